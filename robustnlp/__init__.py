@@ -1,0 +1,29 @@
+"""Text classifiers that hold up against someone trying to fool them.
+
+The names in ``__all__``, and those of ``robustnlp.hf``, are public. Everything else may change.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from robustnlp._version import VERSION as __version__
+
+if TYPE_CHECKING:
+    pass
+
+# Names that need PyTorch or transformers load on first use, from these modules.
+_LAZY: dict[str, str] = {}
+
+__all__ = ["__version__"]
+
+
+def __getattr__(name: str) -> Any:
+    if name == "hf":
+        return importlib.import_module("robustnlp.hf")
+    if name in _LAZY:
+        return getattr(importlib.import_module(_LAZY[name]), name)
+    raise AttributeError(f"module 'robustnlp' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*__all__, "hf"})

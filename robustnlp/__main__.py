@@ -1,0 +1,5 @@
+import sys
+
+from robustnlp.cli import main
+
+sys.exit(main())

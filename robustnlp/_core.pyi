@@ -1,0 +1,3 @@
+# Text and its encodings.
+
+# Adversarial training.
