@@ -1,0 +1,1 @@
+"""Readers for data as people keep it. Nothing here is public."""

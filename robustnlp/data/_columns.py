@@ -1,0 +1,152 @@
+"""Choose a table's text and label columns: by flag, else by name, else by what they hold."""
+
+import shlex
+from collections.abc import Iterable, Sequence
+
+from robustnlp.data._names import (
+    ID_NAMES,
+    LABEL_NAMES,
+    PAIR_NAMES,
+    TEXT_NAMES,
+    filled,
+    is_number,
+    looks_like_labels,
+    looks_like_prose,
+    name_key,
+)
+from robustnlp.data._table import Table
+
+_MOST_LISTED = 12
+
+
+def text_columns(table: Table, given: Sequence[str]) -> list[int]:
+    """Return one column, or two for pairs."""
+    if len(given) > 2:
+        raise ValueError(f"--text-column takes one column, or two for pairs, not {len(given)}")
+    if given:
+        return _given(table, given, "--text-column")
+    keys = [name_key(name) for name in table.columns]
+    pairs = [pair for pair in PAIR_NAMES if set(pair) <= set(keys)]
+    if pairs:
+        involved = [index for index, key in enumerate(keys) if key == "text" or any(key in pair for pair in pairs)]
+        if len(involved) > 2:
+            raise _ambiguous(table, "text", involved)
+        return [keys.index(key) for key in pairs[0]]
+    prose = [column for column in range(len(keys)) if looks_like_prose(_cells(table, column))]
+    candidates = _named(table, TEXT_NAMES)
+    if len(candidates) == 1:
+        # A spare column of remarks may have a usual name, while the texts have not.
+        if prose and candidates[0] not in prose and keys[candidates[0]] not in TEXT_NAMES[0]:
+            raise _ambiguous(table, "text", sorted(candidates + prose))
+        return candidates
+    if len(keys) == 1 and not table.sample:
+        return [0]
+    candidates = candidates or prose or [column for column in _unclaimed(table) if _may_be_text(table, column)]
+    if len(candidates) != 1:
+        raise _ambiguous(table, "text", candidates)
+    return candidates
+
+
+def label_columns(table: Table, given: Sequence[str], texts: Sequence[int], required: bool) -> list[int]:
+    """Return one column, or several of 0 and 1, or none if there are no labels and none are required."""
+    if given:
+        columns = _given(table, given, "--label-column")
+        if both := set(columns) & set(texts):
+            raise ValueError(
+                f"{table.name}: {table.title(min(both))} cannot be both text and label; "
+                "give --text-column and --label-column"
+            )
+        return columns
+    candidates = [column for column in _named(table, LABEL_NAMES) if column not in texts]
+    if not candidates and (required or not any(table.columns)):
+        others = [column for column in _unclaimed(table) if column not in texts]
+        candidates = [column for column in others if looks_like_labels(_cells(table, column))]
+        if not candidates and len(others) == 1 and _may_be_labels(table, others[0]):
+            candidates = others
+        if len(candidates) == 1 and len(others) > 1 and any(table.columns):
+            table.doubts.append(f"took {table.title(candidates[0])} for the labels; --label-column chooses another")
+    if len(candidates) > 1:
+        raise _ambiguous(table, "label", candidates)
+    if not candidates and required:
+        raise ValueError(
+            f"{table.name} ({table.format}) has no label column among {_listed(table, range(len(table.columns)))}; "
+            "give --label-column, or --labels-file if the labels are in another file"
+        )
+    return candidates
+
+
+def _cells(table: Table, column: int) -> list[object]:
+    return [row[column] for row in table.sample]
+
+
+def _unclaimed(table: Table) -> list[int]:
+    """The columns that are neither empty nor an index."""
+    return [
+        column
+        for column, name in enumerate(table.columns)
+        if filled(_cells(table, column)) and name_key(name) not in ID_NAMES and (name or not any(table.columns))
+    ]
+
+
+def _may_be_text(table: Table, column: int) -> bool:
+    cells = _cells(table, column)
+    if len(table.columns) == 1:
+        return True
+    if column in _named(table, LABEL_NAMES) or looks_like_labels(cells):
+        return False
+    return all(isinstance(cell, str | None) for cell in cells) and not all(map(is_number, filled(cells)))
+
+
+def _may_be_labels(table: Table, column: int) -> bool:
+    """In a few rows, labels need not repeat."""
+    cells = _cells(table, column)
+    return len(table.columns) == 1 or (len(cells) <= 20 and not looks_like_prose(cells))
+
+
+def _named(table: Table, ranks: Sequence[Sequence[str]]) -> list[int]:
+    for names in ranks:
+        if found := [column for column, name in enumerate(table.columns) if name_key(name) in names]:
+            return found
+    return []
+
+
+def _given(table: Table, given: Sequence[str], flag: str) -> list[int]:
+    columns = []
+    for wanted in given:
+        found = [column for column, name in enumerate(table.columns) if name and name == wanted]
+        found = found or [column for column in _named(table, [[name_key(wanted)]]) if table.columns[column]]
+        if not found and wanted.isdecimal() and 1 <= int(wanted) <= len(table.columns):
+            found = [int(wanted) - 1]
+        if len(found) != 1:
+            raise ValueError(
+                f"{table.name} ({table.format}) has {'more than one' if found else 'no'} column {wanted!r}; give "
+                f"{flag} a name or a number (from 1) among {_listed(table, range(len(table.columns)))}"
+            )
+        columns += found
+    if len(set(columns)) < len(columns):
+        raise ValueError(f"{flag} names the same column twice; give each once")
+    return columns
+
+
+def _listed(table: Table, columns: Iterable[int]) -> str:
+    titles = []
+    for column in columns:
+        example = "" if table.columns[column] else next(iter(filled(_cells(table, column))), "")
+        titles.append(table.title(column) + (f" ({example[:30]!r})" if example else ""))
+    return ", ".join(titles[:_MOST_LISTED]) + (", ..." if len(titles) > _MOST_LISTED else "")
+
+
+def _ambiguous(table: Table, role: str, candidates: Sequence[int]) -> ValueError:
+    columns = candidates or range(len(table.columns))
+    arguments = [
+        shlex.quote(name) if (name := table.columns[column]) and table.columns.count(name) == 1 else str(column + 1)
+        for column in columns
+    ]
+    cure = f"--{role}-column with a name or a number (from 1)"
+    if role == "text":
+        cure += ", or two for pairs"
+    elif all(set(filled(_cells(table, column))) <= {"0", "1"} for column in columns):
+        cure += f", or --label-column {' '.join(arguments)} if each is a class of its own"
+    return ValueError(
+        f"{table.name} ({table.format}): cannot tell which of {_listed(table, columns)} holds the {role}s; give {cure}"
+    )

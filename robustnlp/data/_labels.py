@@ -1,0 +1,231 @@
+"""Match labels, as people write them, to a model's classes."""
+
+import ast
+import math
+import numbers
+import re
+import warnings
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+
+import numpy as np
+import numpy.typing as npt
+
+_NAME_THE_CLASSES = "name the model's classes in order with --classes (classes= in Python)"
+_TRUTH = {"false": False, "true": True}
+_MOST_LISTED = 20
+
+# A label after cleaning. Strings are kept apart from ints, as only a string is surely a name.
+_Label = str | int | bool
+
+
+def match_labels(labels: Iterable[object], class_names: Sequence[str]) -> list[int]:
+    """Return the index of each label's class. A label is a class's name, in any case, or its index."""
+    cleaned = [_clean(label, row, class_names) for row, label in enumerate(_rows(labels), start=1)]
+    return _match(list(enumerate(cleaned, start=1)), class_names)
+
+
+def infer_classes(labels: Iterable[object]) -> list[str]:
+    """Return the class names for a new model: numbers in order of size, then names in alphabetical order."""
+    spellings: dict[str | int, Counter[str]] = {}
+    for row, label in enumerate(_rows(labels), start=1):
+        cleaned = _clean(label, row, None)
+        key = _key(cleaned)
+        if isinstance(key, str) and re.fullmatch(r"[-+]?\d*[.,]\d+", str(cleaned)):
+            raise ValueError(f"row {row} has the label {cleaned!r}, a score and not a class; turn scores into classes")
+        spellings.setdefault(key, Counter())[str(key if isinstance(key, int) else cleaned)] += 1
+    names = [spellings[key].most_common(1)[0][0] for key in sorted(spellings, key=lambda k: (isinstance(k, str), k))]
+    if len(names) < 2:
+        found = f"every label is {names[0]!r}" if names else "there are no labels"
+        raise ValueError(f"{found}, and training needs two classes or more; check the data, or give --label-column")
+    return names
+
+
+def match_label_sets(labels: Iterable[object], class_names: Sequence[str]) -> npt.NDArray[np.bool_]:
+    """Return which classes each row has: from 0/1 vectors, collections of names or indices, or "a,b" and "a|b"."""
+    names = {_key(name) for name in class_names}
+    rows = [_members(label, row, names, class_names) for row, label in enumerate(_rows(labels), start=1)]
+    marks = [[truth_value(member) for member in members] for members in rows]
+    if rows and all(len(row) == len(class_names) and None not in row for row in marks):
+        return np.array(marks, dtype=np.bool_)
+    for row, (members, row_marks) in enumerate(zip(rows, marks, strict=True), start=1):
+        # A set of indices never repeats one, and is not always [0, 1].
+        if None not in row_marks and len(set(row_marks)) < len(row_marks):
+            odd = next(at for at, other in enumerate(marks) if len(other) != len(class_names) or None in other)
+            raise ValueError(
+                f"row {odd + 1} has the label {rows[odd]}, but a 0/1 vector (as in row {row}: {members}) needs a 0 or "
+                f"a 1 for each of the model's classes ({_listed(class_names)}); mend it, or give the classes' names"
+            )
+    members_by_row = [
+        (row, _clean(member, row, class_names)) for row, members in enumerate(rows, start=1) for member in members
+    ]
+    result = np.zeros((len(rows), len(class_names)), dtype=np.bool_)
+    for (row, _), index in zip(members_by_row, _match(members_by_row, class_names), strict=True):
+        result[row - 1, index] = True
+    return result
+
+
+def truth_value(cell: object) -> bool | None:
+    """Read 0, 1, true and false however they are typed; anything else is None."""
+    key = _key(str(cell))
+    return _TRUTH.get(key) if isinstance(key, str) else {0: False, 1: True}.get(key)
+
+
+def _rows(labels: Iterable[object]) -> Iterable[object]:
+    if isinstance(labels, str | bytes | Mapping) or not isinstance(labels, Iterable):
+        raise ValueError(f"labels must be a sequence with one label for each text, not a {type(labels).__name__}")
+    # Iterating over a DataFrame would give the names of its columns.
+    if hasattr(labels, "columns") and hasattr(labels, "to_numpy"):
+        return list(labels.to_numpy())
+    return labels
+
+
+def _native(value: object) -> object:
+    """Turn a scalar or an array of NumPy, PyTorch or Arrow into Python's own."""
+    for method in ("tolist", "as_py"):
+        if hasattr(value, method):
+            return getattr(value, method)()
+    return value
+
+
+def _is_missing(value: object) -> bool:
+    return value is None or (isinstance(value, float) and math.isnan(value)) or type(value).__name__ == "NAType"
+
+
+def _clean(label: object, row: int, class_names: Sequence[str] | None) -> _Label:
+    label = _native(label)
+    if isinstance(label, str) and label.strip():
+        return label.strip()
+    if isinstance(label, int):
+        return label
+    if isinstance(label, numbers.Real) and float(label).is_integer():
+        return int(float(label))
+    classes = "a class" if class_names is None else f"one of the model's classes ({_listed(class_names)})"
+    if _is_missing(label) or isinstance(label, str):
+        raise ValueError(f"row {row} has no label ({label!r}); give it {classes}, or remove the row")
+    raise ValueError(f"row {row} has the label {_shown(label)}; give it the name or the index of {classes}")
+
+
+def _key(label: _Label) -> str | int:
+    """What two spellings of one class share: "1.0" and 1, "Not-Spam" and "not_spam"."""
+    text = str(label).strip()
+    if whole := re.fullmatch(r"([-+]?\d{1,18})(\.0*|,0{1,2})?", text.replace("\u2212", "-")):
+        return int(whole[1])
+    return re.sub(r"(?<=\w)[\s_-]+(?=[^\W_])", " ", text).casefold()
+
+
+def _match(labels: list[tuple[int, _Label]], class_names: Sequence[str]) -> list[int]:
+    first_rows: dict[tuple[type, _Label], int] = {}  # The type keeps True apart from 1.
+    for row, label in labels:
+        first_rows.setdefault((type(label), label), row)
+    distinct = [label for _, label in first_rows]
+    by_name = [_by_name(label, class_names) for label in distinct]
+    by_index = [_by_index(label, len(class_names)) for label in distinct]
+    if all(_number_in(name) in (None, index) for index, name in enumerate(class_names)):
+        chosen = [index if name is None else name for name, index in zip(by_name, by_index, strict=True)]
+    else:
+        chosen = _names_or_indices(distinct, by_name, by_index, class_names)
+    indices = {}
+    for (typed, row), index in zip(first_rows.items(), chosen, strict=True):
+        if index is None:
+            raise _unknown(typed[1], row, class_names)
+        indices[typed] = index
+    return [indices[type(label), label] for _, label in labels]
+
+
+def _names_or_indices(
+    labels: list[_Label], by_name: list[int | None], by_index: list[int | None], class_names: Sequence[str]
+) -> list[int | None]:
+    """Where the classes are called 1 to 5, a 1 has two readings, and one of them must hold for every label."""
+    if None in by_index or by_name == by_index:
+        return by_name
+    classes = f"the model's classes are numbers ({_listed(class_names)})"
+    renumber = f"name the classes 0 to {len(class_names) - 1} with --classes (classes= in Python)"
+    if None in by_name:
+        odd = labels[by_name.index(None)]
+        warnings.warn(f"{classes} and {odd!r} is not one, so the labels were read as indices from 0", stacklevel=2)
+        return by_index
+    if not all(isinstance(label, str) for label in labels):
+        raise ValueError(
+            f"{classes}, so the label {labels[0]!r} may be a name or an index; pass names as strings, or {renumber}"
+        )
+    warnings.warn(f"{classes}, and the labels were read as those names; if they are indices, {renumber}", stacklevel=2)
+    return by_name
+
+
+def _number_in(class_name: str) -> int | None:
+    """The number that a class goes by: 4 for "4" and for "4 stars"."""
+    key = _key(re.sub(r"(?i) stars?$", "", class_name))
+    return key if isinstance(key, int) else None
+
+
+def _by_name(label: _Label, class_names: Sequence[str]) -> int | None:
+    key = _key(label)
+    found = [index for index, name in enumerate(class_names) if name == label]
+    found = found or [index for index, name in enumerate(class_names) if key in (_key(name), _number_in(name))]
+    if len(found) > 1:
+        raise ValueError(f"the label {label!r} fits several classes of {_listed(class_names)}; {_NAME_THE_CLASSES}")
+    return found[0] if found else None
+
+
+def _by_index(label: _Label, count: int) -> int | None:
+    key = _key(label)
+    if isinstance(key, str):
+        return int(_TRUTH[key]) if key in _TRUTH and count == 2 else None
+    return key if 0 <= key < count else None
+
+
+def _unknown(label: _Label, row: int, class_names: Sequence[str]) -> ValueError:
+    cure = f"mend the label, or {_NAME_THE_CLASSES}"
+    if _key(label) == len(class_names):
+        cure = f"indices count from 0, so if these count from 1, {_NAME_THE_CLASSES}"
+    elif _key(label) == -1:
+        cure = f"-1 often marks a row without a label, so remove such rows, or {_NAME_THE_CLASSES}"
+    return ValueError(
+        f"row {row} has the label {_shown(label)}, which is not among the model's classes "
+        f"({_listed(class_names)}); {cure}"
+    )
+
+
+def _members(label: object, row: int, names: set[str | int], class_names: Sequence[str]) -> list[object]:
+    label = _native(label)
+    if _is_missing(label):
+        raise ValueError(
+            f"row {row} has no label ({label!r}); give it some of the model's classes ({_listed(class_names)}), "
+            "or an empty string or list for none"
+        )
+    if isinstance(label, str):
+        return _split(label.strip(), names)
+    if isinstance(label, Mapping):
+        marks = {name: truth_value(mark) for name, mark in label.items()}
+        return [label] if None in marks.values() else [name for name, mark in marks.items() if mark]
+    return [_native(member) for member in label] if isinstance(label, Iterable) else [label]
+
+
+def _split(text: str, names: set[str | int]) -> list[object]:
+    if _key(text) in names and not re.fullmatch(r"\d+,\d+", text):
+        return [text]
+    if text[:1] + text[-1:] in ("[]", "()", "{}"):
+        # A list that went through a CSV file. NumPy prints no commas, and Python would join 'a' 'b' into one.
+        items = re.findall(r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|[^\s,]+""", text[1:-1])
+        return [_unquoted(item) for item in items]
+    parts = text.split("|") if "|" in text else re.split("[,;]", text)
+    if len(parts) == 1 and all(_key(word) in names or word.isdecimal() for word in text.split()):
+        parts = text.split()
+    return [part.strip() for part in parts if part.strip()]
+
+
+def _unquoted(item: str) -> str:
+    try:
+        return str(ast.literal_eval(item)) if item[0] in "\"'" else item
+    except (SyntaxError, ValueError):
+        return item
+
+
+def _shown(label: object) -> str:
+    text = " ".join(repr(label).split())
+    return text if len(text) <= 60 else text[:57] + "..."
+
+
+def _listed(class_names: Sequence[str]) -> str:
+    return ", ".join(map(repr, class_names[:_MOST_LISTED])) + (", ..." if len(class_names) > _MOST_LISTED else "")
