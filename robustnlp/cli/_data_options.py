@@ -83,6 +83,6 @@ def _read_corpus(path: PathLike, layout: Layout) -> Dataset:
             dataset = read_dataset(path, Layout(charset=layout.charset), "ignore")
         except ValueError:
             raise misfit from None
-    if "plain text" not in dataset.description:
+    if not dataset.one_column:
         warnings.warn(f"{path} does not fit the flags for the layout, so it was read without them", stacklevel=2)
     return dataset

@@ -9,7 +9,6 @@ from robustnlp.data._names import (
     PAIR_NAMES,
     TEXT_NAMES,
     filled,
-    is_number,
     looks_like_labels,
     looks_like_prose,
     name_key,
@@ -44,6 +43,8 @@ def text_columns(table: Table, given: Sequence[str]) -> list[int]:
     candidates = candidates or prose or [column for column in _unclaimed(table) if _may_be_text(table, column)]
     if len(candidates) != 1:
         raise _ambiguous(table, "text", candidates)
+    if not prose and len(keys) > 2:
+        table.doubts.append(f"took {table.title(candidates[0])} for the texts; --text-column chooses another")
     return candidates
 
 
@@ -94,7 +95,7 @@ def _may_be_text(table: Table, column: int) -> bool:
         return True
     if column in _named(table, LABEL_NAMES) or looks_like_labels(cells):
         return False
-    return all(isinstance(cell, str | None) for cell in cells) and not all(map(is_number, filled(cells)))
+    return all(isinstance(cell, str | None) for cell in cells) and any(map(str.isalpha, "".join(filled(cells))))
 
 
 def _may_be_labels(table: Table, column: int) -> bool:

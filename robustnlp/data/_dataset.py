@@ -10,6 +10,7 @@ from robustnlp._files import PathLike
 from robustnlp.data._columns import label_columns, text_columns
 from robustnlp.data._formats import open_table
 from robustnlp.data._labels import truth_value
+from robustnlp.data._labels_file import align, read_labels_file
 from robustnlp.data._table import Layout, Row, Table
 
 LabelUse = Literal["required", "optional", "ignore"]
@@ -23,6 +24,7 @@ class Dataset:
     # An empty label is "": no class for `match_label_sets`, and an error for `match_labels`.
     labels: list[str] | None
     multi_label: bool  # the labels came from several columns, or from lists
+    one_column: bool
     description: str
 
 
@@ -33,33 +35,40 @@ def read_dataset(
         labels_file = None
     labelled_here = labels != "ignore" and labels_file is None
     with open_table(path, layout if labelled_here else dataclasses.replace(layout, label_columns=())) as table:
-        _require_rows(table)
+        table.require_rows()
         texts_at = text_columns(table, layout.text_columns)
         labels_at = label_columns(table, layout.label_columns, texts_at, labels == "required") if labelled_here else []
         rows = list(table.rows(texts_at + labels_at))
-    label_table, label_rows = table, rows
-    if labels_file is None:
-        kept = label_rows = [row for row in rows if row.cells is not None]
-    else:
-        own_layout = Layout(label_columns=layout.label_columns, charset=layout.charset)
-        label_table, labels_at, label_rows = _read_labels_file(labels_file, own_layout)
-        kept, label_rows = _align(table, rows, label_table, label_rows)
-    texts = _texts(table, kept, len(texts_at))
+        if labels_file is None:
+            label_table = table
+            kept = label_rows = [row for row in rows if row.cells is not None]
+        else:
+            label_table, labels_at, label_rows = read_labels_file(labels_file, layout, table)
+            kept, label_rows = align(table, rows, label_table, label_rows)
+    texts = _texts(table, kept, texts_at)
     found = _labels(label_table, label_rows, labels_at) if labels_at else None
     if found is not None and not any(found) and len(labels_at) == 1:
         if labels == "required":
             raise ValueError(f"{label_table.name}: {label_table.title(labels_at[0])} is empty; give --label-column")
         found = None
-    description = f"{len(kept):,} rows; {describe_texts(table, texts_at)}"
+    description = f"{len(kept):,} row{'s' * (len(kept) != 1)}; {describe_texts(table, texts_at)}"
     if found is not None:
-        origin = " and ".join(map(label_table.title, labels_at)) if labels_file is None else label_table.name
+        origin = " and ".join(map(label_table.title, labels_at))
+        if labels_file is not None:
+            origin = label_table.name if len(label_table.columns) == 1 else f"{origin} of {label_table.name}"
         description += f", labels from {origin}"
     if len(kept) < len(rows):
         description += f"; skipped {len(rows) - len(kept):,} empty"
     for read in dict.fromkeys([table, label_table]):
         read.warn()
     has_lists = any(row.cells and isinstance(row.cells[-1], list) for row in label_rows)
-    return Dataset(texts, found, len(labels_at) > 1 or has_lists, f"{table.name} ({table.format}): {description}")
+    return Dataset(
+        texts,
+        found,
+        multi_label=len(labels_at) > 1 or has_lists,
+        one_column=len(table.columns) == 1,
+        description=f"{table.name} ({table.format}): {description}",
+    )
 
 
 def describe_texts(table: Table, columns: Sequence[int]) -> str:
@@ -68,50 +77,19 @@ def describe_texts(table: Table, columns: Sequence[int]) -> str:
     return f"{'pairs' if len(columns) == 2 else 'text'} from {' and '.join(map(table.title, columns))}"
 
 
-def _require_rows(table: Table) -> None:
-    if not table.sample:
-        raise ValueError(f"{table.name} ({table.format}) has no rows of data")
-
-
-def _read_labels_file(path: PathLike, layout: Layout) -> tuple[Table, list[int], list[Row]]:
-    with open_table(path, layout) as table:
-        _require_rows(table)
-        only_column = len(table.columns) == 1 and not layout.label_columns
-        columns = [0] if only_column else label_columns(table, layout.label_columns, [], required=True)
-        return table, columns, list(table.rows(columns))
-
-
-def _align(table: Table, rows: list[Row], label_table: Table, label_rows: list[Row]) -> tuple[list[Row], list[Row]]:
-    """Pair two files row by row. An empty row may be padding, or an empty text or label that holds its place."""
-    texts, labels = ([row for row in side if row.cells is not None] for side in (rows, label_rows))
-    has_gaps = [any(row.cells is None for row in side[: _last_filled(side)]) for side in (rows, label_rows)]
-    if len(texts) == len(labels) and not all(has_gaps):
-        return texts, labels
-    needed = max(_last_filled(rows), _last_filled(label_rows))
-    if needed > min(len(rows), len(label_rows)):
-        raise ValueError(
-            f"{table.name} has {len(texts):,} texts and {label_table.name} has {len(labels):,} labels, which do not "
-            "line up; --labels-file needs one label for each text, in the same order"
-        )
-    pairs = [pair for pair in zip(rows[:needed], label_rows[:needed], strict=True) if pair[0].cells or pair[1].cells]
-    return [text for text, _ in pairs], [label for _, label in pairs]
-
-
-def _last_filled(rows: list[Row]) -> int:
-    return max((count for count, row in enumerate(rows, start=1) if row.cells is not None), default=0)
-
-
-def _texts(table: Table, rows: list[Row], count: int) -> list[str] | list[tuple[str, str]]:
+def _texts(table: Table, rows: list[Row], texts_at: list[int]) -> list[str] | list[tuple[str, str]]:
     columns = []
-    for index in range(count):
+    for index, column in enumerate(texts_at):
         texts = [table.text(row.cells[index], row.number) if row.cells else "" for row in rows]
+        if not any(texts):
+            raise ValueError(f"{table.name}: {table.title(column)} is empty; give --text-column")
         _note(table, rows, [not text.strip() for text in texts], "an empty text")
         # JSON can hold half of an emoji, which no tokenizer accepts.
         mended = [text if text.isascii() else _SURROGATE.sub("\ufffd", text) for text in texts]
         changed = [new != old for new, old in zip(mended, texts, strict=True)]
         _note(table, rows, changed, "half of a surrogate pair, read as U+FFFD")
         columns.append(mended)
-    return columns[0] if count == 1 else list(zip(columns[0], columns[1], strict=True))
+    return columns[0] if len(columns) == 1 else list(zip(columns[0], columns[1], strict=True))
 
 
 def _labels(table: Table, rows: list[Row], columns: list[int]) -> list[str]:

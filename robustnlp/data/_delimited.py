@@ -1,6 +1,7 @@
 """CSV, TSV and plain text, which is a table of one column."""
 
 import functools
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import BinaryIO
 
@@ -27,13 +28,14 @@ class DelimitedTable(Table):
         header = self._find_header(sample, layout)
         self._header = None if header is None else sample[header]
         body = sample if header is None else sample[header + 1 :]
+        widths = Counter(len(record.cells) for record in body)
+        self._usual_width = widths.most_common(1)[0][0] if body else 1
         if self._header is not None:
             self.columns = [cell.strip().lstrip("\ufeff") for cell in self._header.cells]
         else:
-            widths = [len(record.cells) for record in body] or [1]
-            self.columns = [""] * max(dict.fromkeys(widths), key=widths.count)
+            self.columns = [""] * self._usual_width
         width = len(self.columns)
-        self.sample = [[*record.cells, *[""] * width][:width] for record in body]
+        self.sample = [[*record.cells[:width], *[""] * (width - len(record.cells))] for record in body]
         self.format = self._describe(title_rows=header or 0)
 
     def _find_header(self, sample: list[Record], layout: Layout) -> int | None:
@@ -41,7 +43,7 @@ class DelimitedTable(Table):
             header, doubts = find_header(self.name, sample, layout)
             self.doubts += doubts
             return header
-        if layout.header is None and named_header(sample[:1], layout) is not None:
+        if layout.header is None and named_header(sample, layout) == 0:
             name = sample[0].cells[0].strip()
             self.doubts.append(f"took line {sample[0].line} ({name}) for a header; give --no-header if it is data")
             return 0
@@ -62,7 +64,7 @@ class DelimitedTable(Table):
     def _records(self, columns: Sequence[int]) -> Iterator[tuple[Record, bool]]:
         """Yield every record, and whether it is data (or empty) as opposed to a title or a header."""
         header = self._header
-        width, last_used = len(self.columns), max(columns)
+        width, last_used = len(self.columns), max(columns, default=0)
         named_width = max((index + 1 for index, name in enumerate(self.columns) if name), default=width)
         keys = [name_key(name) for name in self.columns]
         oddities: dict[str, list[int]] = {}  # a count, and the first line
@@ -75,8 +77,8 @@ class DelimitedTable(Table):
                     raise self._wrong_width(record)
                 if header and width > 1 and all(map(_is_named, cells, keys)):
                     is_data, oddity = False, "repeat the header, and were skipped"
-                elif len(cells) < named_width:
-                    oddity = "have too few cells; check that their columns have not shifted"
+                elif len(cells) < named_width or len(cells) > max(width, self._usual_width):
+                    oddity = "have more or fewer cells than the table; check that their columns have not shifted"
                 elif last_used < named_width and any(cell.strip() for cell in cells[named_width:]):
                     oddity = "have cells in columns without a name; if a text spilled into them, that part is left out"
             if oddity:
@@ -122,4 +124,4 @@ class DelimitedTable(Table):
 
 
 def _is_named(cell: str, key: str) -> bool:
-    return name_key(cell) == key
+    return len(cell) < 2 * len(key) + 20 and name_key(cell) == key

@@ -33,19 +33,19 @@ def sample_records(file: TextFile, dialect: Dialect) -> list[Record]:
 
 def find_dialect(file: TextFile, layout: Layout) -> tuple[Dialect, list[str]]:
     """Return the dialect, and the doubts about it."""
-    separator = _find_separator(file, layout) if layout.separator is None else layout.separator
+    separator, doubts = _find_separator(file, layout) if layout.separator is None else (layout.separator, [])
     if not separator:
         return Dialect(""), []
-    quoted, doubts = layout.quoted, list[str]()
-    if quoted is None:
-        quoted, doubts = _tabs_are_quoted(file) if separator == "\t" else (True, [])
+    quoted = layout.quoted is not False
+    if layout.quoted is None and separator == "\t":
+        quoted, doubts = _tabs_are_quoted(file)
     padded = quoted and separator not in "\t " and _is_padded(file, separator)
     return Dialect(separator, quoted, padded), doubts
 
 
 def _is_padded(file: TextFile, separator: str) -> bool:
     rows = [record.cells for record in sample_records(file, Dialect(separator))]
-    seconds = [cells[1] for cells in rows if len(cells) > 1 and cells[1]]
+    seconds = [cells[1] for cells in rows if len(cells) > 1 and cells[1] and not cells[1].startswith('"')]
     return bool(seconds) and all(cell.startswith(" ") for cell in seconds)
 
 
@@ -56,11 +56,12 @@ def _usual_width(sample: list[Record]) -> tuple[int, float]:
     return width, counts[width] / max(len(sample), 1)
 
 
-def _find_separator(file: TextFile, layout: Layout) -> str:
+def _find_separator(file: TextFile, layout: Layout) -> tuple[str, list[str]]:
     if declared := re.fullmatch(r'"?sep=(.)"?[\r\n]*', next(file.lines(), "")):
-        return declared[1]
+        return declared[1], []
     expected = _TABLE_SUFFIXES.get(file.source.suffix, "")
     scores: dict[str, tuple[bool, float, bool, bool]] = {}
+    certain = {"\t"}
     for separator, quoted in itertools.product(_SEPARATORS, (True, False)):
         sample = sample_records(file, Dialect(separator, quoted))
         width, share = _usual_width(sample)
@@ -76,19 +77,21 @@ def _find_separator(file: TextFile, layout: Layout) -> str:
             tight = not any(cell.startswith(" ") for record in sample[:20] for cell in record.cells[1:2])
             score = (named, round(share, 1) + tight / 4, separator == "\t", separator == expected)
             scores[separator] = max(score, scores.get(separator, score))
-    if scores:
-        return max(scores, key=scores.__getitem__)
-    if not expected:
-        return ""
-    # One column, which may still be quoted. A spreadsheet leaves commas bare if its separator is another.
+            if expected or (named and tight):
+                certain.add(separator)
+    if not scores:
+        return _one_column_separator(file, expected, layout) if expected else "", []
+    best = max(scores, key=scores.__getitem__)
+    return best, [] if best in certain else [f"split the lines at {best!r}; --separator none keeps each line whole"]
+
+
+def _one_column_separator(file: TextFile, expected: str, layout: Layout) -> str:
+    """One column may still be quoted, and a spreadsheet leaves commas bare if its separator is another."""
     for separator in expected + ";\t":
-        if all(len(record.cells) == 1 for record in sample_records(file, Dialect(separator, quoted=True))):
-            return separator if separator == expected or _is_headed(file, separator, layout) else expected
+        sample = sample_records(file, Dialect(separator, quoted=True))
+        if all(len(record.cells) == 1 for record in sample):
+            return expected if named_header(sample, layout) is None else separator
     return expected
-
-
-def _is_headed(file: TextFile, separator: str, layout: Layout) -> bool:
-    return named_header(sample_records(file, Dialect(separator, quoted=True)), layout) is not None
 
 
 def _parses(file: TextFile, separator: str) -> bool:
@@ -141,8 +144,12 @@ def _tabs_are_quoted(file: TextFile) -> tuple[bool, list[str]]:
             first_row_enclosed = enclosed > 0 and all(
                 _QUOTED_CELL.fullmatch(cell) or not cell or is_number(cell) for cell in record.cells
             )
+    kept = f"kept the quotes around cells, as on line {first_enclosed}; --quoting csv drops them"
+    if unclosed and _quotes_mend_rows(file, widths):
+        joined = "read quotes as enclosing texts of several lines; --quoting none makes each line a text"
+        return True, [joined] if set(widths) == {1} else []
     if unclosed:
-        return _quotes_mend_rows(file, widths), []
+        return False, [kept] if enclosed > unclosed + bare else []
     if not enclosed:
         return False, []
     rows = widths.total()
@@ -152,7 +159,7 @@ def _tabs_are_quoted(file: TextFile) -> tuple[bool, list[str]]:
         return False, []
     if not bare and with_comma == enclosed:
         return True, [f"dropped the quotes around cells, as on line {first_enclosed}; --quoting none keeps them"]
-    return False, [f"kept the quotes around cells, as on line {first_enclosed}; --quoting csv drops them"]
+    return False, [kept]
 
 
 def _quotes_mend_rows(file: TextFile, unquoted_widths: Counter[int]) -> bool:

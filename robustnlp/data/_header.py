@@ -1,6 +1,7 @@
 """Find the header of a delimited file, if it has one, below any title."""
 
 import re
+import textwrap
 
 from robustnlp.data._names import USUAL_NAMES, could_be_name, filled, is_number, looks_like_labels, name_key
 from robustnlp.data._records import Record
@@ -24,9 +25,13 @@ def named_header(sample: list[Record], layout: Layout) -> int | None:
         only_names = all(could_be_name(name) for name in names)
         if len(known) > 1 and (under_title or only_names):
             return index
-        if known and len(names) > 1 and under_title and (only_names or name_key(record.cells[known[0]]) in given):
-            return index
-        if known and len(record.cells) == 1 and index == 0:
+        if known and len(names) > 1 and under_title:
+            # A text may be the one word "Message", but then its label comes again below.
+            labelled = any(cell.strip() and _recurs(sample, index, at) for at, cell in enumerate(record.cells))
+            if name_key(record.cells[known[0]]) in given or (only_names and not labelled):
+                return index
+        set_apart = index == 0 or (under_title and record.line > sample[index - 1].line + 1)
+        if known and len(record.cells) == 1 and set_apart and lone_name is None:
             lone_name = index  # The header of a single column, unless it proves to be a title.
     return lone_name
 
@@ -34,10 +39,10 @@ def named_header(sample: list[Record], layout: Layout) -> int | None:
 def _recurs(sample: list[Record], index: int, column: int) -> bool:
     """A class may be called "question" or "comment". Unlike a column's name, it comes again and again."""
     cells = sample[index].cells
-    again = sum(
-        record.cells != cells and record.cells[column : column + 1] == [cells[column]] for record in sample[index + 1 :]
-    )
-    return again > 0 and looks_like_labels([cell for record in sample for cell in record.cells[column : column + 1]])
+    # Files that were joined end to end repeat their whole header.
+    others = (record.cells for record in sample[index + 1 :] if record.cells != cells or len(cells) == 1)
+    again = any(other[column : column + 1] == [cells[column]] for other in others)
+    return again and looks_like_labels([cell for record in sample for cell in record.cells[column : column + 1]])
 
 
 def find_header(name: str, sample: list[Record], layout: Layout) -> tuple[int | None, list[str]]:
@@ -45,6 +50,8 @@ def find_header(name: str, sample: list[Record], layout: Layout) -> tuple[int | 
     if layout.header is False or not sample:
         return None, []
     if (index := named_header(sample, layout)) is not None:
+        if any(len(filled(above.cells)) >= len(filled(sample[index].cells)) for above in sample[:index]):
+            return index, [f"took {index} row(s) above line {sample[index].line} for a title; move any data down"]
         return index, []
     index = next((row for row, record in enumerate(sample[:_LONGEST_TITLE]) if len(filled(record.cells)) > 1), 0)
     if layout.header:
@@ -53,16 +60,19 @@ def find_header(name: str, sample: list[Record], layout: Layout) -> tuple[int | 
     names = filled(first.cells)
     if len(names) > 1 and names == [str(number) for number in range(len(names))]:
         return index, [f"took line {first.line} for the numbers of the columns; give --no-header if it is data"]
-    if not all(could_be_name(cell) and not re.search(r"[.!,]$", cell) for cell in names):
+    if any(map(is_number, names)):
         return None, []
     columns = [
         (cell.strip(), filled([row[at] for row in body if at < len(row)])) for at, cell in enumerate(first.cells)
     ]
     columns = [(cell, values) for cell, values in columns if cell and values]
+    # A survey's header is made of whole questions, but it has words where the rows have numbers.
+    above_numbers = any(len(values) > 1 and all(map(is_number, values)) for _, values in columns)
+    if not above_numbers and not all(could_be_name(cell) and not re.search(r"[.!,]$", cell) for cell in names):
+        return None, []
     if any(cell in values and looks_like_labels([cell, *values]) for cell, values in columns):
         return None, []
+    shown = f"line {first.line} ({textwrap.shorten(', '.join(names), 80)})"
     if any(all(map(is_number, values)) or looks_like_labels(values) for _, values in columns):
-        return index, [f"took line {first.line} ({', '.join(names)}) for a header; give --no-header if it is data"]
-    raise ValueError(
-        f"{name}: cannot tell whether line {first.line} ({', '.join(names)}) is a header; give --header or --no-header"
-    )
+        return index, [f"took {shown} for a header; give --no-header if it is data"]
+    raise ValueError(f"{name}: cannot tell whether {shown} is a header; give --header or --no-header")

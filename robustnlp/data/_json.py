@@ -46,6 +46,10 @@ class JsonTable(Table):
         self.format = f"{'JSON' if self._is_array else 'JSON Lines'}, {file.charset}"
         objects = (dict(item.members) for item in self._objects() if item.members)
         first = [_abridged(item) for item in itertools.islice(objects, SAMPLE_ROWS)]
+        if len(first) == 1 and all(isinstance(value, list | dict) for value in first[0].values()):
+            raise ValueError(
+                f"{self.name} is one nested object; write an object for each row (pandas: orient='records')"
+            )
         self.columns = list(dict.fromkeys(key for item in first for key in item))
         self.sample = [[item.get(key) for key in self.columns] for item in first]
 
@@ -116,8 +120,8 @@ class JsonTable(Table):
                 spans = list(_value_spans(raw, len(members)))
                 for index in sorted(self._find(members, column, line) for column in columns):
                     cell = _plain(members[index][1])
-                    if text := self.text(cell, line):
-                        slots.append(Slot(*spans[index], text, _escaped if raw.isascii() else _unescaped))
+                    if self.text(cell, line) and isinstance(cell, str):
+                        slots.append(Slot(*spans[index], cell, _escaped if raw.isascii() else _unescaped))
             yield raw, slots
 
 

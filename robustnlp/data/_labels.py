@@ -4,6 +4,7 @@ import ast
 import math
 import numbers
 import re
+import unicodedata
 import warnings
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
@@ -13,6 +14,7 @@ import numpy.typing as npt
 
 _NAME_THE_CLASSES = "name the model's classes in order with --classes (classes= in Python)"
 _TRUTH = {"false": False, "true": True}
+_MISSING_NUMBER = re.compile(r"nan|n/?a|null|-?inf(inity)?|#.+[!?]|#n/a")
 _MOST_LISTED = 20
 
 # A label after cleaning. Strings are kept apart from ints, as only a string is surely a name.
@@ -28,17 +30,37 @@ def match_labels(labels: Iterable[object], class_names: Sequence[str]) -> list[i
 def infer_classes(labels: Iterable[object]) -> list[str]:
     """Return the class names for a new model: numbers in order of size, then names in alphabetical order."""
     spellings: dict[str | int, Counter[str]] = {}
+    first_rows: dict[str | int, int] = {}
     for row, label in enumerate(_rows(labels), start=1):
         cleaned = _clean(label, row, None)
         key = _key(cleaned)
         if isinstance(key, str) and re.fullmatch(r"[-+]?\d*[.,]\d+", str(cleaned)):
             raise ValueError(f"row {row} has the label {cleaned!r}, a score and not a class; turn scores into classes")
+        first_rows.setdefault(key, row)
         spellings.setdefault(key, Counter())[str(key if isinstance(key, int) else cleaned)] += 1
     names = [spellings[key].most_common(1)[0][0] for key in sorted(spellings, key=lambda k: (isinstance(k, str), k))]
     if len(names) < 2:
         found = f"every label is {names[0]!r}" if names else "there are no labels"
         raise ValueError(f"{found}, and training needs two classes or more; check the data, or give --label-column")
+    _check_strays(spellings, first_rows)
     return names
+
+
+def _check_strays(spellings: dict[str | int, Counter[str]], first_rows: dict[str | int, int]) -> None:
+    """Any stray cell would become a class of the new model."""
+    words = [key for key in spellings if isinstance(key, str)]
+    if len(spellings) - len(words) > 1 and words and all(map(_MISSING_NUMBER.fullmatch, words)):
+        raise ValueError(
+            f"row {first_rows[words[0]]} has the label {next(iter(spellings[words[0]]))!r} where the others are "
+            "numbers; give it a class, or remove the row"
+        )
+    lone = [key for key, counts in spellings.items() if counts.total() == 1]
+    if 0 < len(lone) < len(spellings):
+        warnings.warn(
+            f"{len(lone):,} class(es) have one row only, as {next(iter(spellings[lone[0]]))!r} in row "
+            f"{first_rows[lone[0]]}; check that they are not slips",
+            stacklevel=3,
+        )
 
 
 def match_label_sets(labels: Iterable[object], class_names: Sequence[str]) -> npt.NDArray[np.bool_]:
@@ -48,9 +70,10 @@ def match_label_sets(labels: Iterable[object], class_names: Sequence[str]) -> np
     marks = [[truth_value(member) for member in members] for members in rows]
     if rows and all(len(row) == len(class_names) and None not in row for row in marks):
         return np.array(marks, dtype=np.bool_)
+    all_pairs = all(len(row) == 2 and None not in row for row in marks)
     for row, (members, row_marks) in enumerate(zip(rows, marks, strict=True), start=1):
-        # A set of indices never repeats one, and is not always [0, 1].
-        if None not in row_marks and len(set(row_marks)) < len(row_marks):
+        # A set of indices never repeats one, and is not 0 and 1 in every row.
+        if None not in row_marks and (len(set(row_marks)) < len(row_marks) or all_pairs):
             odd = next(at for at, other in enumerate(marks) if len(other) != len(class_names) or None in other)
             raise ValueError(
                 f"row {odd + 1} has the label {rows[odd]}, but a 0/1 vector (as in row {row}: {members}) needs a 0 or "
@@ -76,7 +99,8 @@ def _rows(labels: Iterable[object]) -> Iterable[object]:
         raise ValueError(f"labels must be a sequence with one label for each text, not a {type(labels).__name__}")
     # Iterating over a DataFrame would give the names of its columns.
     if hasattr(labels, "columns") and hasattr(labels, "to_numpy"):
-        return list(labels.to_numpy())
+        named = len(labels.columns) > 1 and all(isinstance(name, str) for name in labels.columns)
+        return [dict(zip(labels.columns, row, strict=True)) if named else row for row in labels.to_numpy()]
     return labels
 
 
@@ -108,10 +132,10 @@ def _clean(label: object, row: int, class_names: Sequence[str] | None) -> _Label
 
 def _key(label: _Label) -> str | int:
     """What two spellings of one class share: "1.0" and 1, "Not-Spam" and "not_spam"."""
-    text = str(label).strip()
+    text = unicodedata.normalize("NFKC", str(label)).strip()
     if whole := re.fullmatch(r"([-+]?\d{1,18})(\.0*|,0{1,2})?", text.replace("\u2212", "-")):
         return int(whole[1])
-    return re.sub(r"(?<=\w)[\s_-]+(?=[^\W_])", " ", text).casefold()
+    return re.sub(r"(?<=\w)[\s_-]+(?=[^\W_])", " ", text).casefold().removesuffix(".")
 
 
 def _match(labels: list[tuple[int, _Label]], class_names: Sequence[str]) -> list[int]:

@@ -54,9 +54,14 @@ class Table(abc.ABC):
     def title(self, column: int) -> str:
         return repr(self.columns[column]) if self.columns[column] else f"column {column + 1}"
 
+    def require_rows(self) -> None:
+        if not self.sample:
+            raise ValueError(f"{self.name} ({self.format}) has no rows of data")
+
     def warn(self) -> None:
         for doubt in dict.fromkeys(self.doubts):
             warnings.warn(f"{self.name}: {doubt}", stacklevel=2)
+        self.doubts.clear()
 
     def text(self, cell: object, number: int) -> str:
         """A missing value is an empty text, as it is in CSV; a number is a text that was typed as one."""

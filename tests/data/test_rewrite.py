@@ -1,0 +1,87 @@
+import csv
+import io
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from robustnlp.data._columns import text_columns
+from robustnlp.data._formats import open_table
+from robustnlp.data._lines import rewrite_lines
+from robustnlp.data._table import Layout
+
+
+def shout(texts):
+    return [text.upper() for text in texts]
+
+
+def rewritten(path, transform=shout, **layout):
+    output = io.BytesIO()
+    with open_table(path, Layout(**layout)) as table:
+        table.rewrite(text_columns(table, layout.get("text_columns", ())), transform, output)
+    return output.getvalue()
+
+
+@pytest.mark.parametrize("charset", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize(
+    ("name", "template"),
+    [
+        ("a.csv", 'My title\r\n\r\nid;text;x\r\n007;"<a ""b"";\r\né>";"é"\r\n;;\r\n"8";<c>;1,10'),
+        ("a.csv", 'x, text\n"a, b",  "<c, é>"\nd, <e>\n'),
+        ("a.tsv", 'sentence1\tx\tsentence2\n<"a>\t"x\t<b" é>\n'),
+        ("a.txt", "<one, é>\r\n\r\n< two>"),
+        ("a.jsonl", '{"n": 1.10, "o": {"text": "x"},"text" :"<a é>", "m": 1e400}\n\n{"text": null}\n{"text": 5}'),
+        ("a.json", '[\n {\n  "text": "<a>",\n  "x": "é"\n },\n {"text": "<b>"}\n]\n'),
+    ],
+)
+def test_only_the_texts_change(write, name, template, charset):
+    parts = template.replace(">", "<").split("<")
+    expected = "".join(part.upper() if index % 2 else part for index, part in enumerate(parts))
+    assert rewritten(write(name, "".join(parts).encode(charset))) == expected.encode(charset)
+
+
+CELLS = st.text('ab ,"\n\r\0')
+
+
+@given(st.lists(st.tuples(st.just("x"), CELLS, CELLS), min_size=1), CELLS)
+def test_any_new_text_is_quoted_as_it_needs(write, rows, addition):
+    stream = io.StringIO()
+    csv.writer(stream).writerows([("id", "text", "spare"), *rows])
+    output = rewritten(write("a.csv", stream.getvalue()), lambda texts: [addition + text for text in texts])
+    found = list(csv.reader(io.StringIO(output.decode(), newline="")))
+    assert found[1:] == [[key, addition + text, spare] for key, text, spare in rows]
+
+
+def test_a_text_that_the_file_cannot_hold_is_refused(write):
+    with pytest.raises(ValueError, match="line 2: the new text has a separator"):
+        rewritten(write("a.tsv", "text\tlabel\na\t1\n"), lambda texts: ["a\tb"])
+    with pytest.raises(ValueError, match="has no 'ő'; save it as UTF-8"):
+        rewritten(write("a.csv", b"text,label\ncaf\xe9,1\n"), lambda texts: ["ő"])
+
+
+def test_parquet_keeps_its_schema(tmp_path):
+    def make(texts):
+        columns = {"at": pa.array([1, 2, None], pa.timestamp("ns")), "text": texts, "tags": [["a"], [], None]}
+        return pa.table(columns, metadata={"origin": "test"})
+
+    pq.write_table(make(pa.array(["a b", None, "c"], pa.large_string())), tmp_path / "a.parquet", row_group_size=2)
+    found = pq.read_table(io.BytesIO(rewritten(tmp_path / "a.parquet")))
+    assert found.equals(make(pa.array(["A B", None, "C"], pa.large_string())))
+    assert found.schema.metadata == {b"origin": b"test"}
+
+
+def test_lines_are_answered_as_they_arrive():
+    output = io.BytesIO()
+    arrivals = [b"one\r\n\ntw", b"o \xc3", b"\xa9\nend"]
+    answered = []
+
+    class Pipe:
+        def read1(self, size):
+            answered.append(output.getvalue())
+            return arrivals.pop(0) if arrivals else b""
+
+    rewrite_lines(Pipe(), shout, output)
+    assert answered[1] == b"ONE\r\n\n"
+    assert output.getvalue().decode() == "ONE\r\n\nTWO É\nEND"
