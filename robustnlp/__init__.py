@@ -7,6 +7,9 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from robustnlp._version import VERSION as __version__
+from robustnlp.encoding._encoder import Encoder
+from robustnlp.surfaces._surface import Surface
+from robustnlp.surfaces._typos import ED1, Permutation
 
 if TYPE_CHECKING:
     pass
@@ -14,7 +17,7 @@ if TYPE_CHECKING:
 # Names that need PyTorch or transformers load on first use, from these modules.
 _LAZY: dict[str, str] = {}
 
-__all__ = ["__version__"]
+__all__ = ["ED1", "Encoder", "Permutation", "Surface", "__version__"]
 
 
 def __getattr__(name: str) -> Any:

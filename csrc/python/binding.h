@@ -28,8 +28,8 @@ void rn_release_gil(rn_released *released);
 void rn_acquire_gil(rn_released *released);
 
 /* Each area adds its names to the module, and returns -1 with an exception on failure. */
-int rn_add_text(PyObject *module);
-int rn_add_encoding(PyObject *module);
+int rn_add_surface(PyObject *module);
+int rn_add_encoder(PyObject *module);
 int rn_add_reach(PyObject *module);
 int rn_add_training(PyObject *module);
 

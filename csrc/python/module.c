@@ -7,6 +7,8 @@ static const char *describe(rn_status status) {
         return "the input is past a size limit";
     case RN_BAD_CHARACTER_TABLE:
         return "the character table is malformed";
+    case RN_BAD_ALPHABET:
+        return "an alphabet holds up to 256 lower-case letters, and nothing else";
     case RN_BAD_UTF8:
         return "the text is not valid UTF-8";
     case RN_EMPTY_LEXICON:
@@ -68,6 +70,9 @@ PyMODINIT_FUNC PyInit__core(void) {
         return NULL;
     int (*const areas[])(PyObject *) = {
         /* Text and its encodings. */
+        rn_add_surface,
+        rn_add_encoder,
+        rn_add_reach,
 
         /* Adversarial training. */
     };

@@ -1,0 +1,68 @@
+#include "core/encoder.h"
+
+rn_status rn_encoder_init(rn_encoder *encoder, const rn_lexicon *lexicon, const uint32_t *representatives,
+                          bool keeps_case) {
+    *encoder = (rn_encoder){lexicon, rn_allocate(lexicon->count, sizeof *representatives), keeps_case};
+    uint32_t *copy = encoder->representatives;
+    if (!copy)
+        return RN_NO_MEMORY;
+    memcpy(copy, representatives, lexicon->count * sizeof *copy);
+    for (uint32_t word = 0; word < lexicon->count; word++)
+        if (copy[word] > word || copy[copy[word]] != copy[word])
+            return RN_BAD_CLUSTERS;
+    return RN_OK;
+}
+
+void rn_encoder_free(rn_encoder *encoder) {
+    free(encoder->representatives);
+    encoder->representatives = NULL;
+}
+
+uint32_t rn_owner_of(const rn_lexicon *lexicon, rn_text word) {
+    uint32_t points[RN_MAX_WORD_LENGTH + 1];
+    size_t length = rn_lower_word(&lexicon->surface->characters, word, points, lexicon->longest + 1);
+    return rn_lexicon_owner(lexicon, (rn_word){points, length});
+}
+
+static bool is_capital(const rn_characters *characters, rn_text word, size_t position) {
+    uint32_t point = rn_utf8_read(word, &position);
+    return rn_kind(characters, point) == RN_LETTER && rn_lower(characters, point) != point;
+}
+
+/* Case is read from the first and last character alone, which typos leave as they are. */
+static rn_status append_in_case_of(const rn_lexicon *lexicon, uint32_t representative, rn_text typed, rn_bytes *out) {
+    const rn_characters *characters = &lexicon->surface->characters;
+    size_t last = typed.length - 1;
+    while ((typed.bytes[last] & 0xC0) == 0x80)
+        last--;
+    bool all_capitals = last > 0 && is_capital(characters, typed, last);
+    rn_word word = rn_lexicon_word(lexicon, representative);
+    uint32_t points[RN_MAX_WORD_LENGTH];
+    for (size_t i = 0; i < word.length; i++)
+        points[i] = i == 0 || all_capitals ? rn_upper(characters, word.points[i]) : word.points[i];
+    return rn_append_points(out, points, word.length);
+}
+
+static inline rn_status encode_word(const rn_encoder *encoder, rn_text word, rn_text unknown, rn_bytes *out) {
+    const rn_lexicon *lexicon = encoder->lexicon;
+    uint32_t owner = rn_owner_of(lexicon, word);
+    if (owner == RN_NO_WORD)
+        return rn_append(out, unknown);
+    uint32_t representative = encoder->representatives[owner];
+    if (encoder->keeps_case && is_capital(&lexicon->surface->characters, word, 0))
+        return append_in_case_of(lexicon, representative, word, out);
+    return rn_append(out, rn_lexicon_text(lexicon, representative));
+}
+
+rn_status rn_encode(const rn_encoder *encoder, rn_text text, rn_text unknown, rn_bytes *out, rn_cancel *cancel) {
+    rn_splitter splitter = rn_surface_split(encoder->lexicon->surface, text);
+    rn_span word;
+    size_t copied = 0;
+    for (size_t step = 0; rn_next_word(&splitter, &word); step++, copied = word.end) {
+        RN_TRY(rn_cancel_check_sometimes(cancel, step));
+        RN_TRY(word.start == copied + 1 ? RN_PUSH(out, text.bytes[copied])
+                                        : rn_append(out, rn_slice(text, copied, word.start)));
+        RN_TRY(encode_word(encoder, rn_slice(text, word.start, word.end), unknown, out));
+    }
+    return rn_append(out, rn_slice(text, copied, text.length));
+}

@@ -1,0 +1,156 @@
+#include "core/graph.h"
+
+rn_status rn_lists_init(rn_lists *lists) {
+    RN_TRY(RN_RESERVE(&lists->values, 1));
+    return RN_PUSH(&lists->starts, 0);
+}
+
+void rn_lists_free(rn_lists *lists) {
+    free(lists->starts.items);
+    free(lists->values.items);
+    *lists = (rn_lists){0};
+}
+
+/* Makes `count` lists, of which list v says in which of the given lists v occurs. */
+static rn_status invert(const rn_lists *lists, size_t count, rn_lists *inverse) {
+    RN_TRY(RN_RESERVE(&inverse->starts, count + 1));
+    RN_TRY(RN_RESERVE(&inverse->values, lists->values.length + 1));
+    size_t *starts = inverse->starts.items;
+    inverse->starts.length = count + 1;
+    inverse->values.length = lists->values.length;
+    memset(starts, 0, (count + 1) * sizeof *starts);
+    for (size_t i = 0; i < lists->values.length; i++)
+        starts[lists->values.items[i]]++;
+    for (size_t value = 1; value <= count; value++)
+        starts[value] += starts[value - 1];
+    for (size_t list = rn_lists_count(lists); list-- > 0;)
+        for (uint32_t *value = rn_list_begin(lists, list), *end = rn_list_end(lists, list); value < end; value++)
+            inverse->values.items[--starts[*value]] = (uint32_t)list;
+    return RN_OK;
+}
+
+static rn_status list_owners(rn_graph *graph, const uint32_t *typo_owners, uint32_t *last_listed_for,
+                             rn_cancel *cancel) {
+    rn_u32s *values = &graph->owners.values;
+    for (uint32_t word = 0; word < graph->count; word++) {
+        RN_TRY(rn_cancel_check_sometimes(cancel, word));
+        const uint32_t *typo = rn_list_begin(&graph->shared, word), *end = rn_list_end(&graph->shared, word);
+        RN_TRY(RN_RESERVE(values, (size_t)(end - typo) + 1));
+        values->items[values->length++] = word;
+        last_listed_for[word] = word + 1;
+        for (; typo < end; typo++) {
+            uint32_t owner = values->items[values->length] = typo_owners[*typo];
+            values->length += last_listed_for[owner] != word + 1;
+            last_listed_for[owner] = word + 1;
+        }
+        RN_TRY(rn_lists_finish(&graph->owners));
+    }
+    return RN_OK;
+}
+
+/* A bucket of anagrams: each word is a typo of all the others, and its own owner. */
+static rn_status share_everything(rn_graph *graph, rn_u32s *typo_owners, rn_cancel *cancel) {
+    for (uint32_t typo = 0; typo < graph->count; typo++) {
+        RN_TRY(rn_cancel_check(cancel));
+        for (uint32_t word = 0; word < graph->count; word++)
+            RN_TRY(RN_PUSH(&graph->sharers.values, word));
+        RN_TRY(rn_lists_finish(&graph->sharers));
+        RN_TRY(RN_PUSH(typo_owners, typo));
+    }
+    return RN_OK;
+}
+
+static rn_status build_graph(const rn_lexicon *lexicon, rn_graph *graph, rn_u32s *typo_owners, uint32_t *marks,
+                             rn_cancel *cancel) {
+    RN_TRY(rn_lists_init(&graph->sharers));
+    RN_TRY(rn_lists_init(&graph->owners));
+    RN_TRY(lexicon->surface->kind == RN_ED1 ? rn_find_shared_typos(lexicon, graph, typo_owners, cancel)
+                                            : share_everything(graph, typo_owners, cancel));
+    RN_TRY(invert(&graph->sharers, graph->count, &graph->shared));
+    return list_owners(graph, typo_owners->items, marks, cancel);
+}
+
+typedef struct {
+    const uint32_t *ranks;
+    uint32_t count;
+} bucket;
+
+typedef struct {
+    const rn_lexicon *lexicon;
+    rn_graph_visitor visit;
+    void *context;
+    rn_cancel *cancel;
+    rn_lists words_by_bucket;
+    RN_VECTOR(bucket) buckets;
+} tour;
+
+static rn_status visit_bucket(void *context, size_t index) {
+    const tour *plan = context;
+    rn_graph graph = {.ranks = plan->buckets.items[index].ranks, .count = plan->buckets.items[index].count};
+    rn_u32s typo_owners = {0};
+    uint32_t *marks = rn_allocate(graph.count, sizeof *marks);
+    rn_status status = marks ? build_graph(plan->lexicon, &graph, &typo_owners, marks, plan->cancel) : RN_NO_MEMORY;
+    free(marks);
+    free(typo_owners.items);
+    if (status == RN_OK)
+        status = plan->visit(plan->context, &graph, plan->cancel);
+    rn_lists_free(&graph.sharers);
+    rn_lists_free(&graph.shared);
+    rn_lists_free(&graph.owners);
+    return status;
+}
+
+/* ED1 keeps the first and last character, and a single character has no typos. Anagrams go by the best of them. */
+static rn_status name_buckets(const tour *plan, rn_text_set *names, rn_lists *bucket_of_word) {
+    const rn_lexicon *lexicon = plan->lexicon;
+    RN_TRY(rn_lists_init(bucket_of_word));
+    for (uint32_t rank = 0; rank < lexicon->count; rank++) {
+        RN_TRY(rn_cancel_check_sometimes(plan->cancel, rank));
+        rn_word word = rn_lexicon_word(lexicon, rank);
+        uint32_t name[] = {word.points[0], word.length > 1 ? word.points[word.length - 1] : RN_NO_WORD};
+        if (lexicon->surface->kind == RN_PERMUTATION)
+            name[0] = rn_lexicon_source(lexicon, word, 0);
+        size_t index;
+        RN_TRY(rn_text_set_add(names, (rn_text){(const char *)name, sizeof name}, &index));
+        RN_TRY(RN_PUSH(&bucket_of_word->values, (uint32_t)index));
+        RN_TRY(rn_lists_finish(bucket_of_word));
+    }
+    return RN_OK;
+}
+
+static int largest_first(const void *first, const void *second) {
+    const bucket *a = first, *b = second;
+    return (a->count < b->count) - (a->count > b->count);
+}
+
+static rn_status find_buckets(tour *plan) {
+    rn_text_set names = {0};
+    rn_lists bucket_of_word = {0};
+    rn_status status = name_buckets(plan, &names, &bucket_of_word);
+    if (status == RN_OK)
+        status = invert(&bucket_of_word, rn_texts_count(&names.list), &plan->words_by_bucket);
+    rn_text_set_free(&names);
+    rn_lists_free(&bucket_of_word);
+    RN_TRY(status);
+    for (size_t i = 0; i < rn_lists_count(&plan->words_by_bucket); i++) {
+        const uint32_t *ranks = rn_list_begin(&plan->words_by_bucket, i);
+        bucket found = {ranks, (uint32_t)(rn_list_end(&plan->words_by_bucket, i) - ranks)};
+        if (found.count > 1)
+            RN_TRY(RN_PUSH(&plan->buckets, found));
+    }
+    /* So that no thread is left with a large bucket when the others have finished. */
+    if (plan->buckets.length)
+        qsort(plan->buckets.items, plan->buckets.length, sizeof(bucket), largest_first);
+    return RN_OK;
+}
+
+rn_status rn_for_each_graph(const rn_lexicon *lexicon, unsigned threads, rn_graph_visitor visit, void *context,
+                            rn_cancel *cancel) {
+    tour plan = {.lexicon = lexicon, .visit = visit, .context = context, .cancel = cancel};
+    rn_status status = find_buckets(&plan);
+    if (status == RN_OK)
+        status = rn_parallel_for(plan.buckets.length, threads, visit_bucket, &plan, cancel);
+    rn_lists_free(&plan.words_by_bucket);
+    free(plan.buckets.items);
+    return status;
+}

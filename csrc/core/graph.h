@@ -1,0 +1,52 @@
+/* Which words of a lexicon share a typo. The lexicon falls into buckets that share none with each other, and each
+ * bucket is a piece of work for one thread. */
+#ifndef RN_GRAPH_H
+#define RN_GRAPH_H
+
+#include "core/lexicon.h"
+
+/* Lists of numbers, stored end to end. List i runs from starts[i] to starts[i + 1]. */
+typedef struct {
+    rn_sizes starts;
+    rn_u32s values;
+} rn_lists;
+
+static inline size_t rn_lists_count(const rn_lists *lists) {
+    return lists->starts.length - 1;
+}
+
+static inline uint32_t *rn_list_begin(const rn_lists *lists, size_t list) {
+    return lists->values.items + lists->starts.items[list];
+}
+
+static inline uint32_t *rn_list_end(const rn_lists *lists, size_t list) {
+    return rn_list_begin(lists, list + 1);
+}
+
+rn_status rn_lists_init(rn_lists *lists);
+/* Makes the values pushed since the last call into the next list. */
+static inline rn_status rn_lists_finish(rn_lists *lists) {
+    return RN_PUSH(&lists->starts, lists->values.length);
+}
+void rn_lists_free(rn_lists *lists);
+
+/* One bucket. Its words are numbered from 0, in order of rank. */
+typedef struct {
+    const uint32_t *ranks; /* Each word's number in the lexicon. */
+    uint32_t count;
+    rn_lists sharers; /* For each typo that two or more words share, those words. */
+    rn_lists shared;  /* For each word, the typos that it shares. */
+    rn_lists owners;  /* For each word, the distinct owners of its spellings. */
+} rn_graph;
+
+/* The visitor may change the graph, which is thrown away after the visit. */
+typedef rn_status (*rn_graph_visitor)(void *context, rn_graph *graph, rn_cancel *cancel);
+
+/* Visits every bucket of two or more words, on several threads at once. */
+rn_status rn_for_each_graph(const rn_lexicon *lexicon, unsigned threads, rn_graph_visitor visit, void *context,
+                            rn_cancel *cancel);
+
+/* Fills `graph->sharers` under ED1, and `typo_owners` with each shared typo's owner. */
+rn_status rn_find_shared_typos(const rn_lexicon *lexicon, rn_graph *graph, rn_u32s *typo_owners, rn_cancel *cancel);
+
+#endif

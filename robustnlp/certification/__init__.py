@@ -1,0 +1,1 @@
+"""Exact worst-case accuracy."""

@@ -1,0 +1,1 @@
+"""From raw text to a decision, on the one path that both serves and is certified."""

@@ -1,0 +1,270 @@
+"""The encoder."""
+
+import dataclasses
+import functools
+import os
+import re
+import reprlib
+from collections.abc import Iterable, Mapping
+from typing import Any, NoReturn, Self, overload
+
+import numpy as np
+
+from robustnlp import _core
+from robustnlp._files import PathLike, replacing
+from robustnlp._texts import Input, as_budget, as_input, as_text, map_texts
+from robustnlp.encoding import _build, _file
+from robustnlp.encoding._explanation import ExplainedWord, Explanation
+from robustnlp.encoding._reach import Reach
+from robustnlp.encoding._weights import shares
+from robustnlp.surfaces._surface import Surface
+from robustnlp.surfaces._typos import ED1, TypoSurface
+
+UNKNOWN = "[MASK]"
+
+
+@dataclasses.dataclass(frozen=True)
+class Objective:
+    """What clustering lowers: ``value = gamma * fidelity + (1 - gamma) * stability``.
+
+    `fidelity` is the chance that two draws from a cluster are different words: 0 when nothing is merged. `stability` is
+    the mean number of encodings that a word's typos reach: 1 when no typo matters. Both weigh words by frequency.
+    """
+
+    value: float
+    fidelity: float
+    stability: float
+
+
+class Encoder:
+    """Maps each word, however it is misspelt, to one of a few representatives (Jones et al. 2020).
+
+    Make one with `build`, `from_clusters` or `load`. It never changes, so threads and processes can share it.
+    """
+
+    _content: _file.Content
+    _lexicon: _core.Lexicon
+    _native: _core.Encoder
+
+    def __init__(self, *_: Any, **__: Any) -> None:
+        raise TypeError("make an encoder with Encoder.build(), Encoder.from_clusters() or Encoder.load()")
+
+    @classmethod
+    def build(
+        cls,
+        weights: Mapping[str, float] | None = None,
+        *,
+        corpus: Iterable[Any] | None = None,
+        preset: str | None = None,
+        language: str = "en",
+        size: int = 100_000,
+        surface: TypoSurface | None = None,
+        gamma: float = 0.3,
+        decoder: None = None,
+        case: str = "lower",
+        keep: Iterable[str] = (),
+        credit: str = "",
+        threads: int | None = None,
+    ) -> Self:
+        """Cluster a lexicon.
+
+        Args:
+            weights: Words and their frequencies, on any scale. By default, wordfreq's English.
+            corpus: The task's own texts or pairs, whose word frequencies are averaged with `weights`. Never the texts
+                that you will report on.
+            preset: ``"jones2020"`` for the paper's settings, which split on whitespace.
+            language: Of the default word list. Only ``"en"``.
+            size: How many of the most frequent words make up the lexicon.
+            surface: The attack to prepare for: ``ED1()``, the default, or ``Permutation()``.
+            gamma: From 0, which merges all words that share a typo, to 1, which merges none.
+            decoder: Only None: each cluster is written as its most frequent word.
+            case: ``"lower"``, or ``"keep"`` to write Capitalised and UPPER-CASE words so, for a cased model.
+            keep: Words that are never merged into a more frequent one. They are added to the lexicon if need be.
+            credit: Whom the words are owed to. It is stored in the encoder's file.
+            threads: By default, every core. The result is the same for any number.
+        """
+        chosen = _build.choose_surface(surface, preset)
+        _build.check_settings(gamma, case, credit)
+        if language != "en":
+            raise ValueError(f"there is no word list for language {language!r}: pass your own weights instead")
+        if decoder is not None:
+            raise ValueError(f"there is no decoder {decoder!r}: pass decoder=None")
+        workers = _build.thread_count(threads)
+        return cls._assemble(*_build.build(weights, corpus, size, chosen, gamma, case, keep, credit, workers))
+
+    @classmethod
+    def from_clusters(
+        cls,
+        clusters: Iterable[Iterable[str]],
+        weights: Mapping[str, float],
+        *,
+        surface: TypoSurface | None = None,
+        gamma: float = 0.3,
+        case: str = "lower",
+        credit: str = "",
+    ) -> Self:
+        """Use someone else's clustering. The lexicon is every word of `weights`; those in no cluster stand alone.
+
+        `gamma` only weighs the two parts of `objective`. The other arguments are as for `build`.
+        """
+        _build.check_settings(gamma, case, credit)
+        return cls._assemble(
+            *_build.from_clusters(clusters, weights, _build.choose_surface(surface), gamma, case, credit)
+        )
+
+    @classmethod
+    def load(cls, path: PathLike) -> Self:
+        """Read a saved encoder. A file that is damaged, or from a newer version, raises `ValueError`."""
+        try:
+            return cls._from_bytes(_file.read_bytes(path))
+        except ValueError as error:
+            raise ValueError(f"cannot load the encoder {os.fspath(path)}: {error}") from None
+
+    def save(self, path: PathLike) -> None:
+        """Write one file that holds everything that affects the output. An old file stays whole if this fails."""
+        with replacing(path) as stream:
+            stream.write(_file.to_bytes(self._content))
+
+    @overload
+    def encode(self, texts: str) -> str: ...
+    @overload
+    def encode(self, texts: Iterable[Any]) -> list[Any]: ...
+    def encode(self, texts: Any) -> Any:
+        """Encode a text, or a collection of texts and pairs. A word that is no typo of any known one is ``[MASK]``."""
+        return self._encode(texts, UNKNOWN)
+
+    def reach(self, text: Input, budget: int | None = None, *, surface: Surface | None = None) -> Reach:
+        """What `encode` can return when an attacker respells a text or a pair: at most `budget` words, if given."""
+        reach = self._reach(as_input(text, "the text"), as_budget(budget), self._attacked(surface), UNKNOWN)
+        if not reach._complete:
+            raise ValueError(f"{reprlib.repr(text)} has a word with too many spellings to try them all")
+        return reach
+
+    def cluster(self, word: str) -> list[str]:
+        """The words that are encoded as this word or typo is, best-ranked first. Empty for an unknown word."""
+        owner = self._lexicon.owner(as_text(word, "the word"))
+        if owner is None:
+            return []
+        representatives = self._content.representatives
+        return [self._lexicon.word(rank) for rank in np.flatnonzero(representatives == representatives[owner]).tolist()]
+
+    def clusters(self) -> list[list[str]]:
+        """Every cluster, in the order of their best-ranked words."""
+        members: dict[int, list[str]] = {}
+        for rank, representative in enumerate(self._content.representatives.tolist()):
+            members.setdefault(representative, []).append(self._lexicon.word(rank))
+        return list(members.values())
+
+    def explain(self, text: str) -> Explanation:
+        """A table of what happens to each word of a text, and of what typos could make of it."""
+        representatives = self._content.representatives
+        sizes = np.bincount(representatives)
+        explained = []
+        for start, end in self.surface.spans(text):
+            word = text[start:end]
+            owner, reach = self._lexicon.owner(word), self._reach(word, None, self.surface, UNKNOWN)
+            explained.append(
+                ExplainedWord(
+                    word=word,
+                    owner=None if owner is None else self._lexicon.word(owner),
+                    output=self.encode(word),
+                    cluster_size=0 if owner is None else int(sizes[representatives[owner]]),
+                    reach=tuple(map(str, reach)) if reach._complete else None,
+                )
+            )
+        return Explanation(explained)
+
+    @functools.cached_property
+    def objective(self) -> Objective:
+        """How good the clustering is, over the lexicon."""
+        weights, representatives = shares(self._content.weights), self._content.representatives
+        reach_sizes = self._native.survey(_build.thread_count(None))[1]
+        if isinstance(self.surface, ED1) and self.surface.split == "words":
+            # The survey reads each typo as one word, but deleting the n of rock'n'roll leaves two.
+            for word in re.findall(r"(?m)^.*'.'.*$", self._content.words.decode()):
+                reach_sizes[self._lexicon.owner(word)] = self.reach(word).count
+        cluster_weights = np.bincount(representatives, weights)[representatives]
+        fidelity = float(weights @ (1 - weights / cluster_weights))
+        stability = float(weights @ reach_sizes)
+        return Objective(self.gamma * fidelity + (1 - self.gamma) * stability, fidelity, stability)
+
+    @property
+    def surface(self) -> TypoSurface:
+        """The attack that it was built for. Its split is the encoder's too."""
+        return self._content.surface
+
+    @property
+    def gamma(self) -> float:
+        return self._content.gamma
+
+    @property
+    def case(self) -> str:
+        return self._content.case
+
+    @property
+    def credit(self) -> str:
+        """Whom the word list is owed to, and its terms."""
+        return self._content.credit
+
+    @property
+    def size(self) -> int:
+        """The number of words in the lexicon."""
+        return len(self._content.weights)
+
+    @functools.cached_property
+    def fingerprint(self) -> str:
+        """The checksum of its file, in hexadecimal. Encoders are equal when these are."""
+        return _file.to_bytes(self._content)[-32:].hex()
+
+    def __eq__(self, other: object) -> bool:
+        return self.fingerprint == other.fingerprint if isinstance(other, Encoder) else NotImplemented
+
+    def __hash__(self) -> int:
+        return hash(self.fingerprint)
+
+    def __repr__(self) -> str:
+        clusters = np.count_nonzero(self._content.representatives == np.arange(self.size))
+        return (
+            f"<Encoder: {self.size:,} words in {clusters:,} clusters, {type(self.surface).__name__}, "
+            f"{self.surface.split} split, gamma {self.gamma:g}, case {self.case}>"
+        )
+
+    def __setattr__(self, name: str, value: Any) -> NoReturn:
+        raise AttributeError("an encoder never changes: build another")
+
+    def __getstate__(self) -> bytes:
+        return _file.to_bytes(self._content)
+
+    def __setstate__(self, data: bytes) -> None:
+        vars(self).update(vars(self._from_bytes(data)))
+
+    def __deepcopy__(self, memo: Any) -> Self:
+        return self
+
+    @classmethod
+    def _assemble(cls, content: _file.Content, lexicon: _core.Lexicon) -> Self:
+        encoder = cls.__new__(cls)
+        core = _core.Encoder(lexicon, content.representatives, content.case == "keep")
+        vars(encoder).update(_content=content, _lexicon=lexicon, _native=core)
+        return encoder
+
+    @classmethod
+    def _from_bytes(cls, data: bytes) -> Self:
+        content = _file.from_bytes(data)
+        surface = _core.Surface(*content.surface._core_arguments(), content.characters)
+        return cls._assemble(content, _core.Lexicon(surface, content.words, content.weights))
+
+    def _attacked(self, surface: Any) -> Surface:
+        if surface is not None and not isinstance(surface, Surface):
+            raise ValueError(f"surface must be a Surface such as ED1(), not {surface!r}")
+        return self.surface if surface is None else surface
+
+    def _encode(self, texts: Any, unknown: str) -> Any:
+        return map_texts(lambda batch: self._native.encode(batch, unknown), texts)
+
+    def _reach(self, text: Input, budget: int | None, surface: Surface, unknown: str) -> Reach:
+        return Reach(self._native, unknown, surface, text, budget)
+
+
+# Pickles name a class by its module, and must outlive any rearrangement of the private ones.
+Encoder.__module__ = "robustnlp"

@@ -1,0 +1,119 @@
+"""Where a lexicon's words and weights come from."""
+
+import dataclasses
+import importlib.metadata
+import math
+import numbers
+import re
+import reprlib
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from robustnlp import _core
+from robustnlp._texts import as_input, as_list, as_text, parts_of
+from robustnlp.surfaces._typos import TypoSurface
+
+_ENGLISH_WORD = re.compile(r"[a-z]+('[a-z]+)?")
+
+
+@dataclasses.dataclass(frozen=True)
+class Ranking:
+    """Distinct lower-case words, best first, each followed by a line break, and their weights on any scale."""
+
+    words: bytes
+    weights: NDArray[np.float64]
+
+    def word_list(self) -> list[str]:
+        return self.words.decode().split("\n")[:-1]
+
+
+def shares(weights: NDArray[np.float64]) -> NDArray[np.float64]:
+    """The weights scaled to sum to 1, none of them zero, however large or small they were."""
+    scaled = weights / weights.max()
+    result: NDArray[np.float64] = np.maximum(scaled / scaled.sum(), np.finfo(np.float64).tiny)
+    return result
+
+
+def english() -> tuple[dict[str, float], str]:
+    """English words with their frequencies, and the credit that must travel with them."""
+    import wordfreq  # It takes a fifth of a second to import, and loading an encoder does not need it.
+
+    frequencies = wordfreq.get_frequency_dict("en", wordlist="large")
+    credit = (
+        f"Word frequencies from wordfreq {importlib.metadata.version('wordfreq')}, by Robyn Speer, under CC BY-SA 4.0. "
+        "They draw on Google Books Ngrams, Wikipedia, OpenSubtitles, SUBTLEX (Brysbaert et al.) and other sources, "
+        "which https://github.com/rspeer/wordfreq credits in full."
+    )
+    return {word: weight for word, weight in frequencies.items() if _ENGLISH_WORD.fullmatch(word)}, credit
+
+
+def rank(surface: TypoSurface, weights: Any, size: int) -> Ranking:
+    if not hasattr(weights, "items"):
+        raise ValueError(f"weights must map words to numbers, not be a {type(weights).__name__}: texts go in corpus=")
+    if not isinstance(weights, dict):
+        entries = list(weights.items())
+        return _rank(surface, [word for word, _ in entries], [weight for _, weight in entries], size)
+    return _rank(surface, weights.keys(), list(weights.values()), size)
+
+
+def mix_in_corpus(surface: TypoSurface, ranking: Ranking, corpus: Any, size: int) -> Ranking:
+    """Average the ranking's weights with the corpus's."""
+    counts: Counter[str] = Counter()
+    core = surface._core_surface()
+    for index, item in enumerate(corpus if isinstance(corpus, Iterator) else as_list(corpus, "corpus")):
+        for text in parts_of(as_input(item, f"corpus[{index}]")):
+            counts.update(core.lexicon_words(text))
+    if not counts:
+        raise ValueError("the corpus has no words")
+    weights = [*shares(ranking.weights).tolist(), *shares(np.array(list(counts.values()), dtype=float)).tolist()]
+    return _rank(surface, [*ranking.word_list(), *counts], weights, size)
+
+
+def include(surface: TypoSurface, ranking: Ranking, words: list[str]) -> Ranking:
+    """Add those of these lower-case words that are missing, as rare as the rarest."""
+    known = ranking.word_list()
+    missing = list(set(words).difference(known))
+    weights = ranking.weights.tolist() + [ranking.weights[-1]] * len(missing)
+    return _rank(surface, known + missing, weights, len(weights)) if missing else ranking
+
+
+def lower_case_word(surface: TypoSurface, word: Any) -> str:
+    """A word as a lexicon would hold it."""
+    text = as_text(word, "a word of the lexicon")
+    if len(text) > _core.MAX_WORD_LENGTH:
+        raise ValueError(f"{reprlib.repr(text)} is longer than a lexicon's limit of {_core.MAX_WORD_LENGTH} characters")
+    core = surface._core_surface()
+    if core.spans(text) != [(0, len(text))]:
+        cure = "leave it out" + (", or use a surface with split='whitespace'" if text.split() == [text] else "")
+        raise ValueError(f"{text!r} is not one word under the {surface.split} split: {cure}")
+    return core.lexicon_words(text)[0]
+
+
+def _rank(surface: TypoSurface, words: Iterable[Any], weights: list[Any], size: int) -> Ranking:
+    words = tuple(words)
+    result: tuple[bytes, bytes] | int | None = None
+    if all(issubclass(kind, numbers.Real) for kind in set(map(type, weights))):
+        try:
+            result = surface._core_surface().rank(words, np.array(weights, dtype=np.float64), size)
+        except (TypeError, UnicodeEncodeError, OverflowError):
+            result = None
+    if isinstance(result, tuple):
+        return Ranking(result[0], np.frombuffer(result[1], dtype=np.float64))
+    for index in range(len(words)) if result is None else [result]:
+        lower_case_word(surface, words[index])
+        if not _is_weight(weights[index]):
+            raise ValueError(
+                f"the weight of {words[index]!r} is {reprlib.repr(weights[index])}, not a finite number above zero"
+            )
+    raise ValueError("the weights of a word's upper- and lower-case forms add up to more than a float can hold")
+
+
+def _is_weight(value: Any) -> bool:
+    try:
+        return isinstance(value, numbers.Real) and 0 < float(value) < math.inf
+    except OverflowError:
+        return False
