@@ -35,7 +35,7 @@ class ParquetTable(Table):
             # With a buffer, a row group is read a part at a time.
             with pq.ParquetFile(self._source.path, buffer_size=1 << 20, pre_buffer=False) as file:
                 yield file
-        except (pa.ArrowException, OSError) as error:
+        except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
             if isinstance(error, OSError) and error.errno is not None:
                 raise
             cause = " ".join(str(error).split())

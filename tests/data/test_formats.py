@@ -215,6 +215,12 @@ def test_parquet(tmp_path):
     assert (dataset.texts, dataset.labels) == (texts, labels)
 
 
+def test_parquet_with_bad_utf8(tmp_path):
+    pq.write_table(pa.table({"text": pa.array([b"caf\xe9"]).view(pa.string()), "label": [1]}), tmp_path / "a.parquet")
+    with pytest.raises(ValueError, match=r"a\.parquet cannot be read as Parquet"):
+        read_dataset(tmp_path / "a.parquet", Layout())
+
+
 def test_text_files_load_no_heavy_library(write):
     script = (
         "import sys; from robustnlp.data._dataset import Layout, read_dataset; read_dataset(sys.argv[1], Layout());"
