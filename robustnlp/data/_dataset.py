@@ -2,7 +2,6 @@
 
 import dataclasses
 import json
-import re
 from collections.abc import Sequence
 from typing import Literal
 
@@ -14,8 +13,6 @@ from robustnlp.data._labels_file import align, read_labels_file
 from robustnlp.data._table import Layout, Row, Table
 
 LabelUse = Literal["required", "optional", "ignore"]
-
-_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -84,11 +81,7 @@ def _texts(table: Table, rows: list[Row], texts_at: list[int]) -> list[str] | li
         if not any(texts):
             raise ValueError(f"{table.name}: {table.title(column)} is empty; give --text-column")
         _note(table, rows, [not text.strip() for text in texts], "an empty text")
-        # JSON can hold half of an emoji, which no tokenizer accepts.
-        mended = [text if text.isascii() else _SURROGATE.sub("\ufffd", text) for text in texts]
-        changed = [new != old for new, old in zip(mended, texts, strict=True)]
-        _note(table, rows, changed, "half of a surrogate pair, read as U+FFFD")
-        columns.append(mended)
+        columns.append(texts)
     return columns[0] if len(columns) == 1 else list(zip(columns[0], columns[1], strict=True))
 
 

@@ -14,6 +14,7 @@ _SUFFIXES = (".json", ".jsonl", ".ndjson")
 _GAP = re.compile(r"[\s\ufeff]*")
 _ARRAY_GAP = re.compile(r"[\s\ufeff,\[\]]*")
 _MEMBER_GAP = re.compile(r"\s*[{:,]\s*")
+_SURROGATE = re.compile("[\ud800-\udfff]")
 _LONGEST_OBJECT = 1 << 24  # characters, where an object takes several lines
 
 
@@ -42,6 +43,7 @@ class JsonTable(Table):
         self.name = file.source.name
         self.doubts = []
         self._file = file
+        self._has_surrogates = False
         self._is_array = next((line.lstrip()[0] for line in file.lines() if line.strip()), "") == "["
         self.format = f"{'JSON' if self._is_array else 'JSON Lines'}, {file.charset}"
         objects = (dict(item.members) for item in self._objects() if item.members)
@@ -104,6 +106,14 @@ class JsonTable(Table):
             )
         return found[0]
 
+    def text(self, cell: object, number: int) -> str:
+        # A message that was cut short may end in half an emoji, which no encoder or tokenizer accepts.
+        text, count = _SURROGATE.subn("\ufffd", super().text(cell, number))
+        if count and not self._has_surrogates:
+            self._has_surrogates = True
+            self.doubts.append(f"read halves of surrogate pairs, first on line {number}, as U+FFFD")
+        return text
+
     def rows(self, columns: Sequence[int]) -> Iterator[Row]:
         for line, members, _ in self._objects():
             if members is not None:
@@ -120,8 +130,8 @@ class JsonTable(Table):
                 spans = list(_value_spans(raw, len(members)))
                 for index in sorted(self._find(members, column, line) for column in columns):
                     cell = _plain(members[index][1])
-                    if self.text(cell, line) and isinstance(cell, str):
-                        slots.append(Slot(*spans[index], cell, _escaped if raw.isascii() else _unescaped))
+                    if (text := self.text(cell, line)) and isinstance(cell, str):
+                        slots.append(Slot(*spans[index], text, json.dumps if raw.isascii() else _unescaped))
             yield raw, slots
 
 
@@ -152,10 +162,5 @@ def _abridged(item: dict[str, object]) -> dict[str, object]:
     }
 
 
-def _escaped(text: str) -> str:
-    return json.dumps(text)
-
-
 def _unescaped(text: str) -> str:
-    # Half of a surrogate pair can be written only as an escape.
-    return json.dumps(text, ensure_ascii=False).encode("utf-8", "backslashreplace").decode()
+    return json.dumps(text, ensure_ascii=False)
