@@ -7,7 +7,10 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from robustnlp._version import VERSION as __version__
+from robustnlp.certification._certify import certify
+from robustnlp.classifier._classifier import Classifier
 from robustnlp.encoding._encoder import Encoder
+from robustnlp.results._certification import CertificationResult
 from robustnlp.surfaces._surface import Surface
 from robustnlp.surfaces._typos import ED1, Permutation
 
@@ -17,7 +20,7 @@ if TYPE_CHECKING:
 # Names that need PyTorch or transformers load on first use, from these modules.
 _LAZY: dict[str, str] = {}
 
-__all__ = ["ED1", "Encoder", "Permutation", "Surface", "__version__"]
+__all__ = ["ED1", "CertificationResult", "Classifier", "Encoder", "Permutation", "Surface", "__version__", "certify"]
 
 
 def __getattr__(name: str) -> Any:

@@ -223,11 +223,7 @@ class Encoder:
         return hash(self.fingerprint)
 
     def __repr__(self) -> str:
-        clusters = np.count_nonzero(self._content.representatives == np.arange(self.size))
-        return (
-            f"<Encoder: {self.size:,} words in {clusters:,} clusters, {type(self.surface).__name__}, "
-            f"{self.surface.split} split, gamma {self.gamma:g}, case {self.case}>"
-        )
+        return f"<Encoder: {self._description}>"
 
     def __setattr__(self, name: str, value: Any) -> NoReturn:
         raise AttributeError("an encoder never changes: build another")
@@ -253,6 +249,14 @@ class Encoder:
         content = _file.from_bytes(data)
         surface = _core.Surface(*content.surface._core_arguments(), content.characters)
         return cls._assemble(content, _core.Lexicon(surface, content.words, content.weights))
+
+    @property
+    def _description(self) -> str:
+        clusters = np.count_nonzero(self._content.representatives == np.arange(self.size))
+        return (
+            f"{self.size:,} words in {clusters:,} clusters, built for {type(self.surface).__name__} with the "
+            f"{self.surface.split} split, gamma {self.gamma:g}, {'kept' if self.case == 'keep' else 'lower'} case"
+        )
 
     def _attacked(self, surface: Any) -> Surface:
         if surface is not None and not isinstance(surface, Surface):

@@ -39,7 +39,7 @@ class Reach:
 
     def __init__(self, encoder: _core.Encoder, unknown: str, surface: Surface, text: Input, budget: int | None) -> None:
         self._budget = sys.maxsize if budget is None else min(budget, sys.maxsize)
-        parts = tuple((part, surface._native or _list_typos(surface, part)) for part in parts_of(text))
+        parts = tuple((part, surface._native or list_typos(surface, part)) for part in parts_of(text))
         self._native = _core.Reach(encoder, unknown, parts, self._budget)
         self._slots = [Slot(*slot) for slot in self._native.slots()]
         self._varies = [True] * len(self._slots)
@@ -89,7 +89,7 @@ class Reach:
         return restricted
 
 
-def _list_typos(surface: Surface, text: str) -> tuple[tuple[int, int, tuple[str, ...], bool], ...]:
+def list_typos(surface: Surface, text: str) -> tuple[tuple[int, int, tuple[str, ...], bool], ...]:
     words, copied, offset = [], 0, 0
     for start, end in surface._checked_spans(text):
         word, typos, room = text[start:end], [], _MAX_LISTED_CHARACTERS

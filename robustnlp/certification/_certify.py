@@ -1,0 +1,194 @@
+"""Certification of a data set."""
+
+import collections
+import hashlib
+import json
+import warnings
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+from robustnlp._files import PathLike
+from robustnlp._texts import Input, as_batch, as_budget, as_list, as_whole_number, parts_of
+from robustnlp.certification._doubts import RANDOM_WARNING, doubts_about, without_certificate
+from robustnlp.certification._oracle import Oracle
+from robustnlp.certification._search import Search, Settings, as_prediction
+from robustnlp.classifier._backend import Scores
+from robustnlp.classifier._classifier import Classifier
+from robustnlp.data._labels import match_label_sets, match_labels
+from robustnlp.encoding._reach import list_typos
+from robustnlp.jobs._checkpoint import Identity, Record
+from robustnlp.jobs._runner import run_job
+from robustnlp.results._certification import CertificationResult
+from robustnlp.results._example import RANDOM_MODEL, CertifiedExample
+from robustnlp.surfaces._surface import Surface
+
+# A round of questions is large enough to fill batches of equal length, and small enough to show progress.
+_ROUND_QUESTIONS = 2048
+_ROUND_CHARACTERS = 40_000
+_REPEATED_PROBES = 8
+_IDENTIFYING_PROBES = 64
+
+_Labels = Sequence[tuple[int, ...] | None]
+
+
+def certify(
+    classifier: Classifier,
+    texts: Iterable[Any],
+    labels: Iterable[Any] | None = None,
+    surface: Surface | None = None,
+    budget: int | None = None,
+    limit: int = 10_000,
+    protect: Iterable[str | int] | None = None,
+    exhaustive: bool = False,
+    *,
+    checkpoint: PathLike | None = None,
+    distributed: bool = True,
+    progress: bool = True,
+) -> CertificationResult:
+    """Find the classifier's exact accuracy against an attacker who may respell every word.
+
+    Args:
+        classifier: A `Classifier` with an encoder.
+        texts: Texts, or pairs of texts, of which both are attacked.
+        labels: Class names or indices. Without them, what is certified is that the prediction cannot change.
+        surface: What the attacker may do to a word. By default, what the encoder was built for.
+        budget: The most words that the attacker may respell in one example. By default, all.
+        limit: The most encodings to try for one example. One with more is `broken` or `unknown`.
+        protect: The classes that the attacker wants to escape. Examples of the others are scored clean only.
+        exhaustive: Whether to go on past an example's first break, which the second-moment bound needs.
+        checkpoint: A file that gets each verdict as it comes, and from which the same call resumes.
+        distributed: Whether processes under torchrun share the work. All must then make the same call.
+        progress: Whether to show a progress bar.
+    """
+    if not isinstance(classifier, Classifier):
+        raise ValueError(f"certify takes a Classifier(model, encoder=...), not a {type(classifier).__name__}")
+    if (encoder := classifier.encoder) is None:
+        raise ValueError("the classifier has no encoder, so nothing can be certified: give it encoder=Encoder.build()")
+    surface, budget, limit = encoder._attacked(surface), as_budget(budget), as_whole_number(limit, "limit", 1)
+    inputs = as_batch(texts)
+    if not inputs:
+        raise ValueError("there are no texts to certify")
+    if labels is not None and not hasattr(labels, "columns"):
+        labels = as_list(labels, "labels")
+
+    oracle = Oracle(classifier)
+    probes = _spread(inputs, _REPEATED_PROBES if checkpoint is None else _IDENTIFYING_PROBES)
+    scores, is_random = oracle.probe(classifier._encode(probes), _REPEATED_PROBES)
+    classes = classifier.classes or tuple(map(str, range(max(2, scores.shape[1]))))
+    multi_label = classifier.thresholds is not None and scores.shape[1] > 1
+    truths = _match(labels, len(inputs), classes, multi_label)
+    protected = None if protect is None else class_indices(protect, classes, "protect")
+    settings = Settings(classifier, encoder, surface, budget, limit, protected, bool(exhaustive))
+
+    records = run_job(
+        lambda indices: _search_all(
+            oracle, ((index, Search(settings, inputs[index], truths[index])) for index in indices)
+        ),
+        sorted(range(len(inputs)), key=lambda index: -_length(inputs[index])),
+        lambda: _identity(settings, inputs, truths, scores),
+        checkpoint=checkpoint,
+        distributed=distributed,
+        progress="certifying" if progress else None,
+    )
+    examples = [
+        CertifiedExample._from_json({"text": text, "label": truth and as_prediction(truth), **record})
+        for text, truth, record in zip(inputs, truths, records, strict=True)
+    ]
+    doubts = doubts_about(examples)
+    if is_random or any(example.reason == RANDOM_MODEL for example in examples):
+        examples, doubts = [without_certificate(example) for example in examples], [RANDOM_WARNING, *doubts]
+    for doubt in doubts:
+        warnings.warn(doubt, stacklevel=2)
+    return CertificationResult(
+        examples=tuple(examples),
+        classes=classes,
+        model=classifier._name,
+        encoder=encoder._description,
+        encoder_fingerprint=encoder.fingerprint,
+        surface=surface.description,
+        budget=budget,
+        limit=limit,
+        protect=None if settings.protect is None else tuple(classes[index] for index in sorted(settings.protect)),
+        exhaustive=settings.exhaustive,
+        warnings=tuple(doubts),
+    )
+
+
+def _length(item: Input) -> int:
+    return sum(map(len, parts_of(item)))
+
+
+def _spread(inputs: list[Input], count: int) -> list[Input]:
+    return [inputs[index] for index in sorted({step * len(inputs) // count for step in range(count)})]
+
+
+def _match(labels: Any, count: int, classes: tuple[str, ...], multi_label: bool) -> _Labels:
+    if labels is None:
+        return [None] * count
+    if len(labels) != count:
+        raise ValueError(f"there are {count:,} texts and {len(labels):,} labels")
+    if multi_label:
+        return [tuple(row) for row in match_label_sets(labels, classes).astype(int).tolist()]
+    return [(index,) for index in match_labels(labels, classes)]
+
+
+def class_indices(given: Any, classes: tuple[str, ...], name: str) -> frozenset[int]:
+    """From one class or several, by name or by index."""
+    names = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    if not names:
+        raise ValueError(f"{name} is empty: name at least one of {list(classes)}, or leave it out")
+    try:
+        return frozenset(match_labels(names, classes))
+    except ValueError:
+        raise ValueError(f"{name} is {given!r}, and the model's classes are {list(classes)}") from None
+
+
+def _search_all(oracle: Oracle, waiting: Iterator[tuple[int, Search]]) -> Iterator[tuple[int, Record]]:
+    """Advances many searches at once, so that their questions share batches."""
+    active: collections.deque[tuple[int, Search]] = collections.deque()
+    while True:
+        asked: list[tuple[int, Search, int]] = []
+        questions: list[Input] = []
+        characters = 0
+        while len(questions) < _ROUND_QUESTIONS and characters < _ROUND_CHARACTERS:
+            if (entry := active.popleft() if active else next(waiting, None)) is None:
+                break
+            new = entry[1].questions()
+            asked.append((*entry, len(new)))
+            questions += new
+            characters += sum(map(_length, new))
+        if not asked:
+            return
+        answers = iter(oracle.ask(questions))
+        for index, search, count in asked:
+            search.hear([next(answers) for _ in range(count)])
+            if search.finished:
+                yield index, search.record()
+            else:
+                active.append((index, search))
+
+
+def _identity(settings: Settings, inputs: list[Input], truths: _Labels, scores: Scores) -> Identity:
+    classifier, surface = settings.classifier, settings.surface
+    # Only its spellings say what a surface written in Python is.
+    listed = () if surface._native else (list_typos(surface, part) for item in inputs for part in parts_of(item))
+    parts = {
+        "data": _digest(zip(inputs, truths, strict=True)),
+        "encoder": settings.encoder.fingerprint,
+        "model": classifier._backend.fingerprint(),
+        "surface": [surface.description, _digest(listed)],
+        "budget": settings.budget,
+        "limit": settings.limit,
+        "protect": None if settings.protect is None else sorted(settings.protect),
+        "exhaustive": settings.exhaustive,
+        "threshold": classifier.thresholds,
+        "tolerance": float(classifier._least_margin),
+    }
+    return Identity(parts, scores.tolist(), max(float(classifier._least_margin), classifier._backend.tolerance))
+
+
+def _digest(items: Iterable[Any]) -> str:
+    digest = hashlib.sha256()
+    for item in items:
+        digest.update(json.dumps(item).encode())
+    return digest.hexdigest()

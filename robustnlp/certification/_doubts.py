@@ -1,0 +1,56 @@
+"""Signs that a certificate means less than it seems to."""
+
+import dataclasses
+import math
+from collections import Counter
+from collections.abc import Sequence
+
+from robustnlp.results._example import RANDOM_MODEL, CertifiedExample, Prediction
+
+RANDOM_WARNING = (
+    "the model is random: it gave different scores for the same input, so nothing is certified. "
+    "Is dropout on, or does padding or reduced precision make a text's scores depend on its batch?"
+)
+
+# With fewer examples than these, an honest model shows the sign too often.
+_FEWEST_FOR_CONSTANT = 4
+_FEWEST_FOR_CONSTANT_UNLABELLED = 10
+_FEWEST_FOR_GUESSING = 30
+
+
+def without_certificate(example: CertifiedExample) -> CertifiedExample:
+    """The example with everything withdrawn that rested on the model being a function of its input."""
+    example = dataclasses.replace(
+        example, stable=False, certified_budget=None, certified_classes=(), changed_share=None
+    )
+    if example.verdict in ("certified", "unknown"):
+        return dataclasses.replace(example, verdict="unknown", reason=RANDOM_MODEL)
+    return example
+
+
+def doubts_about(examples: Sequence[CertifiedExample]) -> list[str]:
+    count, doubts = len(examples), []
+    predictions: Counter[Prediction | None] = Counter(example.prediction for example in examples)
+    labels = Counter(example.label for example in examples)
+    failed = sum(-1 in _outputs(example.prediction) for example in examples)
+    if failed:
+        doubts.append(f"the model's scores hold NaN for {failed:,} of {count:,} texts, which count as misclassified")
+    if None in labels:
+        is_constant = len(predictions) == 1 and count >= _FEWEST_FOR_CONSTANT_UNLABELLED
+    else:
+        is_constant = len(predictions) == 1 < len(labels) and count >= _FEWEST_FOR_CONSTANT
+    if is_constant:
+        doubts.append("the model is constant on these texts: one answer for all is easy to certify, and of no use")
+    elif len(labels) > 1 and count >= _FEWEST_FOR_GUESSING:
+        accuracy = sum(example.prediction == example.label for example in examples) / count
+        chance = sum(predictions[label] * number for label, number in labels.items()) / count**2
+        if accuracy <= chance + min(2 * math.sqrt(chance * (1 - chance) / count), (1 - chance) / 4):
+            doubts.append(
+                f"the model does no better than random guesses ({accuracy:.1%} against {chance:.1%}): "
+                "is it trained, and are the labels in its order?"
+            )
+    return doubts
+
+
+def _outputs(prediction: Prediction) -> tuple[int, ...]:
+    return (prediction,) if isinstance(prediction, int) else prediction

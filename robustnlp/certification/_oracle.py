@@ -1,0 +1,56 @@
+"""Asks the model about each distinct input once."""
+
+from collections.abc import Hashable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from robustnlp._texts import Input, parts_of
+from robustnlp.classifier._backend import Scores
+from robustnlp.classifier._classifier import Classifier
+
+# Past this many characters of remembered inputs, hours of a model's work, the memory starts afresh.
+_MAX_REMEMBERED = 1 << 28
+_ENTRY_OVERHEAD = 200
+
+
+class Answer(NamedTuple):
+    """A decision for each output (there is one, unless the model is multi-label), and which were too close to trust."""
+
+    decisions: tuple[int, ...]
+    unsure: tuple[bool, ...]
+
+
+class Oracle:
+    def __init__(self, classifier: Classifier) -> None:
+        self.classifier = classifier
+        self._known: dict[Hashable, Answer] = {}
+        self._remembered = 0
+
+    def ask(self, encodings: Sequence[Input]) -> list[Answer]:
+        if self._remembered > _MAX_REMEMBERED:
+            self._known, self._remembered = {}, 0
+        requests = self.classifier._backend.requests(encodings)
+        new = {request: item for request, item in zip(requests, encodings, strict=True) if request not in self._known}
+        if new:
+            self._learn(list(new))
+            self._remembered += sum(_ENTRY_OVERHEAD + sum(map(len, parts_of(item))) for item in new.values())
+        return [self._known[request] for request in requests]
+
+    def probe(self, encodings: Sequence[Input], repeats: int) -> tuple[Scores, bool]:
+        """The scores of the distinct inputs, and whether the first few change when asked for again in another order."""
+        requests = list(dict.fromkeys(self.classifier._backend.requests(encodings)))
+        scores = self._learn(requests)
+        again = self.classifier._run(requests[:repeats][::-1])[::-1]
+        tolerance = max(self.classifier._least_margin, self.classifier._backend.tolerance)
+        steady = again.shape[1] == scores.shape[1] and np.allclose(
+            again, scores[:repeats], rtol=tolerance / 100, atol=tolerance, equal_nan=True
+        )
+        return scores, not steady
+
+    def _learn(self, requests: list[Hashable]) -> Scores:
+        scores = self.classifier._run(requests)
+        decisions, unsure = self.classifier._decide(scores)
+        for request, decided, close in zip(requests, decisions.tolist(), unsure.tolist(), strict=True):
+            self._known[request] = Answer(tuple(decided), tuple(close))
+        return scores

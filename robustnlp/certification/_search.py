@@ -1,0 +1,183 @@
+"""The search of one example's encodings for one that changes the model's answer."""
+
+import dataclasses
+import itertools
+import math
+from typing import Any
+
+from robustnlp._texts import Input
+from robustnlp.certification._oracle import Answer
+from robustnlp.classifier._classifier import Classifier
+from robustnlp.classifier._decision import NO_DECISION
+from robustnlp.encoding._encoder import Encoder
+from robustnlp.results._example import CLOSE_CALL, OVER_LIMIT, RANDOM_MODEL, TOO_MANY_SPELLINGS
+from robustnlp.surfaces._surface import Surface
+
+# A set over the limit cannot be certified. It gets a look at its cheapest members: this many, or all that cost 1.
+_BRIEF_LOOK = 256
+_LARGEST_STEP = 256
+_LARGEST_EXACT_JSON_NUMBER = 2**53
+
+
+@dataclasses.dataclass(frozen=True)
+class Settings:
+    classifier: Classifier
+    encoder: Encoder
+    surface: Surface
+    budget: int | None
+    limit: int
+    protect: frozenset[int] | None
+    exhaustive: bool
+
+
+class Search:
+    """Call `questions`, then `hear` with the answers, until `finished`. The outcome does not depend on the batching."""
+
+    def __init__(self, settings: Settings, text: Input, label: tuple[int, ...] | None) -> None:
+        self._settings, self._text, self._label = settings, text, label
+        self._served = settings.classifier._encode([text])[0]
+        self._pending: list[tuple[Input, int, bytes]] = []
+        self._clean: Answer | None = None
+        self._step = 1
+        self.finished = False
+
+    def questions(self) -> list[Input]:
+        if self._clean is None:
+            return [self._served]
+        self._step = min(2 * self._step, _LARGEST_STEP)
+        self._pending = list(itertools.islice(self._members, min(self._step, self._allowed - self._seen)))
+        return [encoding for encoding, _, _ in self._pending]
+
+    def hear(self, answers: list[Answer]) -> None:
+        if self._clean is None:
+            self._begin(answers[0])
+        else:
+            for (encoding, cost, choice), answer in zip(self._pending, answers, strict=True):
+                self._weigh(encoding, cost, choice, answer)
+                if not self._worth_going_on():
+                    break
+        self.finished = self._seen == self._allowed or not self._worth_going_on()
+
+    def _begin(self, clean: Answer) -> None:
+        settings = self._settings
+        self._clean, self._truth = clean, clean.decisions if self._label is None else self._label
+        self._is_right = clean.decisions == self._truth and NO_DECISION not in clean.decisions
+        self._watched = self._attacked_outputs()
+        backend = settings.classifier._backend
+        budget = settings.budget if self._watched else 0
+        self._whole = settings.encoder._reach(self._text, budget, settings.surface, backend.unknown_token)
+        if self._whole._clean != self._served:
+            raise RuntimeError(f"robustnlp would certify another encoding of {self._text!r:.200} than it serves")
+        self._reach = backend.visible(self._whole)
+        self._count = self._reach.count
+        self._allowed = min(self._count, settings.limit)
+        if not settings.exhaustive and self._count > settings.limit:
+            self._allowed = min(self._allowed, max(_BRIEF_LOOK, self._reach._count(1)))
+        self._members = self._reach._choices()
+        next(self._members)
+        self._seen = 1
+        self._changed: set[int] = set()
+        self._doubted = {output for output in self._watched if clean.unsure[output]}
+        self._first_suspect_cost = 0 if self._doubted else None
+        self._suspect_members = int(bool(self._doubted))
+        self._break: tuple[Input, tuple[int, ...], int] | None = None
+        self._erratic = False
+
+    def _attacked_outputs(self) -> set[int]:
+        protect, truth = self._settings.protect, self._truth
+        if protect is None:
+            return set(range(len(truth)))
+        if len(truth) == 1:
+            return {0} if truth[0] in protect else set()
+        return {output for output in protect if truth[output] == 1}
+
+    def _standing_classes(self) -> set[int]:
+        """The attacked classes that the example has, and that the model has found in every member so far."""
+        assert self._clean is not None
+        right = {o for o in self._watched - self._changed if self._clean.decisions[o] == self._truth[o] != NO_DECISION}
+        if len(self._truth) == 1:
+            return {self._truth[0]} if right - self._doubted else set()
+        return {output for output in right - self._doubted if self._truth[output] == 1}
+
+    def _worth_going_on(self) -> bool:
+        if self._erratic:
+            return False
+        return self._settings.exhaustive or (self._is_right and self._break is None) or bool(self._standing_classes())
+
+    def _weigh(self, encoding: Input, cost: int, choice: bytes, answer: Answer) -> None:
+        assert self._clean is not None
+        self._seen += 1
+        changed = {output for output in self._watched if answer.decisions[output] != self._clean.decisions[output]}
+        doubted = {output for output in self._watched if answer.unsure[output]}
+        self._changed |= changed
+        self._doubted |= doubted
+        if changed or doubted:
+            self._suspect_members += 1
+            self._first_suspect_cost = cost if self._first_suspect_cost is None else self._first_suspect_cost
+        if changed and self._is_right and self._break is None:
+            spelling = self._reach._spelling(choice)
+            replayed = self._replay(spelling, encoding, cost)
+            if any(replayed[output] != self._truth[output] for output in self._watched):
+                self._break = spelling, replayed, cost
+            elif changed - doubted:
+                self._erratic = True
+
+    def _replay(self, spelling: Input, encoding: Input, cost: int) -> tuple[int, ...]:
+        """Takes nobody's word for a counterexample: the surface must allow it, and `predict` must get it wrong."""
+        classifier = self._settings.classifier
+        if not self._settings.surface.allows(self._text, spelling, cost) or classifier._encode([spelling]) != [
+            encoding
+        ]:
+            raise RuntimeError(
+                f"{spelling!r:.200} was listed as a misspelling of {self._text!r:.200} and does not check out: "
+                "a surface must give the same spellings every time"
+            )
+        return tuple(classifier.predict([spelling]).reshape(-1).tolist())
+
+    def _unproved_because(self) -> str | None:
+        """Why the members that showed no change are not known to be all of them."""
+        if self._erratic:
+            return RANDOM_MODEL
+        if not self._reach._complete:
+            return TOO_MANY_SPELLINGS
+        return OVER_LIMIT if self._seen < self._count else None
+
+    def _certified_budget(self) -> int | None:
+        first_unproved = [] if self._first_suspect_cost is None else [self._first_suspect_cost]
+        if not self._reach._complete:
+            first_unproved.append(1)
+        if not first_unproved:
+            first_unproved.append(next(self._members)[1])
+        return min(first_unproved) - 1 if min(first_unproved) > 0 else None
+
+    def record(self) -> dict[str, Any]:
+        """The fields of a `CertifiedExample` that the search decides, as JSON data."""
+        assert self._clean is not None
+        unproved = self._unproved_because()
+        stable = unproved is None and self._suspect_members == 0
+        verdict = (
+            "misclassified" if not self._is_right else "broken" if self._break else "certified" if stable else "unknown"
+        )
+        counterexample, its_decisions, cost = self._break or (None, None, None)
+        size = self._whole.count if self._whole._complete else None
+        knows_share = self._settings.exhaustive and unproved is None and self._count == size
+        return {
+            "prediction": as_prediction(self._clean.decisions),
+            "verdict": verdict,
+            "reason": (unproved or CLOSE_CALL) if verdict == "unknown" else None,
+            "attacked": bool(self._watched),
+            "stable": stable,
+            "counterexample": counterexample,
+            "counterexample_prediction": None if its_decisions is None else as_prediction(its_decisions),
+            "words_changed": cost,
+            "certified_budget": self._certified_budget() if verdict in ("broken", "unknown") else None,
+            "certified_classes": sorted(self._standing_classes()) if unproved is None else [],
+            "encodings": size if size is not None and size <= _LARGEST_EXACT_JSON_NUMBER else None,
+            "log10_encodings": None if size is None else math.log10(size),
+            "changed_share": self._suspect_members / self._count if knows_share else None,
+            "truncated": self._settings.classifier._backend.truncated([self._served])[0],
+        }
+
+
+def as_prediction(decisions: tuple[int, ...]) -> int | tuple[int, ...]:
+    return decisions[0] if len(decisions) == 1 else decisions

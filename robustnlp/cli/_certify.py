@@ -1,0 +1,118 @@
+"""Find a model's exact accuracy against typos."""
+
+import argparse
+import json
+import os
+import sys
+
+from robustnlp.certification._certify import certify, class_indices
+from robustnlp.classifier._classifier import Classifier
+from robustnlp.cli._data_options import add_data_arguments, load_dataset
+from robustnlp.cli._encoder_options import add_encoder_arguments, build_encoder, given_build_flags, surface_from
+from robustnlp.cli._models import load_quietly
+from robustnlp.encoding._encoder import Encoder
+from robustnlp.jobs._processes import is_first_process
+from robustnlp.results._certification import CertificationResult
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--model", required=True, metavar="NAME_OR_FOLDER", help="a Hugging Face classifier")
+    parser.add_argument("--data", required=True, metavar="FILE", help="the texts, with or without labels")
+    parser.add_argument("--encoder", metavar="FILE", help="a saved encoder (default: the model's own, or a new one)")
+    search = parser.add_argument_group("certification")
+    search.add_argument("--budget", type=int, help="the most words that the attacker may respell (default: all)")
+    search.add_argument("--limit", type=int, default=10_000, help="the most encodings to try per text (default: 10000)")
+    search.add_argument("--protect", nargs="+", metavar="CLASS", help="attack only the texts of these classes")
+    search.add_argument("--exhaustive", action="store_true", help="go on past each text's first break")
+    search.add_argument("--checkpoint", metavar="FILE", help="keep each verdict here, and resume from it")
+    model = parser.add_argument_group("the model")
+    model.add_argument("--classes", nargs="+", metavar="NAME", help="the names of its classes, in its order")
+    model.add_argument("--thresholds", nargs="+", type=float, metavar="P", help="for a multi-label or one-logit model")
+    model.add_argument("--max-length", type=int, metavar="TOKENS", help="where texts are cut (default: its limit)")
+    model.add_argument("--batch-size", type=int, metavar="TEXTS")
+    model.add_argument("--device", help="cpu, cuda, cuda:1, ... (default: a GPU if there is one)")
+    output = parser.add_argument_group("output")
+    output.add_argument("--json", action="store_true", help="print the whole result as one JSON object")
+    output.add_argument(
+        "--fail-under",
+        nargs="+",
+        action="extend",
+        default=[],
+        type=_requirement,
+        metavar="[CLASS=]SHARE",
+        help="exit with status 1 if certified accuracy, or a class's certified recall, is lower: 0.8, 80%% or spam=0.9",
+    )
+    add_encoder_arguments(parser)
+    add_data_arguments(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    dataset = load_dataset(arguments.data, arguments, labels="optional")
+    if (
+        arguments.corpus is not None
+        and os.path.exists(arguments.corpus)
+        and os.path.samefile(arguments.corpus, arguments.data)
+    ):
+        print("robustnlp: warning: the corpus is the data being certified, which flatters the result", file=sys.stderr)
+    classifier = _classifier(arguments)
+    assert classifier.encoder is not None
+    assert classifier.classes is not None
+    requirements = [(_class_named(name, classifier.classes, arguments), share) for name, share in arguments.fail_under]
+    result = certify(
+        classifier,
+        dataset.texts,
+        dataset.labels,
+        surface=surface_from(arguments, classifier.encoder.surface),
+        budget=arguments.budget,
+        limit=arguments.limit,
+        protect=arguments.protect,
+        exhaustive=arguments.exhaustive,
+        checkpoint=arguments.checkpoint,
+    )
+    if not is_first_process():
+        return 0
+    print(json.dumps(result.to_dict()) if arguments.json else result)
+    failures = [failure for name, share in requirements if (failure := _shortfall(result, name, share))]
+    for failure in failures:
+        print(f"robustnlp: {failure}", file=sys.stderr)
+    return 1 if failures else 0
+
+
+def _classifier(arguments: argparse.Namespace) -> Classifier:
+    flags = given_build_flags(arguments)
+    if arguments.encoder is not None and flags:
+        raise ValueError(f"{flags[0]} is for building an encoder, and --encoder names a finished one: give one of them")
+    encoder = Encoder.load(arguments.encoder) if arguments.encoder else build_encoder(arguments) if flags else None
+    options = {name: getattr(arguments, name) for name in ("classes", "thresholds", "max_length", "batch_size")}
+    classifier = load_quietly(arguments.model, encoder=encoder, device=arguments.device, **options)
+    return classifier if classifier.encoder is not None else classifier.with_encoder(build_encoder(arguments))
+
+
+def _requirement(value: str) -> tuple[str | None, float]:
+    name, _, number = value.rpartition("=")
+    try:
+        share = float(number[:-1]) / 100 if number.endswith("%") else float(number)
+    except ValueError:
+        share = -1
+    if not 0 <= share <= 1:
+        raise argparse.ArgumentTypeError(f"{value!r} is not a share: give 0.8, 80% or CLASS=0.8")
+    return name or None, share
+
+
+def _class_named(name: str | None, classes: tuple[str, ...], arguments: argparse.Namespace) -> str | None:
+    if name is None:
+        return None
+    (index,) = class_indices(name, classes, "--fail-under's class")
+    if arguments.protect is not None and index not in class_indices(arguments.protect, classes, "--protect"):
+        raise ValueError(f"--fail-under names {name!r}, which is not attacked: add it to --protect")
+    return classes[index]
+
+
+def _shortfall(result: CertificationResult, name: str | None, share: float) -> str | None:
+    figure = result.certified_accuracy if name is None else result.per_class[name].certified_recall
+    if figure is None:
+        return f"the data has no text of the class {name!r}, so its recall is not certified"
+    # 70% is not exactly 7 / 10 in floating point.
+    if figure >= share - 1e-12:
+        return None
+    return f"certified {'accuracy' if name is None else f'recall of {name!r}'} is {figure:.2%}, under {share:.2%}"

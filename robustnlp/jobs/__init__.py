@@ -1,0 +1,1 @@
+"""Running a long job over many examples: resumable, and shared among processes."""

@@ -1,0 +1,65 @@
+"""What certification found for one example."""
+
+import dataclasses
+from typing import Any, Literal, Self
+
+from robustnlp._texts import Input
+
+Verdict = Literal["certified", "broken", "misclassified", "unknown"]
+VERDICTS: tuple[Verdict, ...] = ("certified", "broken", "misclassified", "unknown")
+
+# A class index or, for a multi-label model, a 0 or 1 for each class.
+Prediction = int | tuple[int, ...]
+
+# Why an example is unknown.
+OVER_LIMIT = "more encodings than the limit"
+TOO_MANY_SPELLINGS = "a word with too many spellings to try"
+CLOSE_CALL = "a margin too small to trust"
+RANDOM_MODEL = "a random model"
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class CertifiedExample:
+    """One example's verdict, and the evidence for it.
+
+    Attributes:
+        text: The text or pair, as given.
+        label: Its class index (a 0 or 1 for each class, if the model is multi-label), or None without labels.
+        prediction: The model's answer for the clean text, in the same form; -1 if its scores held NaN.
+        verdict: ``"certified"``: right whatever the attacker does. ``"broken"``: right when clean, and wrong on
+            `counterexample`. ``"misclassified"``: wrong when clean. ``"unknown"``: not decided, for `reason`.
+        reason: Why it is unknown.
+        attacked: False if `protect` left it to be scored clean only.
+        stable: Whether it was proved that no attack changes the prediction, right or wrong.
+        counterexample: A misspelling that the surface allows, and that `predict` gets wrong.
+        counterexample_prediction: The model's answer for that.
+        words_changed: How many words that respells.
+        certified_budget: For a broken or unknown example, the largest budget at which it is certified, if any.
+        certified_classes: The attacked classes that it has, and that the model finds whatever the attacker does.
+        encodings: How many encodings the attacker can reach. None past 2**53, or if they could not be counted.
+        log10_encodings: The logarithm of that number, however large. None if they could not be counted.
+        changed_share: The share of them that change the prediction, or nearly. Only from an exhaustive run.
+        truncated: Whether the model read only a part of the clean text.
+    """
+
+    text: Input
+    label: Prediction | None
+    prediction: Prediction
+    verdict: Verdict
+    reason: str | None
+    attacked: bool
+    stable: bool
+    counterexample: Input | None
+    counterexample_prediction: Prediction | None
+    words_changed: int | None
+    certified_budget: int | None
+    certified_classes: tuple[int, ...]
+    encodings: int | None
+    log10_encodings: float | None
+    changed_share: float | None
+    truncated: bool
+
+    @classmethod
+    def _from_json(cls, fields: dict[str, Any]) -> Self:
+        values: dict[str, Any] = {k: tuple(v) if isinstance(v, list) else v for k, v in fields.items()}
+        return cls(**values)
