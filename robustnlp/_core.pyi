@@ -1,4 +1,5 @@
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -47,3 +48,16 @@ class Reach:
     def write(self, choice: bytes, as_typed: bool, /) -> list[str]: ...
 
 # Adversarial training.
+
+# delta, tokens, mask, max_norm, step_size, init, radius, threads, portable
+_Ascent: TypeAlias = tuple[
+    NDArray[np.float32], NDArray[np.float32] | None, NDArray[np.bool_], bool, float, float, float, int, bool
+]
+ROW_KERNELS: str
+
+def ascend(ascent: _Ascent, seed: int, ascents: int, gradient: Callable[[], NDArray[np.float32]], /) -> None: ...
+def ascent_step(ascent: _Ascent, gradient: NDArray[np.float32], /) -> None: ...
+def project_jointly(ascent: _Ascent, /) -> None: ...
+def flooded_cross_entropy(
+    logits: NDArray[np.float32], labels: NDArray[np.int64], level: float, gradient: NDArray[np.float32], /
+) -> tuple[float, bool]: ...

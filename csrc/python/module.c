@@ -75,6 +75,7 @@ PyMODINIT_FUNC PyInit__core(void) {
         rn_add_reach,
 
         /* Adversarial training. */
+        rn_add_training,
     };
     for (size_t i = 0; i * sizeof *areas != sizeof areas; i++) {
         if (areas[i](module) < 0) {
