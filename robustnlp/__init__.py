@@ -15,12 +15,49 @@ from robustnlp.surfaces._surface import Surface
 from robustnlp.surfaces._typos import ED1, Permutation
 
 if TYPE_CHECKING:
-    pass
+    from robustnlp.training._adversary import Adversary
+    from robustnlp.training._evaluation import robust_loss
+    from robustnlp.training._flood import flood
+    from robustnlp.training._infobert import InfoBERT
+    from robustnlp.training._methods import FGM, PGD, FreeLB
+    from robustnlp.training._smart import SMART
+    from robustnlp.training._tavat import TAVAT
+    from robustnlp.workflows._monitor import Monitor
 
 # Names that need PyTorch or transformers load on first use, from these modules.
-_LAZY: dict[str, str] = {}
+_LAZY: dict[str, str] = {
+    "Adversary": "robustnlp.training._adversary",
+    "FGM": "robustnlp.training._methods",
+    "FreeLB": "robustnlp.training._methods",
+    "InfoBERT": "robustnlp.training._infobert",
+    "Monitor": "robustnlp.workflows._monitor",
+    "PGD": "robustnlp.training._methods",
+    "SMART": "robustnlp.training._smart",
+    "TAVAT": "robustnlp.training._tavat",
+    "flood": "robustnlp.training._flood",
+    "robust_loss": "robustnlp.training._evaluation",
+}
 
-__all__ = ["ED1", "CertificationResult", "Classifier", "Encoder", "Permutation", "Surface", "__version__", "certify"]
+__all__ = [
+    "ED1",
+    "FGM",
+    "PGD",
+    "SMART",
+    "TAVAT",
+    "Adversary",
+    "CertificationResult",
+    "Classifier",
+    "Encoder",
+    "FreeLB",
+    "InfoBERT",
+    "Monitor",
+    "Permutation",
+    "Surface",
+    "__version__",
+    "certify",
+    "flood",
+    "robust_loss",
+]
 
 
 def __getattr__(name: str) -> Any:

@@ -1,0 +1,1 @@
+"""Adversarial training in embedding space. The public names are exported by ``robustnlp``."""

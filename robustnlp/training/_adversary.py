@@ -1,0 +1,229 @@
+"""The interface of every training method."""
+
+import inspect
+from collections.abc import Callable, Mapping
+from typing import Any, ClassVar, Self
+
+import torch
+from torch import Tensor, nn
+
+from robustnlp._texts import as_whole_number
+from robustnlp.training import _models
+from robustnlp.training._distributed import Ranks
+from robustnlp.training._embedding import Injection, WordEmbedding
+from robustnlp.training._flood import TaskLoss, flooded_cross_entropy, flooded_loss
+from robustnlp.training._settings import magnitude, one_of
+from robustnlp.training._state import copy_into, stamped, unstamped
+from robustnlp.training._step import Backpropagation, Step, StepStatistics, Task
+
+Batch = Mapping[str, Any]
+
+
+class Adversary:
+    """Computes one training step's gradients, in place of ``loss.backward()``.
+
+    To write your own method, subclass it and override ``passes``.
+
+    Args:
+        flood: The flood level of the task loss, applied to each pass that reaches the parameters. 0 is no flooding.
+        share_dropout: Whether the passes of one batch use the same dropout masks.
+    """
+
+    flood_reverses_attack = False
+    _PRESETS: ClassVar[Mapping[str, Mapping[str, Any]]] = {}
+
+    # Defaults on the class, so that a subclass works without calling __init__.
+    flood = 0.0
+    share_dropout = True
+    _model: nn.Module | None = None
+    _embedding: WordEmbedding | None = None
+    _state_is_shared = False
+
+    def __init__(self, *, flood: float | None = 0.0, share_dropout: bool = True) -> None:
+        self.flood = 0.0 if flood is None else magnitude("flood", flood)
+        self.share_dropout = share_dropout
+
+    @classmethod
+    def preset(cls, name: str, **changes: Any) -> Self:
+        """A paper's settings, quirks included. Keywords replace single settings."""
+        if not cls._PRESETS:
+            raise ValueError(f"{cls.__name__} has no presets")
+        one_of(f"{cls.__name__}'s preset", name, tuple(cls._PRESETS))
+        return cls(**{**cls._PRESETS[name], **changes})
+
+    def attach(
+        self,
+        model: nn.Module,
+        optimizer: torch.optim.Optimizer | None = None,
+        *,
+        embedding: str | nn.Module | None = None,
+    ) -> Self:
+        """Choose the model to train. No hook stays on it between steps.
+
+        Args:
+            model: The model as the loop calls it: under DistributedDataParallel, the wrapped one.
+            optimizer: Receives the adversary's own parameters, if it has any.
+            embedding: The module that looks tokens up, or its name. By default ``get_input_embeddings()``, or the
+                model's only ``nn.Embedding``. Attaching the same model again keeps this choice and the state.
+        """
+        _models.check_supported(model)
+        same_model = self._model is not None and _models.unwrapped(self._model) is _models.unwrapped(model)
+        known = self._embedding if same_model else None
+        if embedding is None and known is not None and any(known.module is module for module in model.modules()):
+            embedding = known.module
+        found = WordEmbedding(model, embedding)
+        if known is None or (known.module, known.rows) != (found.module, found.rows):
+            self._create_state(model, found)
+            self._state_is_shared = False
+        self._enrol(optimizer)
+        self._model, self._embedding = model, found
+        self._wrapper = _models.data_parallel_wrapper(model)
+        return self
+
+    def backward(
+        self,
+        batch: Batch | Callable[[], Any],
+        *,
+        mask: Tensor | None = None,
+        scaler: Any = None,
+        backward: Callable[[Tensor], object] | None = None,
+        accumulate: int = 1,
+        compute_loss: Callable[[nn.Module, dict[str, Any]], Any] | None = None,
+    ) -> StepStatistics:
+        """Add this batch's gradients to the parameters' ``grad``. Clip, step and clear them as usual afterwards.
+
+        Args:
+            batch: A Hugging Face batch with labels, or a closure that runs the model and returns the mean loss.
+            mask: Of shape (examples, tokens), 1 on real tokens. A closure needs it; a batch has ``attention_mask``.
+            scaler: A ``GradScaler``, in place of ``scaler.scale(loss).backward()``.
+            backward: Called in place of ``loss.backward()``: ``accelerator.backward``, or Lightning's
+                ``self.manual_backward``.
+            accumulate: The gradients are divided by this, after flooding. Leave it at 1 if ``backward`` divides.
+            compute_loss: ``compute_loss(model, batch)`` returns the mean loss, in place of the model's own.
+        """
+        model, embedding = self._attached()
+        if not callable(batch) and not isinstance(batch, Mapping):
+            raise ValueError(
+                f"backward() takes a dict of tensors, not a {type(batch).__name__}; for any other batch pass a closure "
+                "and a mask: backward(lambda: criterion(model(ids, mask), labels), mask=mask)"
+            )
+        if isinstance(batch, Mapping):
+            self._check_ranks_will_communicate(backward)
+            task = _batch_task(model, batch, compute_loss)
+            mask = attention_mask(batch) if mask is None else mask
+        elif mask is None or compute_loss is not None:
+            raise ValueError("a closure needs mask=, which is 1 on real tokens and 0 on padding, and no compute_loss=")
+        else:
+            task = _closure_task(batch)
+
+        backpropagation = Backpropagation(scaler, backward, as_whole_number(accumulate, "accumulate", 1))
+        with Injection(embedding) as injection:
+            step = Step(
+                task,
+                embedding.real_tokens(mask),
+                embedding.width,
+                injection,
+                backpropagation,
+                self._wrapper,
+                flood=self.flood,
+                flood_reverses_attack=self.flood_reverses_attack,
+                share_dropout=self.share_dropout,
+            )
+            self._move_state(embedding.device)
+            if not self._state_is_shared:
+                step.ranks.copy_from_first(tensor for tensor in self._state().values() if tensor.is_floating_point())
+                self._state_is_shared = True
+            self.passes(step)
+            return step.statistics()
+
+    def passes(self, step: Step) -> None:
+        """Run the method on one batch, with ``step.gradient(delta)`` and at least one ``step.train(delta, weight)``."""
+        raise NotImplementedError(f"{type(self).__name__} must override passes(step)")
+
+    def state_dict(self) -> dict[str, Tensor]:
+        """A copy of what a checkpoint needs, as tensors alone: TAVAT's vocabulary, InfoBERT's critic."""
+        return stamped({name: tensor.detach().clone() for name, tensor in self._state().items()})
+
+    def load_state_dict(self, state: Mapping[str, Tensor]) -> None:
+        """Restore ``state_dict()``, after ``attach``. A state that does not fit changes nothing."""
+        own, saved = self._state(), unstamped(state, "adversary")
+        if saved.keys() != own.keys():
+            raise ValueError(
+                f"the state holds {sorted(saved) or 'nothing'}, but {type(self).__name__} keeps "
+                f"{sorted(own) or 'nothing'}: it was saved by another method"
+            )
+        if not all(tensor.isfinite().all() for tensor in saved.values()):
+            raise ValueError("the adversary's state is damaged: it holds values that are not finite")
+        copy_into(own, saved)
+
+    def __repr__(self) -> str:
+        names = [name for name in inspect.signature(type(self)).parameters if hasattr(self, name)]
+        return f"{type(self).__name__}({', '.join(f'{name}={getattr(self, name)!r}' for name in names)})"
+
+    def _attached(self) -> tuple[nn.Module, WordEmbedding]:
+        if self._model is None or self._embedding is None:
+            raise ValueError("the adversary has no model yet: call adversary.attach(model, optimizer) first")
+        return self._model, self._embedding
+
+    def _check_ranks_will_communicate(self, backward: object) -> None:
+        # Lightning's manual_backward arms a wrapper that the module never sees.
+        lightning = getattr(backward, "__name__", None) == "manual_backward"
+        if self._wrapper is None and not lightning and Ranks(None).count > 1:
+            raise ValueError(
+                "several ranks are running, but the attached model is not the wrapped one, so they would not share "
+                "gradients: call attach() after DistributedDataParallel or accelerator.prepare(), or pass a closure"
+            )
+
+    def _create_state(self, model: nn.Module, embedding: WordEmbedding) -> None:
+        """Make what the method keeps between steps, for a new model."""
+
+    def _move_state(self, device: torch.device) -> None:
+        """Follow a model that was moved after ``attach``."""
+
+    def _enrol(self, optimizer: torch.optim.Optimizer | None) -> None:
+        """Give the optimiser the method's own parameters."""
+
+    def _state(self) -> dict[str, Tensor]:
+        """The live tensors that ``state_dict`` copies."""
+        return {}
+
+
+def attention_mask(batch: Batch) -> Any:
+    """A Hugging Face batch's mask. Without one the model reads every token, so every token is real."""
+    if batch.get("attention_mask") is not None:
+        return batch["attention_mask"]
+    if not isinstance(batch.get("input_ids"), Tensor):
+        raise ValueError(f"the batch needs a tensor named attention_mask or input_ids, but it holds {list(batch)}")
+    return torch.ones_like(batch["input_ids"])
+
+
+def _closure_task(closure: Callable[[], Any]) -> Task:
+    def run(level: float) -> tuple[TaskLoss, Tensor | None]:
+        output = closure()
+        return flooded_loss(_models.loss_of(output), level), _models.logits_of(output)
+
+    return run
+
+
+def _batch_task(
+    model: nn.Module, batch: Batch, compute_loss: Callable[[nn.Module, dict[str, Any]], Any] | None
+) -> Task:
+    # Each pass gets a new dict, because losses pop the labels from theirs.
+    if compute_loss is not None:
+        return _closure_task(lambda: compute_loss(model, dict(batch)))
+    if batch.get("num_items_in_batch") is not None:
+        raise ValueError("flooding needs the batch's mean loss: drop num_items_in_batch, and pass accumulate=")
+    labels = batch.get("labels")
+    indices = isinstance(labels, Tensor) and labels.dim() == 1 and labels.dtype in (torch.int64, torch.int32)
+    if not (indices and _models.minimises_cross_entropy(model)):
+        return _closure_task(lambda: model(**batch))
+    inputs = {name: value for name, value in batch.items() if name != "labels"}
+
+    def run(level: float) -> tuple[TaskLoss, Tensor | None]:
+        logits = _models.logits_of(model(**inputs))
+        assert logits is not None
+        loss = flooded_cross_entropy(logits, batch["labels"], level)
+        _models.loss_of(loss.flooded)  # Refuses a call under no_grad, as for any other loss.
+        return loss, logits
+
+    return run

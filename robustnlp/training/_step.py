@@ -1,0 +1,180 @@
+"""One training step: the passes that a method is made of, and the bookkeeping that copied snippets get wrong."""
+
+import contextlib
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn.parallel import DistributedDataParallel
+
+from robustnlp.training._distributed import Ranks
+from robustnlp.training._embedding import Injection, Perturbation, gradient_at, outside_autocast, unreached
+from robustnlp.training._flood import TaskLoss
+
+# Runs the model once. Takes the flood level, and returns the loss and, where they are at hand, the logits.
+Task = Callable[[float], tuple[TaskLoss, Tensor | None]]
+
+
+@dataclass(frozen=True)
+class StepStatistics:
+    """What ``Adversary.backward`` did, over the passes that reached the parameters."""
+
+    loss: float
+    """The mean task loss: before flooding, regularisers, accumulation and loss scaling."""
+    flooded: float
+    """The share of passes whose loss was below the flood level."""
+    relative_norm: float
+    """‖δ‖/‖X‖ in the last pass, averaged over examples: the attack's strength, comparable between models."""
+    losses: tuple[float, ...]
+    """The task loss of each pass, in order."""
+
+
+@dataclass(frozen=True)
+class Backpropagation:
+    """How the caller's loop wants a loss sent backward."""
+
+    scaler: Any
+    function: Callable[[Tensor], object] | None
+    accumulate: int
+
+    def into_parameters(self, loss: Tensor) -> None:
+        loss = loss / self.accumulate
+        with outside_autocast(loss):
+            if self.function is not None:
+                self.function(loss)
+            else:
+                (loss if self.scaler is None else self.scaler.scale(loss)).backward()
+
+    def scaled(self, loss: Tensor) -> Tensor:
+        """For a sweep that reaches only the perturbation. The scale cancels, but float16 underflows without it."""
+        owner = getattr(self.function, "__self__", None)
+        # An Accelerator holds its scaler; a LightningModule's trainer does.
+        scaler = self.scaler or getattr(getattr(owner, "_trainer", owner), "scaler", None)
+        scaled: Tensor = loss / self.accumulate if scaler is None else scaler.scale(loss / self.accumulate)
+        return scaled
+
+
+@dataclass(frozen=True)
+class Pass:
+    loss: TaskLoss
+    logits: Tensor | None
+    leaf: Tensor
+    embedded: Tensor
+
+
+class Step:
+    """One batch, as ``Adversary.passes`` sees it: use ``mask``, ``zeros``, ``gradient`` and ``train``."""
+
+    def __init__(
+        self,
+        task: Task,
+        mask: Tensor,
+        width: int,
+        injection: Injection,
+        backpropagation: Backpropagation,
+        wrapper: DistributedDataParallel | None,
+        *,
+        flood: float,
+        flood_reverses_attack: bool,
+        share_dropout: bool,
+    ) -> None:
+        self.mask = mask
+        self.width = width
+        self.ranks = Ranks(wrapper)
+        self._task = task
+        self._injection = injection
+        self._backpropagation = backpropagation
+        self._wrapper = wrapper
+        self._flood = flood
+        self._flood_reverses_attack = flood_reverses_attack
+        self._dropout = _SharedDropout(mask.device) if share_dropout else None
+        self._trained: list[TaskLoss] = []
+        self._passes = 0
+
+    def zeros(self) -> Tensor:
+        """A perturbation of nothing: float32, of shape (examples, tokens, the embeddings' width)."""
+        return torch.zeros(*self.mask.shape, self.width, dtype=torch.float32, device=self.mask.device)
+
+    def gradient(self, delta: Tensor) -> Tensor:
+        """The raw loss's gradient at ``delta``, up to a positive factor. It leaves the parameters' gradients alone."""
+        with self.syncing(False):
+            current = self.forward(delta, flooded=False)
+            return self.differentiate(current, current.loss.flooded)
+
+    def train(self, delta: Perturbation, weight: float = 1.0, *, last: bool = True) -> Tensor:
+        """Add ``weight`` times the flooded loss's gradient at ``delta`` to the parameters' gradients.
+
+        Returns ``delta``'s gradient as ``gradient`` does. ``last=False`` spares DDP a round of communication.
+        """
+        with self.syncing(last):
+            current = self.forward(delta)
+            self.accumulate(current, weight * current.loss.flooded)
+        if delta is None:
+            return self.zeros()
+        if current.leaf.grad is None:
+            raise unreached()
+        return current.leaf.grad * self.attack_sign(current) if self._flood else current.leaf.grad
+
+    def forward(self, delta: Perturbation, *, flooded: bool = True) -> Pass:
+        if self._dropout is not None:
+            self._dropout.rewind()
+        with self._injection.adding(delta, self.mask):
+            loss, logits = self._task(self._flood if flooded else 0.0)
+        if self._passes == 0:
+            self._injection.check_mask_marks_text(self.mask)
+        self._passes += 1
+        return Pass(loss, logits, self._injection.leaf, self._injection.perturbed)
+
+    def attack_sign(self, current: Pass) -> Tensor:
+        """The factor that turns a gradient of the flooded loss into the one that the attack climbs."""
+        sign = current.loss.sign.to(self.mask.device)
+        return torch.ones_like(sign) if self._flood_reverses_attack else sign
+
+    def differentiate(self, current: Pass, objective: Tensor, *, keep_graph: bool = False) -> Tensor:
+        return gradient_at(current.leaf, self._backpropagation.scaled(objective), keep_graph=keep_graph)
+
+    def accumulate(self, current: Pass, objective: Tensor) -> None:
+        self._backpropagation.into_parameters(objective)
+        self._trained.append(current.loss)
+
+    @contextlib.contextmanager
+    def syncing(self, last: bool) -> Iterator[None]:
+        """Around a whole pass. The last follows the caller's own ``no_sync``; the others never communicate."""
+        with contextlib.nullcontext() if last or self._wrapper is None else self._wrapper.no_sync():
+            yield
+
+    @torch.no_grad()
+    def statistics(self) -> StepStatistics:
+        if not self._trained:
+            raise ValueError("the adversary's passes() never called step.train(), so the model would learn nothing")
+        losses = tuple(float(loss.raw) for loss in self._trained)
+        flooded = sum(float(loss.sign) < 0 for loss in self._trained)
+        return StepStatistics(sum(losses) / len(losses), flooded / len(losses), self._relative_norm(), losses)
+
+    def _relative_norm(self) -> float:
+        if self._injection.leaf.numel() == 0:
+            return 0.0
+        delta, clean = (
+            (torch.linalg.vector_norm(values.float(), dim=2) * self.mask).norm(dim=1)
+            for values in (self._injection.leaf, self._injection.clean)
+        )
+        return float(torch.where(clean > 0, delta / clean, 0.0).sum() / (clean > 0).sum().clamp(min=1))
+
+
+class _SharedDropout:
+    """Gives every pass the first one's random numbers, so that the attack climbs one function and not several."""
+
+    def __init__(self, device: torch.device) -> None:
+        self._device = device
+        self._states: tuple[Tensor, Tensor | None] | None = None
+
+    def rewind(self) -> None:
+        backend: Any = None if self._device.type == "cpu" else getattr(torch, self._device.type)
+        if self._states is None:
+            self._states = torch.get_rng_state(), backend.get_rng_state(self._device) if backend else None
+            return
+        torch.set_rng_state(self._states[0])
+        if backend:
+            backend.set_rng_state(self._states[1], self._device)

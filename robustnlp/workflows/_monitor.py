@@ -1,0 +1,176 @@
+"""Watching for robust overfitting, epoch by epoch."""
+
+import json
+import math
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Any, Literal
+
+import torch
+from torch import Tensor, nn
+
+from robustnlp._files import PathLike, replacing
+from robustnlp._texts import as_whole_number
+from robustnlp.training._batches import Examples, Unpack
+from robustnlp.training._evaluation import checked_attack, robust_loss
+from robustnlp.training._flood import IGNORED_LABEL
+from robustnlp.training._methods import PGD
+from robustnlp.training._models import unwrapped
+from robustnlp.training._settings import one_of
+from robustnlp.training._state import copy_into, stamped, unstamped
+from robustnlp.workflows._curves import draw
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_CURVES_FORMAT = 1
+
+
+class Monitor:
+    """Records clean and robust loss and accuracy, on training and held-out data, and keeps the most robust weights.
+
+    Call ``record(model)`` after each epoch, or pass the monitor to ``hf.Trainer``, which supplies any missing data.
+
+    Args:
+        train, held_out: Loaders, as for ``robust_loss``. Each is read once, so every epoch scores the same examples.
+        attack, embedding, unpack: As for ``robust_loss``.
+        train_examples: Training batches are taken until they hold this many examples. Held-out data is scored whole.
+        keep_best: Keep a copy, in main memory, of the weights with the best held-out robust ``"accuracy"`` (the loss
+            breaks ties) or ``"loss"``. An epoch that is no more accurate than a constant answer loses to any that is.
+            None keeps no weights.
+
+    Attributes:
+        history: One dict a record: ``epoch``, and ``{train,held_out}_{clean,robust}_{loss,accuracy}``.
+        best: The record whose weights are kept, or None.
+    """
+
+    def __init__(
+        self,
+        train: Iterable[Any] | None = None,
+        held_out: Iterable[Any] | None = None,
+        attack: PGD | None = None,
+        *,
+        train_examples: int = 768,
+        keep_best: Literal["accuracy", "loss"] | None = "accuracy",
+        embedding: str | nn.Module | None = None,
+        unpack: Unpack | None = None,
+    ) -> None:
+        if keep_best is not None:
+            one_of("keep_best", keep_best, ("accuracy", "loss"))
+        self.attack = checked_attack(attack)
+        self.train_examples = as_whole_number(train_examples, "train_examples", 1)
+        self.keep_best = keep_best
+        self.embedding = embedding
+        self._unpack = unpack
+        self.train = None if train is None else self._read("training", train, self.train_examples)
+        self.held_out = None if held_out is None else self._read("held-out", held_out, math.inf)
+        self.reset()
+
+    def reset(self) -> None:
+        """Forget the history and the kept weights, for a new run on the same data."""
+        self.history: list[dict[str, float]] = []
+        self.best: dict[str, float] | None = None
+        self._best_weights: dict[str, Tensor] = {}
+
+    def record(self, model: nn.Module, epoch: float | None = None) -> dict[str, float]:
+        """Score the model, and return the new entry of ``history``. By default epochs count from 1."""
+        if self.train is None or self.held_out is None:
+            raise ValueError("outside hf.Trainer the monitor needs both loaders: Monitor(train, held_out)")
+        record = {"epoch": len(self.history) + 1 if epoch is None else epoch}
+        for split, batches in (("train", self.train), ("held_out", self.held_out)):
+            scores = robust_loss(model, batches, self.attack, embedding=self.embedding, unpack=self._unpack)
+            record[f"{split}_clean_loss"] = scores.clean_loss
+            record[f"{split}_clean_accuracy"] = scores.clean_accuracy
+            record[f"{split}_robust_loss"] = scores.loss
+            record[f"{split}_robust_accuracy"] = scores.accuracy
+        if self._is_best(record):
+            weights = {name: value.detach().to("cpu", copy=True) for name, value in _changing(model).items()}
+            self.best, self._best_weights = record, weights
+        self.history.append(record)
+        return record
+
+    def restore_best(self, model: nn.Module) -> None:
+        """Put the kept weights back into the model."""
+        if self.best is None:
+            raise ValueError("no weights were kept: keep_best is None, or no record() had a finite held-out loss")
+        copy_into(_changing(model, frozen_too=True), self._best_weights)
+
+    def plot(self, path: PathLike | None = None) -> "Figure":
+        """Draw the curves, and save them if given a path, in the format of its suffix."""
+        if not self.history:
+            raise ValueError("there is nothing to plot before the first record()")
+        return draw(self.history, None if self.best is None else self.best["epoch"], path)
+
+    def save(self, path: PathLike) -> None:
+        """Write the curves as JSON. A value that is not finite, such as a regression's accuracy, is null."""
+        history = [
+            {name: value if math.isfinite(value) else None for name, value in row.items()} for row in self.history
+        ]
+        best_epoch = None if self.best is None else self.best["epoch"]
+        curves = {"format": _CURVES_FORMAT, "attack": repr(self.attack), "best_epoch": best_epoch, "history": history}
+        with replacing(path) as stream:
+            stream.write(json.dumps(curves, indent=1).encode() + b"\n")
+
+    def state_dict(self) -> dict[str, Tensor]:
+        """The history and the kept weights, as tensors alone, for a checkpoint."""
+        state = {f"weights.{name}": value.contiguous() for name, value in self._best_weights.items()}
+        for name in self.history[0] if self.history else ():
+            state[f"history.{name}"] = torch.tensor([row[name] for row in self.history], dtype=torch.float64)
+        state["best"] = torch.tensor(next((at for at, row in enumerate(self.history) if row is self.best), -1))
+        return stamped(state)
+
+    def load_state_dict(self, state: Mapping[str, Tensor]) -> None:
+        """Restore ``state_dict()``. A state that does not fit changes nothing."""
+        saved = unstamped(state, "monitor")
+        columns, weights = (
+            {name.removeprefix(prefix): value for name, value in saved.items() if name.startswith(prefix)}
+            for prefix in ("history.", "weights.")
+        )
+        length = columns["epoch"].numel() if "epoch" in columns else 0
+        best = saved["best"].tolist() if "best" in saved else None
+        aligned = all(column.shape == (length,) for column in columns.values())
+        if not (aligned and isinstance(best, int) and -1 <= best < length and bool(weights) == (best >= 0)):
+            raise ValueError("the state is damaged, or is not a monitor's")
+        self.history = [{name: float(column[at]) for name, column in columns.items()} for at in range(length)]
+        self.best = self.history[best] if best >= 0 else None
+        self._best_weights = {name: value.to("cpu", copy=True) for name, value in weights.items()}
+
+    def _read(self, name: str, loader: Iterable[Any], enough: float) -> list[Any]:
+        batches, count = [], 0
+        # A DataLoader draws from PyTorch's generator, and watching a run must not change it.
+        with torch.random.fork_rng(devices=[]):
+            for batch in loader:
+                batches.append(batch)
+                count += len(Examples.of(batch, self._unpack, None).labels)
+                if count >= enough:
+                    break
+        if not count:
+            raise ValueError(f"the monitor's {name} loader is empty")
+        return batches
+
+    def _majority_share(self) -> float:
+        """The held-out accuracy of the best constant answer."""
+        labels = [Examples.of(batch, self._unpack, None).labels for batch in self.held_out or ()]
+        rows = torch.cat([part.reshape(len(part), -1).cpu() for part in labels])
+        counts = rows[(rows != IGNORED_LABEL).any(1)].unique(dim=0, return_counts=True)[1]
+        return int(counts.max()) / int(counts.sum())
+
+    def _is_best(self, record: Mapping[str, float]) -> bool:
+        def rank(row: Mapping[str, float]) -> tuple[bool, float, float]:
+            # A model that always gives one answer cannot be attacked, and on imbalanced data it would win.
+            useful = row["held_out_clean_accuracy"] > majority
+            accuracy = row["held_out_robust_accuracy"]
+            by_accuracy = self.keep_best == "accuracy" and not math.isnan(accuracy)
+            return useful, accuracy if by_accuracy else 0.0, -row["held_out_robust_loss"]
+
+        majority = self._majority_share()
+        if self.keep_best is None or not math.isfinite(record["held_out_robust_loss"]):
+            return False
+        return self.best is None or rank(record) > rank(self.best)
+
+
+def _changing(model: nn.Module, *, frozen_too: bool = False) -> dict[str, Tensor]:
+    """What training can change. Under LoRA that is a small part of the model."""
+    model = unwrapped(model)
+    saved = model.state_dict().keys()
+    buffers = {name: buffer for name, buffer in model.named_buffers() if name in saved}
+    return {name: value for name, value in model.named_parameters() if frozen_too or value.requires_grad} | buffers
