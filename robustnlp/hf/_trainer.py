@@ -1,0 +1,193 @@
+"""transformers' Trainer, with an adversary in place of its backward pass."""
+
+import contextlib
+import itertools
+import os
+import random
+import warnings
+from collections.abc import Iterator, Sized
+from typing import Any
+
+import torch
+import transformers
+from torch import Tensor, nn
+from transformers.training_args import OptimizerNames
+
+from robustnlp.hf._checkpoints import load_state, save_state
+from robustnlp.hf._monitoring import EpochMonitor, MonitorCallback
+from robustnlp.training import _models
+from robustnlp.training._adversary import Adversary
+from robustnlp.training._flood import IGNORED_LABEL
+from robustnlp.training._step import StepStatistics
+
+_NOT_GIVEN: Any = object()
+
+
+class Trainer(transformers.Trainer):
+    """``transformers.Trainer`` that trains adversarially. Every other argument is the stock Trainer's.
+
+    The logged ``loss`` is the raw task loss. Logs gain ``flooded`` and ``relative_norm``, from the process that writes
+    them, and checkpoints gain the adversary's and the monitor's state.
+
+    Args:
+        adversary: The training method. None trains plainly, for a baseline.
+        embedding: The word embeddings' name, as for ``Adversary.attach``.
+        monitor: A ``Monitor``, run after each epoch. Its curves are written to ``output_dir``, and the weights that it
+            keeps are put back when training ends.
+    """
+
+    def __init__(
+        self,
+        *args: Any,
+        adversary: Adversary | None = _NOT_GIVEN,
+        embedding: str | None = None,
+        monitor: EpochMonitor | None = None,
+        **kwargs: Any,
+    ) -> None:
+        if adversary is _NOT_GIVEN:
+            warnings.warn("without adversary= this is plain training; adversary=None says so on purpose", stacklevel=2)
+            adversary = None
+        if adversary is not None and not isinstance(adversary, Adversary):
+            raise ValueError(f"adversary= takes an Adversary, such as robustnlp.FreeLB(), not {adversary!r}")
+        self.adversary, self.embedding, self.monitor = adversary, embedding, monitor
+        arguments = kwargs.get("args", args[1] if len(args) > 1 else None)
+        if adversary is not None and arguments is not None:
+            _check_arguments(arguments)
+        super().__init__(*args, **kwargs)
+        # A classifier's forward takes **kwargs, from which the stock Trainer concludes that its loss is already divided
+        # by the accumulation count. BERT's and most others' is not, and flooding needs the plain mean in any case.
+        self.model_accepts_loss_kwargs = False
+        self._attached_to: nn.Module | None = None
+        self._unlogged: list[StepStatistics] = []
+        if adversary is not None:
+            self._check_setup()
+        if monitor is not None:
+            self._set_up(monitor)
+
+    def create_optimizer(self, *args: Any, **kwargs: Any) -> torch.optim.Optimizer:
+        optimizer = super().create_optimizer(*args, **kwargs)
+        self._attach(self.model)
+        return optimizer
+
+    def training_step(
+        self, model: nn.Module, inputs: dict[str, Any], num_items_in_batch: Tensor | int | None = None
+    ) -> Tensor:
+        if self.adversary is None:
+            return super().training_step(model, inputs, num_items_in_batch)
+        if model is not self._attached_to:
+            self._attach(model)
+        model.train()
+        if callable(start_training := getattr(self.optimizer, "train", None)):  # Schedule-free optimisers have modes.
+            start_training()
+
+        accumulate = self.current_gradient_accumulation_steps
+        statistics = self.adversary.backward(
+            self._prepare_inputs(inputs),
+            backward=self.accelerator.backward,
+            # Accelerator.backward divides by a count of its own, which Trainer leaves at 1.
+            accumulate=accumulate,
+            compute_loss=None if self._uses_the_models_loss() else self._mean_loss,
+        )
+        self._unlogged.append(statistics)
+        return torch.tensor(statistics.loss / accumulate, device=self.args.device)
+
+    def log(self, logs: dict[str, float], start_time: float | None = None) -> None:
+        if "loss" in logs and self._unlogged:
+            for name in ("flooded", "relative_norm"):
+                logs[name] = sum(getattr(step, name) for step in self._unlogged) / len(self._unlogged)
+            self._unlogged.clear()
+        super().log(logs, start_time)
+
+    def _attach(self, model: Any) -> None:
+        if self.adversary is not None:
+            self.adversary.attach(model, self.optimizer, embedding=self.embedding)
+            self._attached_to = model
+
+    def _uses_the_models_loss(self) -> bool:
+        stock = transformers.Trainer
+        return (
+            getattr(self.compute_loss, "__func__", None) is stock.compute_loss
+            and self.label_smoother is None
+            and self.compute_loss_func is None
+            and type(self).compute_loss_context_manager is stock.compute_loss_context_manager
+        )
+
+    def _mean_loss(self, model: nn.Module, inputs: dict[str, Any]) -> Any:
+        """``compute_loss`` as if this micro-batch were the whole batch, on the only device."""
+        counted = self.compute_loss_func is not None and "labels" in inputs
+        count = inputs["labels"].ne(IGNORED_LABEL).sum() if counted else None
+        with self._counting_on_this_device(), self.compute_loss_context_manager():
+            return self.compute_loss(model, inputs, num_items_in_batch=count)
+
+    @contextlib.contextmanager
+    def _counting_on_this_device(self) -> Iterator[None]:
+        across_devices, self.args.average_tokens_across_devices = self.args.average_tokens_across_devices, False
+        try:
+            yield
+        finally:
+            self.args.average_tokens_across_devices = across_devices
+
+    def _check_setup(self) -> None:
+        """What only the built Trainer knows: `accelerate launch` can turn these on without the arguments."""
+        if self.is_deepspeed_enabled or self.is_fsdp_enabled:
+            raise _models.refuse_sharding("DeepSpeed" if self.is_deepspeed_enabled else "FSDP")
+        if self.get_tp_size() * self.get_cp_size() * self.get_sp_size() > 1:
+            raise _models.refuse_sharding("tensor, context or sequence parallelism")
+        if self.args.n_gpu > 1:
+            raise _models.refuse_data_parallel()
+        if self.loss_is_scaled_for_ga:
+            raise ValueError("flooding needs each batch's mean loss: return it, and unset loss_is_scaled_for_ga")
+        _models.check_supported(self.model)
+
+    def _set_up(self, monitor: EpochMonitor) -> None:
+        if monitor.keep_best is not None and self.args.load_best_model_at_end:
+            raise ValueError(
+                "two choices of the best model: drop load_best_model_at_end, or use Monitor(keep_best=None)"
+            )
+        monitor.embedding = monitor.embedding or self.embedding
+        if monitor.train is None:
+            monitor.train = self._monitored("train_dataset", monitor.train_examples)
+        if monitor.held_out is None:
+            monitor.held_out = self._monitored("eval_dataset", None)
+        self.add_callback(MonitorCallback(monitor, self.log))
+
+    def _monitored(self, name: str, limit: int | None) -> list[Any]:
+        """Batches that are the same on every rank and after resuming, so that all of them keep the same epoch."""
+        dataset = getattr(self, name)
+        if dataset is None or isinstance(dataset, dict):
+            raise ValueError(f"the monitor needs one {name}, or its own loaders: Monitor(train, held_out)")
+        if isinstance(dataset, torch.utils.data.IterableDataset) or not isinstance(dataset, Sized):
+            examples = list(itertools.islice(dataset, limit))
+        else:
+            rows = random.Random(0).sample(range(len(dataset)), min(limit or len(dataset), len(dataset)))
+            examples = [getattr(self, name)[row] for row in sorted(rows)]
+        collate = self._get_collator_with_removed_columns(self.data_collator, "monitoring")
+        size = self.args.per_device_eval_batch_size
+        return [collate(examples[start : start + size]) for start in range(0, len(examples), size)]
+
+    def _stateful(self) -> dict[str, Adversary | EpochMonitor]:
+        parts: dict[str, Adversary | EpochMonitor | None] = {"adversary": self.adversary, "monitor": self.monitor}
+        return {f"{name}.safetensors": part for name, part in parts.items() if part is not None}
+
+    def _save_optimizer_and_scheduler(self, output_dir: str) -> None:
+        super()._save_optimizer_and_scheduler(output_dir)
+        if self.args.should_save:
+            for name, part in self._stateful().items():
+                save_state(part, os.path.join(output_dir, name))
+
+    def _load_optimizer_and_scheduler(self, checkpoint: str | None) -> None:
+        if checkpoint is not None:
+            self._attach(self.model_wrapped)
+            for name, part in self._stateful().items():
+                load_state(part, os.path.join(checkpoint, name))
+        super()._load_optimizer_and_scheduler(checkpoint)
+
+
+def _check_arguments(arguments: transformers.TrainingArguments) -> None:
+    if arguments.deepspeed or arguments.fsdp:
+        raise _models.refuse_sharding("DeepSpeed" if arguments.deepspeed else "FSDP")
+    name = OptimizerNames(arguments.optim).value
+    if "lomo" in name or "layerwise" in name:
+        raise ValueError(
+            f"optim={name!r} updates weights during each backward pass, and an adversary makes several: use AdamW"
+        )

@@ -1,0 +1,66 @@
+"""Two CPU ranks under torchrun, in a plain loop and in Trainer, against one process."""
+
+import subprocess
+import sys
+
+import pytest
+import torch
+
+import robustnlp as rn
+from tests.hf.support import trained
+from tests.hf.two_ranks import BATCH, deterministic, half_gradient
+from tests.training.support import METHODS, adversarial_gradient, assert_close, flat_gradient, flat_weights, tiny
+
+
+@pytest.fixture(scope="module")
+def ranks(tmp_path_factory, pytestconfig):
+    folder = tmp_path_factory.mktemp("ranks")
+    torchrun = [sys.executable, "-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1"]
+    command = [*torchrun, "--nproc-per-node=2", "-m", "tests.hf.two_ranks", folder]
+    run = subprocess.run(command, cwd=pytestconfig.rootpath, capture_output=True, text=True, timeout=600)
+    assert run.returncode == 0, run.stderr
+    return [torch.load(folder / f"rank{rank}.pt") for rank in range(2)]
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_the_ranks_agree_exactly(ranks, method):
+    torch.testing.assert_close(ranks[0][method.__name__], ranks[1][method.__name__], rtol=0, atol=0)
+
+
+@pytest.mark.parametrize("method", [rn.PGD, rn.FGM, rn.FreeLB, rn.TAVAT])
+def test_two_ranks_give_one_processs_gradient(ranks, method):
+    found, adversary = ranks[0][method.__name__]["loop"], deterministic(method)
+    assert_close(found["gradient"], adversarial_gradient(adversary, tiny(), BATCH))
+    assert_close(found["state"], adversary.state_dict())
+
+
+@pytest.mark.parametrize("method", [rn.InfoBERT, rn.SMART])
+def test_terms_that_depend_on_the_batch_are_averaged_over_ranks(ranks, method):
+    found, models = ranks[0][method.__name__]["loop"], [tiny(), tiny()]
+    adversaries = [half_gradient(method, model, rank) for rank, model in enumerate(models)]
+    assert_close(found["gradient"], sum(map(flat_gradient, models)) / 2)
+    if method is rn.InfoBERT:
+        with_anchors, without = (flat_gradient(adversary.critic) for adversary in adversaries)
+        assert with_anchors.any()
+        assert not without.any()
+        assert_close(found["critic"], with_anchors / 2, 1e-9)
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_ranks_exchange_gradients_once_a_step_and_not_under_no_sync(ranks, method):
+    assert ranks[0][method.__name__]["loop"]["rounds"] == [1, 1]
+
+
+@pytest.mark.parametrize("method", [rn.PGD, rn.FGM, rn.FreeLB, rn.TAVAT])
+def test_trainer_on_two_ranks_matches_one_process(ranks, tmp_path, method):
+    alone = trained(tiny(), deterministic(method), tmp_path, gradient_accumulation_steps=2)
+    assert_close(ranks[0][method.__name__]["trainer"]["weights"], flat_weights(alone.model))
+
+
+@pytest.mark.parametrize("name", ["TAVAT", "InfoBERT"])
+def test_trainer_resumes_on_two_ranks(ranks, name):
+    assert_close(ranks[1][name]["resumed"], ranks[1][name]["trainer"], 1e-7)
+
+
+def test_attaching_the_unwrapped_model_is_refused(ranks):
+    assert "call attach() after DistributedDataParallel" in ranks[0]["unwrapped"]

@@ -1,0 +1,88 @@
+"""Run by test_distributed.py under torchrun. Each rank saves what it found."""
+
+import sys
+from pathlib import Path
+
+import torch
+from torch import distributed
+from torch.distributed.algorithms.ddp_comm_hooks.default_hooks import allreduce_hook
+from torch.nn.parallel import DistributedDataParallel
+
+import robustnlp as rn
+from tests.hf.support import examples, trained
+from tests.training.support import METHODS, attached, flat_gradient, flat_weights, make_batch, rows_of, tiny
+
+# The second rank's texts are too short to have InfoBERT anchors.
+BATCH = make_batch(lengths=(9, 8, 1, 1))
+
+
+def deterministic(method):
+    """SMART cannot do without a random start, so it gets the same one everywhere from the seed."""
+    return method() if method in (rn.FGM, rn.SMART) else method(init=0)
+
+
+def half_gradient(method, model, rank):
+    torch.manual_seed(0)
+    attached(adversary := deterministic(method), model)
+    adversary.backward(rows_of(BATCH, slice(2 * rank, 2 * rank + 2)))
+    return adversary
+
+
+def plain_loop(method, rank):
+    model, rounds = DistributedDataParallel(tiny()), []
+
+    def counting(state, bucket):
+        rounds.append(bucket.is_last())
+        return allreduce_hook(state, bucket)
+
+    model.register_comm_hook(None, counting)
+    adversary = half_gradient(method, model, rank)
+    found = {"gradient": flat_gradient(model), "state": adversary.state_dict(), "rounds": [sum(rounds)]}
+    if method is rn.InfoBERT:
+        found["critic"] = flat_gradient(adversary.critic)
+    with model.no_sync():
+        adversary.backward(BATCH)
+    found["rounds"].append(sum(rounds))
+    return found
+
+
+def differently_seeded(method, rank):
+    model = DistributedDataParallel(tiny())
+    torch.manual_seed(rank)
+    attached(adversary := method(), model)
+    adversary.backward(BATCH)
+    return {name: value for name, value in adversary.state_dict().items() if value.is_floating_point()}
+
+
+def with_trainer(method, folder, resume=None):
+    settings = {"per_device_train_batch_size": 2, "gradient_accumulation_steps": 2, "save_strategy": "steps"}
+    extras = {"monitor": rn.Monitor(attack=rn.PGD(1), keep_best=None), "eval_dataset": examples(4, seed=1)}
+    trainer = trained(tiny(), deterministic(method), folder, resume=resume, extras=extras, save_steps=1, **settings)
+    distributed.barrier()
+    return {"weights": flat_weights(trainer.model), "state": trainer.adversary.state_dict()}
+
+
+def unwrapped_model_error():
+    try:
+        rn.FreeLB().attach(tiny()).backward(BATCH)
+    except ValueError as error:
+        return str(error)
+    return "no error"
+
+
+def main(folder):
+    distributed.init_process_group("gloo")
+    rank = distributed.get_rank()
+    found = {"unwrapped": unwrapped_model_error()}
+    for method in METHODS:
+        name = method.__name__
+        found[name] = {"loop": plain_loop(method, rank), "trainer": with_trainer(method, folder / name)}
+        if method in (rn.TAVAT, rn.InfoBERT):
+            found[name]["seeded"] = differently_seeded(method, rank)
+            found[name]["resumed"] = with_trainer(method, folder / "resumed", folder / name / "checkpoint-1")
+    torch.save(found, folder / f"rank{rank}.pt")
+    distributed.destroy_process_group()
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))
