@@ -1,0 +1,212 @@
+"""Fine-tune a model adversarially, and save it with its curves."""
+
+import argparse
+import inspect
+import json
+import sys
+import warnings
+from collections import Counter
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from robustnlp._texts import Input
+from robustnlp.cli._data_options import add_data_arguments, load_dataset
+from robustnlp.data._dataset import Dataset
+from robustnlp.data._labels import match_labels
+
+if TYPE_CHECKING:
+    from robustnlp.training._adversary import Adversary
+    from robustnlp.workflows._fine_tune import TokenizedTexts
+    from robustnlp.workflows._monitor import Monitor
+
+_METHODS = ("freelb", "pgd", "fgm", "tavat", "infobert", "smart", "plain")
+_ATTACK_SETTINGS = ("steps", "step_size", "init", "radius", "norm")
+# Fewer than FreeLB's published five: a first run then costs three times plain fine-tuning.
+_FREELB_PASSES = 3
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--model", required=True, metavar="NAME_OR_FOLDER", help="a pretrained Hugging Face model")
+    parser.add_argument("--data", required=True, metavar="FILE", help="the labelled training texts")
+    parser.add_argument("--output", required=True, metavar="FOLDER", help="a new folder for the model and its curves")
+    parser.add_argument("--held-out", metavar="FILE", help="scored each epoch (default: a sample kept out of --data)")
+    parser.add_argument("--held-out-labels-file", metavar="FILE", help="the labels of --held-out, if it has none")
+    parser.add_argument("--classes", nargs="+", metavar="NAME", help="the classes, in order (default: from the labels)")
+    parser.add_argument("--device", help="such as cpu or cuda:1 (default: a GPU if there is one)")
+    parser.add_argument("--json", action="store_true", help="print the saved epoch's figures as one JSON object")
+
+    group = parser.add_argument_group("the adversary", "Each setting defaults to the method's own.")
+    group.add_argument("--method", choices=_METHODS, default="freelb", help="plain has no attack (default: freelb)")
+    group.add_argument("--flood", type=float, metavar="LEVEL", help="the flood level, such as 0.1 (default: none)")
+    group.add_argument("--preset", metavar="NAME", help="a paper's adversary: zhu2023, or freelb++")
+    group.add_argument("--steps", type=int, help=f"passes, or for pgd and smart ascents (freelb: {_FREELB_PASSES})")
+    group.add_argument("--step-size", type=float, help="the length of each ascent")
+    group.add_argument("--init", type=float, help="the bound on the random start")
+    group.add_argument("--radius", type=float, help="the bound on the perturbation; inf for none")
+    group.add_argument("--norm", choices=("l2", "linf"))
+    group.add_argument("--embedding", metavar="MODULE", help="the word embeddings' name, which BART and T5 need")
+
+    group = parser.add_argument_group("training")
+    group.add_argument("--epochs", type=int, default=2, help="(default: %(default)s)")
+    group.add_argument("--batch-size", type=int, default=32, help="(default: %(default)s)")
+    group.add_argument("--learning-rate", type=float, help="(default: 0.03 / the model's width; 4e-5 for BERT-base)")
+    group.add_argument("--max-length", type=int, metavar="TOKENS", help="(default: the model's limit, up to 512)")
+    group.add_argument("--bf16", action="store_true", help="train under bfloat16 autocast")
+    group.add_argument("--seed", type=int, default=0, help="(default: %(default)s)")
+    group.add_argument(
+        "--monitor-size",
+        type=int,
+        default=256,
+        metavar="ROWS",
+        help="training rows attacked each epoch, and rows held out, up to a tenth (default: %(default)s)",
+    )
+    group.add_argument(
+        "--keep",
+        choices=("accuracy", "loss", "last"),
+        default="accuracy",
+        help="save the epoch with the best held-out robust accuracy or loss, or the last (default: %(default)s)",
+    )
+    add_data_arguments(parser)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    train, held_out = _read_files(arguments)
+
+    import torch
+
+    from robustnlp.classifier._pretrained import choose_device
+    from robustnlp.workflows import _pretrained
+    from robustnlp.workflows._fine_tune import Recipe, TokenizedTexts, fine_tune
+    from robustnlp.workflows._output import new_folder
+
+    adversary = _adversary(arguments)
+    recipe = Recipe(arguments.epochs, arguments.batch_size, arguments.learning_rate, arguments.bf16, arguments.seed)
+    device = choose_device(arguments.device)
+    with new_folder(arguments.output) as folder, _pretrained.quiet_transformers():
+        classes = arguments.classes or _pretrained.class_names(arguments.model, train.labels or ())
+        texts: list[Input] = [*train.texts]
+        labels = _class_indices(arguments.data, train, classes)
+        if len(set(labels)) < 2:
+            raise ValueError(f"every label is {classes[labels[0]]!r}, and training needs two classes or more")
+        if held_out is not None:
+            texts += held_out.texts
+            labels += _class_indices(arguments.held_out, held_out, classes)
+
+        torch.manual_seed(recipe.seed)
+        model, tokenizer = _pretrained.load_for_training(arguments.model, classes)
+        data = TokenizedTexts(
+            tokenizer, texts, labels, _pretrained.length_limit(model, tokenizer, arguments.max_length)
+        )
+        rows, held_out_rows = _split(labels, len(train.texts), arguments)
+        monitor = _monitor(data, rows, held_out_rows, arguments)
+        print(
+            f"robustnlp: {adversary} on {len(rows):,} rows, {len(held_out_rows):,} held out, {device}", file=sys.stderr
+        )
+
+        fine_tune(model.to(device), data, rows, adversary, monitor, recipe, _report_epoch)
+        if monitor.keep_best is not None:
+            monitor.restore_best(model)
+        model.save_pretrained(folder)
+        tokenizer.save_pretrained(folder)
+        monitor.save(folder / "curves.json")
+        monitor.plot(folder / "curves.png")
+    _report_result(monitor.best or monitor.history[-1], [labels[row] for row in held_out_rows], arguments)
+
+
+def _read_files(arguments: argparse.Namespace) -> tuple[Dataset, Dataset | None]:
+    if arguments.monitor_size < 1:
+        raise ValueError("--monitor-size must be 1 or more")
+    if arguments.classes and len(set(arguments.classes)) < max(2, len(arguments.classes)):
+        raise ValueError("--classes needs two names or more, each once")
+    train = load_dataset(arguments.data, arguments)
+    if arguments.held_out is None:
+        if arguments.held_out_labels_file is not None:
+            raise ValueError("--held-out-labels-file needs --held-out")
+        return train, None
+    held_out = load_dataset(arguments.held_out, arguments, labels_file=arguments.held_out_labels_file)
+    if isinstance(train.texts[0], tuple) != isinstance(held_out.texts[0], tuple):
+        raise ValueError("one of --data and --held-out holds pairs and the other single texts; give --text-column")
+    return train, held_out
+
+
+def _class_indices(path: str, dataset: Dataset, classes: Sequence[str]) -> list[int]:
+    if dataset.multi_label:
+        raise ValueError(f"{path} has several labels a text; give --label-column one, or use robustnlp.hf.Trainer")
+    try:
+        return match_labels(dataset.labels or (), classes)
+    except ValueError as error:
+        raise ValueError(f"{path}: {error}") from None
+
+
+def _adversary(arguments: argparse.Namespace) -> "Adversary":
+    from robustnlp import FGM, PGD, SMART, TAVAT, FreeLB, InfoBERT
+    from robustnlp.training._methods import Plain
+
+    method = {kind.__name__.lower(): kind for kind in (FreeLB, PGD, FGM, TAVAT, InfoBERT, SMART, Plain)}[
+        arguments.method
+    ]
+    given = {name: getattr(arguments, name) for name in (*_ATTACK_SETTINGS, "flood")}
+    settings: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
+    for name in settings:
+        if name not in inspect.signature(method).parameters:
+            raise ValueError(f"--method {arguments.method} has no --{name.replace('_', '-')}; leave it out")
+    if arguments.preset is not None:
+        return method.preset(arguments.preset, **settings)
+    if method is FreeLB:
+        settings.setdefault("steps", _FREELB_PASSES)
+    return method(**settings)
+
+
+def _split(labels: Sequence[int], in_data: int, arguments: argparse.Namespace) -> tuple[list[int], list[int]]:
+    """The rows to train on and those to hold out. Rows past ``in_data`` came from --held-out."""
+    from robustnlp.workflows._fine_tune import stratified_sample
+
+    size = min(arguments.monitor_size, in_data // 10)
+    held_out = set(range(in_data, len(labels)) or stratified_sample(labels, range(in_data), size, arguments.seed))
+    if not held_out:
+        raise ValueError("no class has a row to spare for scoring; give more rows, or --held-out")
+    return [row for row in range(in_data) if row not in held_out], sorted(held_out)
+
+
+def _monitor(
+    data: "TokenizedTexts", rows: Sequence[int], held_out: Sequence[int], arguments: argparse.Namespace
+) -> "Monitor":
+    from robustnlp.workflows._fine_tune import stratified_sample
+    from robustnlp.workflows._monitor import Monitor
+
+    watched = stratified_sample(data.labels, rows, arguments.monitor_size, arguments.seed) or rows
+    return Monitor(
+        data.batches(watched, arguments.batch_size),
+        data.batches(held_out, arguments.batch_size),
+        train_examples=len(watched),
+        keep_best=None if arguments.keep == "last" else arguments.keep,
+        embedding=arguments.embedding,
+    )
+
+
+def _held_out_figures(record: dict[str, float]) -> str:
+    return (
+        f"held-out accuracy {record['held_out_clean_accuracy']:.1%} clean, {record['held_out_robust_accuracy']:.1%} "
+        f"under PGD-10 (loss {record['held_out_clean_loss']:.3f}, {record['held_out_robust_loss']:.3f})"
+    )
+
+
+def _report_epoch(record: dict[str, float]) -> None:
+    training = f"training loss {record['step_loss']:.3f}, {record['step_flooded']:.0%} of passes flooded"
+    print(f"robustnlp: epoch {record['epoch']}: {training}; {_held_out_figures(record)}", file=sys.stderr)
+
+
+def _report_result(record: dict[str, float], held_out_labels: Sequence[int], arguments: argparse.Namespace) -> None:
+    # A model that always gives one answer is perfectly robust, and on imbalanced data it looks accurate too.
+    majority = max(Counter(held_out_labels).values()) / len(held_out_labels)
+    if record["held_out_clean_accuracy"] <= majority:
+        warnings.warn(
+            f"the model is no more accurate than always naming the commonest class ({majority:.1%}); train for more "
+            "--epochs, or with a weaker attack",
+            stacklevel=1,
+        )
+    if arguments.json:
+        print(json.dumps({"output": arguments.output, **record, "held_out_majority_share": majority}))
+    else:
+        print(f"Saved epoch {record['epoch']} of {arguments.epochs}, and curves.png, in {arguments.output}")
+        print(f"{_held_out_figures(record)}; the commonest class is {majority:.1%}")

@@ -1,0 +1,206 @@
+import json
+import random
+from collections import Counter
+
+import pytest
+import tokenizers
+import torch
+import transformers
+
+import robustnlp as rn
+from robustnlp.cli import main
+from robustnlp.workflows._fine_tune import stratified_sample
+from tests.training.support import flat_weights, tiny
+
+FILLER = ["the", "a", "film", "is", "was", "so", "and"]
+ENOUGH_TO_LEARN = ["--epochs", 4, "--batch-size", 8, "--learning-rate", 0.01]
+
+
+def save_model(folder, name="bert", pad_token="[PAD]", **changes):
+    words = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "good", "bad", *FILLER]
+    core = tokenizers.Tokenizer(tokenizers.models.WordLevel({word: at for at, word in enumerate(words)}, "[UNK]"))
+    core.pre_tokenizer = tokenizers.pre_tokenizers.Whitespace()
+    core.post_processor = tokenizers.processors.BertProcessing(("[SEP]", 3), ("[CLS]", 2))
+    tokenizer = transformers.PreTrainedTokenizerFast(tokenizer_object=core, pad_token=pad_token, eos_token="[SEP]")
+    tokenizer.save_pretrained(folder)
+    tiny(name, **changes).save_pretrained(folder)
+    return folder
+
+
+def write_data(path, count=80, labels=("spam", "ham", "ham", "ham"), pairs=False):
+    generator = random.Random(count)
+    lines = ["sentence1\tsentence2\tlabel" if pairs else "text\tlabel"]
+    for row in range(count):
+        label = labels[row % len(labels)]
+        text = " ".join(generator.choices(FILLER, k=generator.randint(1, 5)))
+        lines.append(
+            text + ("\t" if pairs else " ") + ("bad bad bad" if label == labels[0] else "good good good") + f"\t{label}"
+        )
+    path.write_text("\n".join(lines) + "\n")
+    return path
+
+
+@pytest.fixture(scope="module")
+def model(tmp_path_factory):
+    return save_model(tmp_path_factory.mktemp("model"))
+
+
+@pytest.fixture
+def train(tmp_path, model, capsys):
+    """Runs the command, and returns its status and what it printed. A later flag replaces an earlier one."""
+    data = write_data(tmp_path / "train.tsv")
+
+    def run(*flags):
+        capsys.readouterr()
+        files = ["--model", model, "--data", data, "--output", tmp_path / "out"]
+        status = main(["train", *map(str, [*files, "--device", "cpu", "--epochs", 1, *flags])])
+        return status, *capsys.readouterr()
+
+    return run
+
+
+def load(folder):
+    return transformers.AutoModelForSequenceClassification.from_pretrained(folder)
+
+
+@pytest.mark.parametrize("method", ["freelb", "pgd", "fgm", "tavat", "infobert", "smart", "plain"])
+def test_each_method_saves_a_model_that_a_pipeline_serves(train, tmp_path, method):
+    flags = [*ENOUGH_TO_LEARN, "--flood", 0.2, "--json"]
+    status, output, errors = train("--method", method, *flags)
+    assert status == 0, errors
+    assert f"robustnlp: {method}(" in errors.lower()
+    figures = json.loads(output)
+    assert figures["held_out_clean_accuracy"] == 1
+    assert (figures["step_relative_norm"] > 0) == (method != "plain")
+    history = json.loads((tmp_path / "out" / "curves.json").read_text())["history"]
+    assert history[-1]["step_flooded"] > 0
+    assert (tmp_path / "out" / "curves.png").read_bytes().startswith(b"\x89PNG")
+    classify = transformers.pipeline("text-classification", str(tmp_path / "out"), device="cpu")
+    assert [answer["label"] for answer in classify(["the film bad bad bad", "so good good good"])] == ["spam", "ham"]
+
+
+@pytest.mark.parametrize(("keep", "epoch"), [("loss", 1), ("last", 3)])
+def test_the_saved_weights_are_the_reported_epochs(train, tmp_path, keep, epoch):
+    # The held-out labels are wrong, so that each epoch is worse than the one before.
+    (tmp_path / "held.tsv").write_text("text\tlabel\nso good\tspam\nso bad\tham\n")
+    flags = ["--epochs", 3, "--batch-size", 8, "--learning-rate", 0.01, "--json"]
+    figures = json.loads(train("--held-out", tmp_path / "held.tsv", "--keep", keep, *flags)[1])
+    batch = transformers.AutoTokenizer.from_pretrained(tmp_path / "out")(["so good", "so bad"], return_tensors="pt")
+    scores = rn.robust_loss(load(tmp_path / "out"), [{**batch, "labels": torch.tensor([1, 0])}])
+    assert (figures["epoch"], figures["held_out_robust_loss"]) == (epoch, pytest.approx(scores.loss))
+
+
+def test_the_seed_fixes_the_model(train, tmp_path):
+    for name, seed in [("first", 1), ("again", 1), ("other", 2)]:
+        assert train("--seed", seed, "--output", tmp_path / name)[0] == 0
+    first, again, other = (flat_weights(load(tmp_path / name)) for name in ("first", "again", "other"))
+    assert torch.equal(first, again)
+    assert not torch.equal(first, other)
+
+
+def test_pairs(train, tmp_path):
+    data = write_data(tmp_path / "pairs.tsv", pairs=True)
+    output = train("--data", data, *ENOUGH_TO_LEARN, "--json")[1]
+    assert json.loads(output)["held_out_clean_accuracy"] == 1
+
+
+def test_a_decoder_without_a_padding_token_and_an_encoder_decoder(train, tmp_path):
+    llama = save_model(tmp_path / "llama", "llama", pad_token=None, pad_token_id=None)
+    assert train("--model", llama, "--bf16", "--preset", "zhu2023", "--steps", 2)[0] == 0
+    assert load(tmp_path / "out").config.pad_token_id == 3
+
+    flags = ["--model", save_model(tmp_path / "bart", "bart"), "--output", tmp_path / "second"]
+    status, _, errors = train(*flags, "--method", "plain")
+    assert (status, "--embedding" in errors, "model.encoder.embed_tokens" in errors) == (2, True, True)
+    assert train(*flags, "--embedding", "model.encoder.embed_tokens")[0] == 0
+
+
+@pytest.mark.parametrize(
+    ("head", "flags", "classes"),
+    [
+        (["SPAM", "HAM"], [], ["SPAM", "HAM"]),
+        (["cat", "dog"], [], ["ham", "spam"]),
+        (["cat", "dog"], ["--classes", "spam", "eggs", "ham"], ["spam", "eggs", "ham"]),
+    ],
+)
+def test_class_names_are_saved_and_a_trained_head_keeps_its_order(train, tmp_path, head, flags, classes):
+    folder = save_model(tmp_path / "start", num_labels=2, id2label=dict(enumerate(head)))
+    assert train("--model", folder, *flags)[0] == 0
+    config = load(tmp_path / "out").config
+    assert config.id2label == dict(enumerate(classes))
+    assert config.label2id == {name: index for index, name in enumerate(classes)}
+
+
+def test_a_model_that_learnt_nothing_and_cut_texts_are_pointed_out(train):
+    errors = train("--learning-rate", 1e-9, "--max-length", 5)[2]
+    assert "no more accurate than always naming the commonest class (75.0%)" in errors
+    assert "reach the limit of 5 tokens" in errors
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (["--step-size", -1], "step_size must be"),
+        (["--flood", "nan"], "flood must be"),
+        (["--method", "fgm", "--steps", 3], "has no --steps"),
+        (["--preset", "mine"], "'zhu2023'"),
+        (["--method", "pgd", "--epochs", 0], "number of epochs"),
+        (["--learning-rate", 0], "learning rate"),
+        (["--learning-rate", 1e30, "--batch-size", 8], "diverged"),
+        (["--max-length", 9999], "maximum length"),
+        (["--monitor-size", 0], "--monitor-size"),
+        (["--device", "cuda:99"], "no device"),
+        (["--model", "/no/such/folder"], "cannot load"),
+        (["--classes", "spam", "eggs"], "train.tsv: row 2 has the label 'ham'"),
+        (["--classes", "spam", "spam"], "each once"),
+        (["--held-out-labels-file", "labels.txt"], "needs --held-out"),
+    ],
+)
+def test_a_mistake_is_one_line_and_leaves_nothing(train, tmp_path, flags, message):
+    status, output, errors = train(*flags)
+    assert (status, output) == (2, "")
+    assert message in errors.splitlines()[-1]
+    assert [path.name for path in tmp_path.iterdir()] == ["train.tsv"]
+
+
+def test_a_folder_in_use_is_left_alone(train, model):
+    before = (model / "model.safetensors").read_bytes()
+    status, _, errors = train("--output", model)
+    assert (status, "not an empty folder" in errors) == (2, True)
+    assert (model / "model.safetensors").read_bytes() == before
+
+
+def test_ctrl_c_leaves_nothing(train, tmp_path, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(rn.Monitor, "plot", interrupt)
+    assert train()[0] == 130
+    assert [path.name for path in tmp_path.iterdir()] == ["train.tsv"]
+
+
+def test_the_held_out_sample_keeps_rare_classes_on_both_sides():
+    labels = [0] * 900 + [1] * 97 + [2] * 2 + [3]
+    assert Counter(labels[row] for row in stratified_sample(labels, range(1000), 100, 0)) == {0: 90, 1: 10, 2: 1}
+
+
+WILD = {
+    "sms_spam": (["--data", "spam.csv"], ["ham", "spam"]),
+    "germeval2018": (["--data", "germeval2018.training.txt", "--label-column", "2"], ["OFFENSE", "OTHER"]),
+    "tweeteval_offensive": (
+        [
+            *["--data", "val_text.txt", "--labels-file", "val_labels.txt", "--classes", "not-offensive", "offensive"],
+            *["--held-out", "test_text.txt", "--held-out-labels-file", "test_labels.txt"],
+        ],
+        ["not-offensive", "offensive"],
+    ),
+}
+
+
+@pytest.mark.parametrize("name", WILD)
+def test_files_from_the_wild(train, tmp_path, shared_data, monkeypatch, name):
+    flags, classes = WILD[name]
+    monkeypatch.chdir(shared_data / "wild" / name)
+    status, _, errors = train(*flags, "--batch-size", 256, "--max-length", 12)
+    assert status == 0, errors
+    assert list(load(tmp_path / "out").config.id2label.values()) == classes
