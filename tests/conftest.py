@@ -16,3 +16,11 @@ def shared_data():
     if not folder.is_dir():
         pytest.skip("the real data sets are not in ../shared/data")
     return folder
+
+
+@pytest.fixture(scope="session")
+def english():
+    """The default encoder."""
+    import robustnlp
+
+    return robustnlp.Encoder.build()

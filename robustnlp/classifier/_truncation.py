@@ -46,7 +46,8 @@ def visible_part(reach: Reach, tokenizer: Any, max_length: int) -> Reach:
     if max(totals) <= window or not _stops_at_spaces(tokenizer):
         return reach
     # A variant that is empty or holds a space would move the places where stretches begin.
-    if any(text.split() != [text] for slot in reach._slots for text, _ in slot.variants):
+    data = [part.encode() for part in parts]
+    if any(text.split() != [text] for slot in reach._slots for text in _variants(data[slot.part], slot)):
         return reach
     measured = [
         _measure(tokenizer, part, [slot for slot in reach._slots if slot.part == i]) for i, part in enumerate(parts)
@@ -58,6 +59,10 @@ def visible_part(reach: Reach, tokenizer: Any, max_length: int) -> Reach:
     return reach._before([_end_of_window(stretches, window) for stretches in measured])
 
 
+def _variants(clean: bytes, slot: Slot) -> list[str]:
+    return [clean[slot.start : slot.end].decode(), *(variant for variant, _ in slot.variants)]
+
+
 def _token_counts(tokenizer: Any, texts: Sequence[str]) -> list[int]:
     return [len(ids) for ids in tokenizer(list(texts), add_special_tokens=False, verbose=False)["input_ids"]]
 
@@ -65,7 +70,7 @@ def _token_counts(tokenizer: Any, texts: Sequence[str]) -> list[int]:
 def _end_of_window(stretches: list[_Stretch], window: int) -> int:
     totals = itertools.accumulate(stretch.least for stretch in stretches)
     ends = (stretch.end for stretch, total in zip(stretches, totals, strict=True) if total >= window)
-    return next(ends, stretches[-1].end + 1)
+    return next(ends, stretches[-1].end)
 
 
 def _same_text_is_always_longer(first: list[_Stretch], second: list[_Stretch]) -> bool:
@@ -95,21 +100,19 @@ def _measure(tokenizer: Any, text: str, slots: list[Slot]) -> list[_Stretch]:
 def _stretches(text: str, slots: list[Slot]) -> Iterator[tuple[int, list[str], bool]]:
     """Cuts before each space that follows a word. Yields each end, its variants (clean first), and if that is all."""
     data, start, position = text.encode(), 0, 0
-    pieces = re.split(r"(?<=\S)(?= )", text)
-    for index, end in enumerate(itertools.accumulate(len(piece.encode()) for piece in pieces)):
-        options, complete = [], True
-        while position < len(slots) and slots[position].start < end + (index + 1 == len(pieces)):
+    for piece in re.split(r"(?<=\S)(?= )", text):
+        end, options, complete = start + len(piece.encode()), [], True
+        while position < len(slots) and slots[position].start < end:
             slot, position = slots[position], position + 1
-            complete = complete and slot.complete and slot.end <= end
-            options += [[data[start : slot.start].decode()], [data[slot.start : slot.end].decode()]]
-            options[-1] += [variant for variant, _ in slot.variants]
+            complete = complete and slot.complete
+            options += [[data[start : slot.start].decode()], _variants(data, slot)]
             start = slot.end
         options.append([data[start:end].decode()])
-        start = max(start, end)
+        start = end
         if complete and math.prod(map(len, options)) <= _MAX_VARIANTS:
             yield end, ["".join(choice) for choice in itertools.product(*options)], True
         else:
-            yield end, [pieces[index]], False
+            yield end, [piece], False
 
 
 def _stops_at_spaces(tokenizer: Any) -> bool:
