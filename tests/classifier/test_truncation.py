@@ -72,7 +72,7 @@ def test_text_past_the_cut_does_not_multiply_the_model_calls():
 
 
 def test_a_typo_that_shortens_the_start_brings_later_words_into_view():
-    encoder = rn.Encoder.build({"wwwwww": 2, "wwwww": 1, "at": 1, "abet": 1}, gamma=1)
+    encoder = rn.Encoder.build({"wwwwww": 2, "wwwww": 1, "at": 2, "abet": 1}, gamma=1)
     classifier = rn.Classifier(small_model(), small_tokenizer(), encoder=encoder, max_length=8)
     visible = classifier._backend.visible(encoder._reach("wwwwwww abet", None, encoder.surface, "<mask>"))
     assert classifier._backend.truncated(["wwwwww abet", "<mask> at"]) == [True, False]
