@@ -27,7 +27,7 @@ class Classifier:
     Args:
         model: A Hugging Face sequence classifier, or any function from a list of texts (or of pairs) to an array of
             scores with a row for each and a column for each class.
-        tokenizer: For a Hugging Face model.
+        tokenizer: For a Hugging Face model. A defended one brings its own encoder.
         encoder: The defence. Without one, the model reads texts as they are.
         thresholds: Required for a multi-label or one-logit model: one number, or one for each output. They apply to a
             function's scores as it returns them, and to the sigmoid of a Hugging Face model's logits (or to a
@@ -50,7 +50,8 @@ class Classifier:
         batch_size: int | None = None,
         tolerance: float | None = None,
     ) -> None:
-        self._encoder = _checked_encoder(encoder)
+        tokenizer, self._encoder = _separated(tokenizer, _checked_encoder(encoder))
+        self._defended_tokenizer: Any = None
         if tolerance is not None and not (isinstance(tolerance, numbers.Real) and 0 <= float(tolerance) < math.inf):
             raise ValueError(f"tolerance must be a finite number, 0 or more, not {tolerance!r}")
         self._model, self._tokenizer, self._tolerance = model, tokenizer, tolerance
@@ -66,16 +67,36 @@ class Classifier:
     def from_pretrained(cls, name: PathLike, *, device: str | None = None, **options: Any) -> Self:
         """Load a Hugging Face model, by name or from a folder, in float32, on `device` or a GPU if there is one.
 
-        The other arguments are the constructor's, `encoder` above all.
+        The other arguments are the constructor's, `encoder` above all. A defended folder brings its own encoder, and
+        one that `save` wrote brings its other settings too, as defaults.
         """
         from robustnlp.classifier._pretrained import load
 
-        return cls(*load(name, device), **options)
+        model, tokenizer, saved = load(name, device)
+        given = {key: value for key, value in options.items() if value is not None or key not in saved}
+        if saved and given.get("max_length") is not None:
+            # The tokenizer holds the cut that was chosen before, which is no limit of the model's.
+            tokenizer.model_max_length = as_whole_number(given["max_length"], "max_length", 1)
+        return cls(model, tokenizer, **saved | given)
+
+    def save(self, folder: PathLike) -> None:
+        """Write a folder that `from_pretrained` restores, and that `pipeline` loads after ``import robustnlp.hf``.
+
+        It replaces a model and a tokenizer that are there, and leaves other files alone. If it fails, nothing changes.
+        """
+        if self._tokenizer is None or self._classes is None:
+            raise ValueError(
+                "a classifier made from a function cannot be saved, as a folder holds no code of yours: save the "
+                "encoder with encoder.save(path), and rebuild it with Classifier(function, encoder=Encoder.load(path))"
+            )
+        from robustnlp.classifier._saving import save
+
+        save(folder, self._model, self._tokenizer_to_serve(), self._classes, self._thresholds, self._tolerance)
 
     def with_encoder(self, encoder: Encoder | None) -> Self:
         """The same model and settings behind another encoder or, with None, undefended."""
         classifier = copy.copy(self)
-        classifier._encoder = _checked_encoder(encoder)
+        classifier._encoder, classifier._defended_tokenizer = _checked_encoder(encoder), None
         return classifier
 
     @property
@@ -84,7 +105,12 @@ class Classifier:
 
     @property
     def tokenizer(self) -> Any:
-        return self._tokenizer
+        """With an encoder, a defended copy that cuts at `max_length`, so `model` gets the ids that were certified."""
+        if self._tokenizer is None or self._encoder is None:
+            return self._tokenizer
+        if self._defended_tokenizer is None:
+            self._defended_tokenizer = self._tokenizer_to_serve()
+        return self._defended_tokenizer
 
     @property
     def encoder(self) -> Encoder | None:
@@ -128,6 +154,14 @@ class Classifier:
     def _least_margin(self) -> float:
         return self._backend.tolerance if self._tolerance is None else self._tolerance
 
+    def _tokenizer_to_serve(self) -> Any:
+        from robustnlp.classifier._defended import defend
+        from robustnlp.classifier._saving import plain_to_save
+
+        tokenizer = plain_to_save(self._tokenizer) if self._encoder is None else defend(self._tokenizer, self._encoder)
+        tokenizer.model_max_length = getattr(self._backend, "max_length", None) or tokenizer.model_max_length
+        return tokenizer
+
     def _encode(self, inputs: list[Input]) -> list[Input]:
         if self._encoder is None:
             return inputs
@@ -148,6 +182,22 @@ def _checked_encoder(encoder: Any) -> Encoder | None:
     if encoder is not None and not isinstance(encoder, Encoder):
         raise ValueError(f"encoder must be an Encoder, not {encoder!r:.60}: read a file with Encoder.load")
     return encoder
+
+
+def _separated(tokenizer: Any, encoder: Encoder | None) -> tuple[Any, Encoder | None]:
+    """A plain tokenizer and the one encoder: certification tokenizes texts that are encoded already."""
+    if tokenizer is None:
+        return None, encoder
+    from robustnlp.classifier._defended import DefendedTokenizer
+
+    if not isinstance(tokenizer, DefendedTokenizer):
+        return tokenizer, encoder
+    if encoder is not None:
+        raise ValueError(
+            "the model's tokenizer is defended, and brings its own encoder: leave out encoder= (--encoder), or "
+            "replace it afterwards with classifier.with_encoder"
+        )
+    return tokenizer._without_encoder(), tokenizer.encoder
 
 
 def _backend_for(model: Any, tokenizer: Any, max_length: int | None, batch_size: int | None) -> Backend:
