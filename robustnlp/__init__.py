@@ -11,6 +11,7 @@ from robustnlp.certification._certify import certify
 from robustnlp.classifier._classifier import Classifier
 from robustnlp.encoding._encoder import Encoder
 from robustnlp.results._certification import CertificationResult
+from robustnlp.results._comparison import compare
 from robustnlp.surfaces._surface import Surface
 from robustnlp.surfaces._typos import ED1, Permutation
 
@@ -55,6 +56,7 @@ __all__ = [
     "Surface",
     "__version__",
     "certify",
+    "compare",
     "flood",
     "robust_loss",
 ]

@@ -10,9 +10,11 @@ from robustnlp.classifier._classifier import Classifier
 from robustnlp.cli._data_options import add_data_arguments, load_dataset
 from robustnlp.cli._encoder_options import add_encoder_arguments, build_encoder, given_build_flags, surface_from
 from robustnlp.cli._models import load_quietly
+from robustnlp.cli._outputs import check_outputs
 from robustnlp.encoding._encoder import Encoder
 from robustnlp.jobs._processes import is_first_process
 from robustnlp.results._certification import CertificationResult
+from robustnlp.results._file import check_json_name
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -33,6 +35,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     model.add_argument("--device", help="cpu, cuda, cuda:1, ... (default: a GPU if there is one)")
     output = parser.add_argument_group("output")
     output.add_argument("--json", action="store_true", help="print the whole result as one JSON object")
+    output.add_argument("--output", metavar="FILE", help="save the whole result as JSON")
+    output.add_argument("--html", metavar="FILE", help="save the report as one self-contained page")
     output.add_argument(
         "--fail-under",
         nargs="+",
@@ -47,6 +51,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    if is_first_process():
+        _check_outputs(arguments)
     dataset = load_dataset(arguments.data, arguments, labels="optional")
     if (
         arguments.corpus is not None
@@ -71,11 +77,29 @@ def run(arguments: argparse.Namespace) -> int:
     )
     if not is_first_process():
         return 0
-    print(json.dumps(result.to_dict()) if arguments.json else result)
+    _write_outputs(result, arguments)
     failures = [failure for name, share in requirements if (failure := _shortfall(result, name, share))]
     for failure in failures:
         print(f"robustnlp: {failure}", file=sys.stderr)
     return 1 if failures else 0
+
+
+def _check_outputs(arguments: argparse.Namespace) -> None:
+    if arguments.output is not None:
+        check_json_name(arguments.output)
+    inputs = ("data", "labels_file", "corpus", "weights", "encoder", "checkpoint")
+    check_outputs(arguments, ("output", "html"), others=inputs)
+
+
+def _write_outputs(result: CertificationResult, arguments: argparse.Namespace) -> None:
+    # Neither a full disk nor a closed pipe should cost the other copy of a long run.
+    try:
+        if arguments.output is not None:
+            result.save(arguments.output)
+        if arguments.html is not None:
+            result.save_html(arguments.html)
+    finally:
+        print(json.dumps(result.to_dict()) if arguments.json else result)
 
 
 def _classifier(arguments: argparse.Namespace) -> Classifier:

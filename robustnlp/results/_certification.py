@@ -1,11 +1,17 @@
 """The result of certifying a data set."""
 
+import bisect
 import dataclasses
-from typing import Any
+from typing import Any, ClassVar, Self
 
-from robustnlp.results import _statistics
+from robustnlp._files import PathLike, replacing
+from robustnlp.results import _file, _html, _statistics, _text
+from robustnlp.results._consistency import check_examples
+from robustnlp.results._edits import respelt_words
 from robustnlp.results._example import VERDICTS, CertifiedExample
-from robustnlp.results._statistics import Bounds, ClassFigures, EncodingCounts, Interval
+from robustnlp.results._frame import frame
+from robustnlp.results._report import NOTEBOOK, PAGE, TERMINAL, Detail, Report
+from robustnlp.results._statistics import Bounds, ClassFigures, EncodingCounts, Interval, LengthFigures
 
 _LONGEST_FLAT_CURVE = 1000
 
@@ -21,6 +27,8 @@ _FIGURES = (
     "per_class",
     "bounds",
     "encodings",
+    "unknown_by_length",
+    "breaking_words",
 )
 
 
@@ -41,6 +49,9 @@ class CertificationResult:
         exhaustive: Whether the search went on past each first break.
         warnings: Reasons to doubt the model.
     """
+
+    kind: ClassVar[str] = "certification"
+    format_version: ClassVar[int] = 1
 
     examples: tuple[CertifiedExample, ...]
     classes: tuple[str, ...]
@@ -91,11 +102,11 @@ class CertificationResult:
     @property
     def accuracy_by_budget(self) -> list[float]:
         """Item b is certified accuracy if at most b words are respelt: up to `budget`, or until it stops falling."""
-        held = [example.certified_budget for example in self.examples if example.certified_budget is not None]
+        held = sorted(example.certified_budget for example in self.examples if example.certified_budget is not None)
         last = max(max(held, default=0) + 1, min(self.budget or 0, _LONGEST_FLAT_CURVE))
         certified = self.counts["certified"]
         return [
-            (certified + sum(most >= budget for most in held)) / len(self.examples)
+            (certified + len(held) - bisect.bisect_left(held, budget)) / len(self.examples)
             for budget in range((last if self.budget is None else min(last, self.budget)) + 1)
         ]
 
@@ -115,15 +126,68 @@ class CertificationResult:
     def encodings(self) -> EncodingCounts:
         return _statistics.encoding_counts(self.examples)
 
+    @property
+    def unknown_by_length(self) -> dict[str, LengthFigures]:
+        """The unknown share of the attacked examples, by their number of words: "0-8", "9-16" and so on."""
+        return _statistics.unknown_by_length(self.examples)
+
+    @property
+    def breaking_words(self) -> dict[str, int]:
+        """How many counterexamples respell each word, in lower case, most often first."""
+        return respelt_words((e.text, e.counterexample) for e in self.examples if e.counterexample is not None)
+
     def to_dict(self) -> dict[str, Any]:
         """Every attribute, by name, as data that `json` can write."""
         settings = [field.name for field in dataclasses.fields(self) if field.name != "examples"]
-        return {name: _plain(getattr(self, name)) for name in (*_FIGURES, *settings, "examples")}
+        names = ("kind", "format_version", *_FIGURES, *settings, "examples")
+        return {name: _plain(getattr(self, name)) for name in names}
+
+    def to_pandas(self) -> Any:
+        """A DataFrame with a row for each example, and classes by name. A pair's second text is in `text_pair`."""
+        return frame(self.examples, self.classes)
+
+    def save(self, path: PathLike) -> None:
+        """Write `to_dict` as JSON, which `load` reads back whole."""
+        _file.write(self.to_dict(), path)
+
+    def save_html(self, path: PathLike) -> None:
+        """Write the report as one self-contained page. It quotes texts that were broken."""
+        with replacing(path) as stream:
+            stream.write(_html.page(self._report(PAGE)).encode())
+
+    @classmethod
+    def load(cls, path: PathLike) -> Self:
+        """Read what `save`, ``--output`` or ``--json`` wrote. The figures are worked out again from the examples."""
+        return _file.read(path, cls.kind, cls.format_version, cls._from_dict)
 
     def __repr__(self) -> str:
-        from robustnlp.results._text import summary
+        return _text.summary(self._report(TERMINAL))
 
-        return summary(self)
+    def _repr_html_(self) -> str:
+        return _html.fragment(self._report(NOTEBOOK))
+
+    def _report(self, detail: Detail) -> Report:
+        # That module reads this class.
+        from robustnlp.results._certification_report import report
+
+        return report(self, detail)
+
+    @classmethod
+    def _from_dict(cls, data: dict[str, Any]) -> Self:
+        fields = _file.checked_fields(cls, data)
+        fields["examples"] = tuple(
+            CertifiedExample(**_file.checked_fields(CertifiedExample, example, f"examples[{index}]."))
+            for index, example in enumerate(fields["examples"])
+        )
+        result = cls(**fields)
+        if result.limit < 1 or (result.budget or 0) < 0:
+            raise ValueError("its limit or its budget is out of range")
+        if not set(result.protect or ()) <= set(result.classes):
+            raise ValueError("protect names a class that the model lacks")
+        check_examples(result.examples, len(result.classes))
+        if data.get("counts") != result.counts:
+            raise ValueError("its counts are not those of its examples")
+        return result
 
     @property
     def _clean_count(self) -> int:

@@ -1,6 +1,7 @@
 """What certification found for one example."""
 
 import dataclasses
+from collections.abc import Sequence
 from typing import Any, Literal, Self
 
 from robustnlp._texts import Input
@@ -16,6 +17,13 @@ OVER_LIMIT = "more encodings than the limit"
 TOO_MANY_SPELLINGS = "a word with too many spellings to try"
 CLOSE_CALL = "a margin too small to trust"
 RANDOM_MODEL = "a random model"
+
+
+def class_names(prediction: Prediction, classes: Sequence[str]) -> tuple[str, ...] | None:
+    """The classes in a label or a prediction. None if the scores held NaN."""
+    if isinstance(prediction, int):
+        return None if prediction < 0 else (classes[prediction],)
+    return None if -1 in prediction else tuple(name for name, has in zip(classes, prediction, strict=True) if has)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

@@ -2,8 +2,10 @@
 
 import dataclasses
 import math
+from collections import Counter
 from collections.abc import Sequence
 
+from robustnlp._texts import parts_of
 from robustnlp.results._example import CertifiedExample, Prediction
 
 Interval = tuple[float, float]
@@ -15,6 +17,13 @@ def wilson_interval(successes: int, trials: int) -> Interval:
     centre = (successes + _Z**2 / 2) / (trials + _Z**2)
     spread = _Z * math.sqrt(successes * (trials - successes) / trials + _Z**2 / 4) / (trials + _Z**2)
     return 0.0 if successes == 0 else centre - spread, 1.0 if successes == trials else centre + spread
+
+
+def paired_interval(only_first: int, only_second: int, pairs: int) -> Interval:
+    """Bonett and Price's interval for a difference of paired shares, which keeps its width when few pairs disagree."""
+    first, second = (only_first + 1) / (pairs + 2), (only_second + 1) / (pairs + 2)
+    spread = _Z * math.sqrt((first + second - (first - second) ** 2) / (pairs + 2))
+    return max(-1.0, first - second - spread), min(1.0, first - second + spread)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -143,4 +152,37 @@ def encoding_counts(examples: Sequence[CertifiedExample]) -> EncodingCounts:
 def _bin_label(power: int) -> str:
     if power > _LARGEST_POWER:
         return "more"
-    return str(2**power) if power < 2 else f"{2 ** (power - 1) + 1}-{2**power}"
+    return str(2**power) if power < 2 else _doubling(power)
+
+
+def _doubling(power: int) -> str:
+    return f"{2 ** (power - 1) + 1}-{2**power}"
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class LengthFigures:
+    """The attacked examples in one range of lengths, and the number and share of them that are unknown."""
+
+    examples: int
+    unknown: int
+    share: float
+
+
+_SHORTEST_POWER = 3
+
+
+def unknown_by_length(examples: Sequence[CertifiedExample]) -> dict[str, LengthFigures]:
+    totals: Counter[int] = Counter()
+    unknown: Counter[int] = Counter()
+    for example in examples:
+        if example.attacked:
+            words = sum(len(part.split()) for part in parts_of(example.text))
+            power = max((words - 1).bit_length(), _SHORTEST_POWER)
+            totals[power] += 1
+            unknown[power] += example.verdict == "unknown"
+    return {
+        f"0-{2**power}" if power == _SHORTEST_POWER else _doubling(power): LengthFigures(
+            examples=total, unknown=unknown[power], share=unknown[power] / total
+        )
+        for power, total in sorted(totals.items())
+    }

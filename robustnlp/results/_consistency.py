@@ -1,0 +1,56 @@
+"""What must hold of examples that were read from a file, beyond their types."""
+
+from collections.abc import Iterator, Sequence
+
+from robustnlp._texts import parts_of
+from robustnlp.results._example import CertifiedExample, Prediction
+
+
+def check_examples(examples: Sequence[CertifiedExample], classes: int) -> None:
+    if not examples:
+        raise ValueError("it has no examples")
+    for index, example in enumerate(examples):
+        for fault in _faults(example, examples[0], classes):
+            raise ValueError(f"examples[{index}] has {fault}")
+
+
+def _faults(example: CertifiedExample, first: CertifiedExample, classes: int) -> Iterator[str]:
+    def is_known(prediction: Prediction | None, least: int) -> bool:
+        if prediction is None:
+            return True
+        if isinstance(prediction, int):
+            return isinstance(first.prediction, int) and least <= prediction < classes
+        has_shape = isinstance(first.prediction, tuple) and len(prediction) == classes
+        return has_shape and all(least <= output <= 1 for output in prediction)
+
+    if not (
+        is_known(example.label, 0)
+        and is_known(example.prediction, -1)
+        and is_known(example.counterexample_prediction, -1)
+        and all(0 <= index < classes for index in example.certified_classes)
+    ):
+        yield "a class that the model lacks"
+    if (example.label is None) != (first.label is None):
+        yield "a label where others have none, or none where others have one"
+    if example.label is not None and (example.label != example.prediction) != (example.verdict == "misclassified"):
+        yield "a verdict that its label and prediction contradict"
+
+    evidence = (example.counterexample, example.counterexample_prediction, example.words_changed)
+    if (
+        any((item is not None) != (example.verdict == "broken") for item in evidence)
+        or (example.reason is not None) != (example.verdict == "unknown")
+        or (example.verdict == "certified" and not example.stable)
+        or (example.certified_budget is not None and example.verdict not in ("broken", "unknown"))
+    ):
+        yield "a verdict that its evidence contradicts"
+    if example.counterexample is not None and type(example.counterexample) is not type(example.text):
+        yield "a counterexample of another shape than its text"
+
+    characters = sum(map(len, parts_of(example.text)))
+    if not (
+        all(0 <= (words or 0) <= characters for words in (example.words_changed, example.certified_budget))
+        and (example.encodings is None or 1 <= example.encodings <= 2**53)
+        and (example.log10_encodings or 0) >= 0
+        and 0 <= (example.changed_share or 0) <= 1
+    ):
+        yield "a number that is out of range"

@@ -1,0 +1,112 @@
+"""A report as HTML, with no script and nothing to fetch."""
+
+import html
+import re
+from collections.abc import Iterable, Iterator
+from importlib import resources
+
+from robustnlp._texts import parts_of
+from robustnlp.results._excerpt import Gap, excerpt
+from robustnlp.results._report import Counterexample, Report, Table
+from robustnlp.results._visible import runs
+
+_PAGE = """<!DOCTYPE html>
+<html lang="en">
+<head>
+<meta charset="utf-8">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'; img-src data:">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta name="color-scheme" content="light dark">
+<link rel="icon" href="data:,">
+<title>{title}</title>
+<style>body {{ max-width: 66rem; margin: 0 auto; padding: 1.25rem; }}</style>
+</head>
+<body>
+{body}
+</body>
+</html>
+"""
+
+
+def page(report: Report) -> str:
+    return _PAGE.format(title=html.escape(report.title), body=fragment(report))
+
+
+def fragment(report: Report) -> str:
+    """For a notebook, or any other page: its styles reach nothing outside it."""
+    styles = resources.files(__package__).joinpath("report.css").read_text(encoding="utf-8")
+    headlines = (
+        f"<div>{_tag('span', name)}{_tag('strong', value)}{_tag('small', remark)}</div>"
+        for name, value, remark in report.headlines
+    )
+    parts = [
+        '<div class="robustnlp-report tex2jax_ignore mathjax_ignore" dir="ltr">',
+        f"<style>{styles}</style>",
+        _tag("h1", report.title),
+        _group("rn-headlines", headlines),
+        *(f'<p class="rn-warning"><b>Warning:</b> {_escaped(warning)}</p>' for warning in report.warnings),
+        _group("rn-facts", (_tag("b", name) + _tag("div", text) for name, text in report.facts)),
+        _group("rn-charts", (_table(table) for table in report.tables if table.bars)),
+        *(_table(table) for table in report.tables if not table.bars),
+    ]
+    if report.counterexamples:
+        parts += ["<h2>Counterexamples</h2>", _note(report.counterexamples_note)]
+        parts += map(_counterexample, report.counterexamples)
+    return "\n".join([*parts, "</div>"])
+
+
+def _escaped(text: str) -> str:
+    return "".join(f'<bdi class="rn-code">{run}</bdi>' if is_code else _inert(run) for run, is_code in runs(text))
+
+
+def _inert(text: str) -> str:
+    # Not every notebook honours the "ignore" classes, and MathJax finds no formula that crosses an element.
+    return re.sub(r"[$\\]", r"<span>\g<0></span>", html.escape(text))
+
+
+def _tag(name: str, text: str) -> str:
+    return f"<{name}>{_escaped(text)}</{name}>"
+
+
+def _group(style: str, children: Iterable[str]) -> str:
+    return f'<div class="{style}">{"".join(children)}</div>'
+
+
+def _note(text: str) -> str:
+    return f'<p class="rn-note">{_escaped(text)}</p>' if text else ""
+
+
+def _table(table: Table) -> str:
+    header = "".join(_tag("th", name) for name in table.header)
+    rows = [f"<td>{_tag('div', name)}</td>" + "".join(_tag("td", cell) for cell in rest) for name, *rest in table.rows]
+    if table.bars:
+        header += "<td></td>"
+        rows = [row + _bar(length) for row, length in zip(rows, table.bars, strict=True)]
+    body = "".join(f"<tr>{row}</tr>" for row in rows)
+    grid = _group("rn-table", [f"<table><thead><tr>{header}</tr></thead><tbody>{body}</tbody></table>"])
+    return f"<section>{_tag('h2', table.title)}{grid}{_note(table.note)}</section>"
+
+
+def _bar(length: float) -> str:
+    return (
+        '<td class="rn-bar"><svg width="100%" height="12" aria-hidden="true">'
+        f'<rect width="100%" height="12" opacity=".12"/><rect width="{length:.2%}" height="12"/></svg></td>'
+    )
+
+
+def _counterexample(example: Counterexample) -> str:
+    excerpts = list(map(excerpt, parts_of(example.text), parts_of(example.changed)))
+    lines = [_note(example.caption)]
+    for side, prediction in enumerate((example.prediction, example.changed_prediction)):
+        texts = (f'<div dir="auto">{"".join(_marked(pieces, side))}</div>' for pieces in excerpts)
+        lines += [_tag("b", prediction), _group("rn-text", texts)]
+    return _group("rn-example", lines)
+
+
+def _marked(pieces: Iterable[tuple[str, str] | Gap], side: int) -> Iterator[str]:
+    for piece in pieces:
+        if isinstance(piece, Gap):
+            edits = ", with edits," if piece.has_edits else ""
+            yield f'<bdi class="rn-gap">[{piece.lengths[side]:,} characters{edits} left out]</bdi>'
+        else:
+            yield _escaped(piece[0]) if piece[0] == piece[1] else _tag("mark", piece[side])
