@@ -1,39 +1,46 @@
 #include "core/perturb_rows.h"
 
 /* Both versions keep this many partial sums and add them up in the same order, which makes their results equal. */
-enum { LANES = 16 };
+enum { LANES = 32 };
 
-static double total(double *lanes) {
+static float total(float *lanes) {
     for (size_t half = LANES / 2; half; half /= 2)
         for (size_t lane = 0; lane < half; lane++)
             lanes[lane] += lanes[lane + half];
     return lanes[0];
 }
 
-static inline double square(float value) {
-    return (double)value * value;
+/* The sum of squares of row + other, or of row alone, in double precision, where none overflows or vanishes. */
+static double careful_squares(const float *row, const float *other, size_t start, size_t width) {
+    double sum = 0;
+    for (size_t i = start; i < width; i++) {
+        double value = other ? row[i] + other[i] : row[i];
+        sum += value * value;
+    }
+    return sum;
+}
+
+/* Completes `quick`, the single-precision sum over whole groups of lanes, or starts again if it cannot be trusted. */
+static inline double completed(float quick, const float *row, const float *other, size_t width) {
+    if (quick > 0x1p-80f && quick < 0x1p120f)
+        return quick + careful_squares(row, other, width - width % LANES, width);
+    return careful_squares(row, other, 0, width);
 }
 
 static double squares(const float *row, size_t width) {
-    double lanes[LANES] = {0}, tail = 0;
-    size_t i = 0;
-    for (; i + LANES <= width; i += LANES)
+    float lanes[LANES] = {0};
+    for (size_t i = 0; i + LANES <= width; i += LANES)
         for (size_t lane = 0; lane < LANES; lane++)
-            lanes[lane] += square(row[i + lane]);
-    for (; i < width; i++)
-        tail += square(row[i]);
-    return total(lanes) + tail;
+            lanes[lane] += row[i + lane] * row[i + lane];
+    return completed(total(lanes), row, NULL, width);
 }
 
 static double squares_of_sum(const float *row, const float *other, size_t width) {
-    double lanes[LANES] = {0}, tail = 0;
-    size_t i = 0;
-    for (; i + LANES <= width; i += LANES)
+    float lanes[LANES] = {0};
+    for (size_t i = 0; i + LANES <= width; i += LANES)
         for (size_t lane = 0; lane < LANES; lane++)
-            lanes[lane] += square(row[i + lane] + other[i + lane]);
-    for (; i < width; i++)
-        tail += square(row[i] + other[i]);
-    return total(lanes) + tail;
+            lanes[lane] += (row[i + lane] + other[i + lane]) * (row[i + lane] + other[i + lane]);
+    return completed(total(lanes), row, other, width);
 }
 
 static double add_scaled(float *row, const float *direction, float first, float second, size_t width) {
@@ -63,63 +70,55 @@ const rn_row_kernels *rn_portable_rows(void) {
 #if defined(__x86_64__) && defined(__GNUC__)
 #include <immintrin.h>
 
-#define AVX2 __attribute__((target("avx2,fma")))
+#define AVX2 __attribute__((target("avx2")))
 
-typedef struct {
-    __m256d quarters[4];
-} partial_sums;
+enum { VECTORS = LANES / 8 };
 
-/* A float's square is exact in double precision, so here a fused multiply-add rounds as the portable sum does. */
-AVX2 static inline void add_squares(__m256d *sums, __m256 values) {
-    __m256d low = _mm256_cvtps_pd(_mm256_castps256_ps128(values));
-    __m256d high = _mm256_cvtps_pd(_mm256_extractf128_ps(values, 1));
-    sums[0] = _mm256_fmadd_pd(low, low, sums[0]);
-    sums[1] = _mm256_fmadd_pd(high, high, sums[1]);
+AVX2 static inline __m256 add_square(__m256 sum, __m256 values) {
+    return _mm256_add_ps(sum, _mm256_mul_ps(values, values));
 }
 
-AVX2 static inline double total_avx2(const partial_sums *sums) {
-    __m256d four = _mm256_add_pd(_mm256_add_pd(sums->quarters[0], sums->quarters[2]),
-                                 _mm256_add_pd(sums->quarters[1], sums->quarters[3]));
-    __m128d two = _mm_add_pd(_mm256_castpd256_pd128(four), _mm256_extractf128_pd(four, 1));
-    return _mm_cvtsd_f64(_mm_add_sd(two, _mm_unpackhi_pd(two, two)));
+AVX2 static inline float total_avx2(const __m256 *sums) {
+    __m256 eight = _mm256_add_ps(_mm256_add_ps(sums[0], sums[2]), _mm256_add_ps(sums[1], sums[3]));
+    __m128 four = _mm_add_ps(_mm256_castps256_ps128(eight), _mm256_extractf128_ps(eight, 1));
+    __m128 two = _mm_add_ps(four, _mm_movehl_ps(four, four));
+    return _mm_cvtss_f32(_mm_add_ss(two, _mm_movehdup_ps(two)));
 }
 
 AVX2 static double squares_avx2(const float *row, size_t width) {
-    partial_sums sums = {0};
-    size_t i = 0;
-    for (; i + LANES <= width; i += LANES)
-        for (size_t half = 0; half < 2; half++)
-            add_squares(sums.quarters + 2 * half, _mm256_loadu_ps(row + i + 8 * half));
-    return total_avx2(&sums) + (i < width ? squares(row + i, width - i) : 0);
+    __m256 sums[VECTORS] = {0};
+    for (size_t i = 0; i + LANES <= width; i += LANES)
+        for (size_t part = 0; part < VECTORS; part++)
+            sums[part] = add_square(sums[part], _mm256_loadu_ps(row + i + 8 * part));
+    return completed(total_avx2(sums), row, NULL, width);
 }
 
 AVX2 static double squares_of_sum_avx2(const float *row, const float *other, size_t width) {
-    partial_sums sums = {0};
-    size_t i = 0;
-    for (; i + LANES <= width; i += LANES) {
-        for (size_t half = 0; half < 2; half++) {
-            size_t at = i + 8 * half;
-            add_squares(sums.quarters + 2 * half,
-                        _mm256_add_ps(_mm256_loadu_ps(row + at), _mm256_loadu_ps(other + at)));
+    __m256 sums[VECTORS] = {0};
+    for (size_t i = 0; i + LANES <= width; i += LANES) {
+        for (size_t part = 0; part < VECTORS; part++) {
+            size_t at = i + 8 * part;
+            sums[part] = add_square(sums[part], _mm256_add_ps(_mm256_loadu_ps(row + at), _mm256_loadu_ps(other + at)));
         }
     }
-    return total_avx2(&sums) + (i < width ? squares_of_sum(row + i, other + i, width - i) : 0);
+    return completed(total_avx2(sums), row, other, width);
 }
 
 AVX2 static double add_scaled_avx2(float *row, const float *direction, float first, float second, size_t width) {
-    __m256 firsts = _mm256_set1_ps(first), seconds = _mm256_set1_ps(second);
-    partial_sums sums = {0};
+    __m256 firsts = _mm256_set1_ps(first), seconds = _mm256_set1_ps(second), sums[VECTORS] = {0};
     size_t i = 0;
     for (; i + LANES <= width; i += LANES) {
-        for (size_t half = 0; half < 2; half++) {
-            size_t at = i + 8 * half;
+        for (size_t part = 0; part < VECTORS; part++) {
+            size_t at = i + 8 * part;
             __m256 step = _mm256_mul_ps(_mm256_mul_ps(_mm256_loadu_ps(direction + at), firsts), seconds);
             __m256 moved = _mm256_add_ps(_mm256_loadu_ps(row + at), step);
             _mm256_storeu_ps(row + at, moved);
-            add_squares(sums.quarters + 2 * half, moved);
+            sums[part] = add_square(sums[part], moved);
         }
     }
-    return total_avx2(&sums) + (i < width ? add_scaled(row + i, direction + i, first, second, width - i) : 0);
+    for (; i < width; i++)
+        row[i] += direction[i] * first * second;
+    return completed(total_avx2(sums), row, NULL, width);
 }
 
 AVX2 static void add_sign_avx2(float *row, const float *direction, float step, float radius, size_t width) {
@@ -147,7 +146,7 @@ AVX2 static void scale_avx2(float *row, float factor, size_t width) {
 const rn_row_kernels *rn_fastest_rows(void) {
     static const rn_row_kernels kernels = {"avx2",          squares_avx2,  squares_of_sum_avx2,
                                            add_scaled_avx2, add_sign_avx2, scale_avx2};
-    return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") ? &kernels : rn_portable_rows();
+    return __builtin_cpu_supports("avx2") ? &kernels : rn_portable_rows();
 }
 #else
 const rn_row_kernels *rn_fastest_rows(void) {

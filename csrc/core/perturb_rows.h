@@ -4,8 +4,7 @@
 
 #include <stddef.h>
 
-/* Squares are summed in double precision, where no float's square overflows or vanishes. So a sum is finite exactly
- * when every entry is, and zero exactly when every entry is. */
+/* No sum of squares overflows or vanishes: it is finite exactly when every entry is, and zero exactly when all are. */
 typedef struct {
     const char *name;
     double (*squares)(const float *row, size_t width);

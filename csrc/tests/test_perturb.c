@@ -114,7 +114,7 @@ static void check_failures(void) {
 }
 
 int main(void) {
-    for (size_t width = 1; width <= 41; width++)
+    for (size_t width = 1; width <= 73; width++)
         check_versions_agree(2, 3, width);
     check_versions_agree(4, 400, 769); /* Large enough for threads. */
     check_failures();

@@ -22,8 +22,8 @@ from tests.reference import flood as reference_flood
 from tests.reference import perturb as reference
 from tests.training.support import adversarial_gradient, make_batch, tiny
 
-SHAPES = st.tuples(st.integers(1, 4), st.integers(1, 5), st.sampled_from([1, 3, 8, 16, 17, 40]))
-SCALES = st.sampled_from([1.0, 1e-12, 1e-30, 1e30])
+SHAPES = st.tuples(st.integers(1, 4), st.integers(1, 5), st.sampled_from([1, 3, 8, 32, 33, 75]))
+SCALES = st.sampled_from([1.0, 1e-12, 1e-21, 1e-30, 1e19, 1e30])
 RADII = st.sampled_from([0.0, 0.05, 0.4, math.inf])
 SEEDS = st.integers(0, 2**32)
 
