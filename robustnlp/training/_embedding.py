@@ -23,6 +23,7 @@ class WordEmbedding:
 
     def __init__(self, model: nn.Module, embedding: str | nn.Module | None) -> None:
         self._model = unwrapped(model)
+        self.compiled = any("_orig_mod" in module._modules for module in model.modules())
         self.module = self._default() if embedding is None else self._named(model, embedding)
         weight = getattr(self.module, "weight", None)
         if not isinstance(weight, Tensor) or weight.dim() != 2:
@@ -104,9 +105,11 @@ class Injection:
         finally:
             self._pass = None
         if self._calls == 0:
+            recompile = "call torch.compiler.reset() if the compiled model ran before, " * self._embedding.compiled
             raise ValueError(
-                "the forward pass never called the word embeddings, so nothing was perturbed: pass input_ids and not "
-                f"inputs_embeds, or (as BART and T5 need) {self._embedding.cure()}"
+                "the forward pass never called the word embeddings, so nothing was perturbed: "
+                f"{recompile}pass input_ids and not inputs_embeds, or (as BART and T5 need) "
+                f"{self._embedding.cure()}"
             )
 
     def _perturb(self, _: nn.Module, args: tuple[Any, ...], kwargs: dict[str, Any], output: Tensor) -> Tensor:

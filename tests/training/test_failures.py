@@ -96,6 +96,23 @@ def lstm_loss(model, ids, mask, labels):
     return nn.functional.cross_entropy(model(ids, mask), labels)
 
 
+def test_a_model_compiled_without_the_hook_and_the_cure_in_the_message():
+    model, batch = LSTM(), make_batch()
+    model.forward = lambda ids, mask: model.head(model.words(ids).sum(1)[:, :12])
+    compiled = torch.compile(model, backend="eager")
+
+    def loss():
+        return lstm_loss(compiled, *batch.values())
+
+    loss()
+    adversary = rn.FreeLB().attach(compiled)
+    with pytest.raises(ValueError, match=r"torch\.compiler\.reset"):
+        adversary.backward(loss, mask=batch["attention_mask"])
+    torch.compiler.reset()
+    first, *_, last = adversary.backward(loss, mask=batch["attention_mask"]).losses
+    assert last > first
+
+
 MISUSES = {
     "closure and a mask": lambda model, ids, mask, labels: ((ids, mask, labels), None),
     "closure needs mask=": lambda model, *batch: (lambda: lstm_loss(model, *batch), None),
