@@ -137,7 +137,11 @@ class Adversary:
             return step.statistics()
 
     def passes(self, step: Step) -> None:
-        """Run the method on one batch, with ``step.gradient(delta)`` and at least one ``step.train(delta, weight)``."""
+        """Run the method on one batch, with ``step.gradient(delta)`` and at least one ``step.train(delta, weight)``.
+
+        With ``share_dropout``, each pass rewinds PyTorch's generator: draw any noise before the first, or from a
+        generator of your own.
+        """
         raise NotImplementedError(f"{type(self).__name__} must override passes(step)")
 
     def state_dict(self) -> dict[str, Tensor]:

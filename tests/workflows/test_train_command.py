@@ -128,6 +128,7 @@ def test_class_names_are_saved_and_a_trained_head_keeps_its_order(train, tmp_pat
     assert train("--model", folder, *flags)[0] == 0
     config = load(tmp_path / "out").config
     assert config.id2label == dict(enumerate(classes))
+    assert rn.Classifier.from_pretrained(tmp_path / "out").classes == tuple(classes)
     assert config.label2id == {name: index for index, name in enumerate(classes)}
 
 
