@@ -27,11 +27,11 @@ _MOST_BUDGETS = 10
 
 def report(result: CertificationResult, detail: Detail) -> Report:
     tables = (
+        _class_table(result, detail.classes),
         _budget_table(result),
         _encodings_table(result),
         _length_table(result),
         _words_table(result, detail.words),
-        _class_table(result, detail.classes),
         _bounds_table(result),
     )
     counterexamples, note = _counterexamples(result, detail.counterexamples)
@@ -109,8 +109,8 @@ def _facts(result: CertificationResult) -> Iterator[Fact]:
 def _meaning(result: CertificationResult) -> str:
     is_multi_label = isinstance(result.examples[0].prediction, tuple)
     if is_multi_label and result.protect is not None:
-        right = "every class is right in clean text, and " if result.labelled else "right or wrong, "
-        claim = f"{right}no protected class is lost (others may change)"
+        right = "every class is right in clean text, and " if result.labelled else ""
+        claim = f"{right}each protected class that was predicted stays (others may change)"
     elif result.labelled:
         claim = "every class is right" if is_multi_label else "the prediction is right"
     else:
@@ -141,7 +141,7 @@ def _budget_table(result: CertificationResult) -> Table:
         rows=rows,
         bars=[share for _, share in points],
         note=note,
-        brief=[Fact("By budget", _in_line(rows))],
+        brief=[Fact("By budget", _in_line([("0 words", rows[0][1]), *rows[1:]]))],
     )
 
 
@@ -156,7 +156,7 @@ def _encodings_table(result: CertificationResult) -> Table:
         title="Encodings within the attacker's reach, |Bα|",
         header=("Encodings", "Examples"),
         rows=[(label, f"{count:,}") for label, count in sizes.histogram.items()],
-        bars=_against_largest(list(sizes.histogram.values())),
+        bars=[count / sum(sizes.histogram.values()) for count in sizes.histogram.values()],
         note=f"{brief}.{' Those are under “more”.' if uncounted else ''}",
         brief=[Fact("Encodings", brief)],
     )
@@ -179,14 +179,16 @@ def _words_table(result: CertificationResult, most: int) -> Table:
     words = result.breaking_words
     top = list(words.items())[:most]
     rows = [(shortened(word, _LONGEST_NAME), f"{count:,}") for word, count in top]
-    note = "Counted over one counterexample for each broken example, so common words rank high."
+    broken = result.counts["broken"]
+    more = f" and {len(words) - most:,} more" if len(words) > most else ""
+    note = f"Out of {counted(broken, 'counterexample')}, one for each broken example. Common words rank high."
     return Table(
         title="Words that most often cause a break",
         header=("Word", "Breaks"),
         rows=rows,
-        bars=_against_largest([count for _, count in top]),
+        bars=[count / broken for _, count in top],
         note=note + (f" The first {most} of {len(words):,} words." if len(words) > most else ""),
-        brief=[Fact("Broken at", ", ".join(f"{word} ({count})" for word, count in rows))],
+        brief=[Fact("Broken at", ", ".join(f"{word} ({count})" for word, count in rows) + more)],
     )
 
 
@@ -195,14 +197,15 @@ def _class_table(result: CertificationResult, most: int) -> Table:
     if len(classes) > most:
         note = f"The {most} classes of {len(classes):,} with the lowest certified share; per_class has them all."
         classes.sort(key=lambda item: (item[1].certified_recall is None, item[1].certified_recall, -item[1].support))
-    header = ("Class", "Examples", "Clean recall", "Certified recall", "95% interval", "Clean false pos.")
+    # The certified figure comes first, so that a narrow screen never shows the clean one alone.
+    header = ("Class", "Examples", "Certified recall", "95% interval", "Clean recall", "Clean false pos.")
     rows = [
         (
             shortened(name, _LONGEST_NAME),
             f"{figures.support:,}",
-            percent(figures.clean_recall),
             percent(figures.certified_recall) if result.protect is None or name in result.protect else "not attacked",
             percent_range(figures.certified_recall_interval),
+            percent(figures.clean_recall),
             percent(figures.false_positive_rate),
         )
         for name, figures in classes[:most]
@@ -212,7 +215,7 @@ def _class_table(result: CertificationResult, most: int) -> Table:
     return Table(
         title="Classes",
         header=("Predicted class", "Examples", "Certified unchanged", "95% interval"),
-        rows=[(name, support, certified, interval) for name, support, _, certified, interval, _ in rows],
+        rows=[row[:4] for row in rows],
         note=note,
     )
 
@@ -233,9 +236,9 @@ def _bounds_table(result: CertificationResult) -> Table:
     return Table(
         title="Bounds",
         header=("On these examples", "Share"),
-        rows=[("True worst case", worst), *((f"Lower bound by {name}", bound) for name, bound in floors)],
+        rows=[("True worst case", worst), *((name.capitalize(), f"at least {bound}") for name, bound in floors)],
         note="The worst case lies between the certified share and that plus the unknown share. The weaker bounds are "
-        "those of Jones et al. (2020). The 95% intervals on this page are for other texts, and hold only if these "
+        "those of Jones et al. (2020). The 95% intervals are for texts at large, and hold only if these "
         "are a random sample of them.",
         brief=[Fact("Bounds", brief)],
     )
@@ -273,10 +276,6 @@ def _listed(names: Sequence[str] | None) -> str:
 
 def _in_line(rows: Sequence[tuple[str, str]]) -> str:
     return ", ".join(f"{label}: {value}" for label, value in rows)
-
-
-def _against_largest(counts: Sequence[int]) -> list[float]:
-    return [count / max(counts) for count in counts]
 
 
 def _power_of_ten(logarithm: float) -> str:

@@ -1,6 +1,7 @@
 """A report as HTML, with no script and nothing to fetch."""
 
 import html
+import itertools
 import re
 from collections.abc import Iterable, Iterator
 from importlib import resources
@@ -46,9 +47,9 @@ def fragment(report: Report) -> str:
         _group("rn-headlines", headlines),
         *(f'<p class="rn-warning"><b>Warning:</b> {_escaped(warning)}</p>' for warning in report.warnings),
         _group("rn-facts", (_tag("b", name) + _tag("div", text) for name, text in report.facts)),
-        _group("rn-charts", (_table(table) for table in report.tables if table.bars)),
-        *(_table(table) for table in report.tables if not table.bars),
     ]
+    for are_charts, tables in itertools.groupby(report.tables, key=lambda table: bool(table.bars)):
+        parts.append(_group("rn-charts" if are_charts else "rn-tables", map(_table, tables)))
     if report.counterexamples:
         parts += ["<h2>Counterexamples</h2>", _note(report.counterexamples_note)]
         parts += map(_counterexample, report.counterexamples)

@@ -1,4 +1,5 @@
 import math
+import warnings
 from html.parser import HTMLParser
 
 import numpy as np
@@ -54,6 +55,9 @@ def mixed():
     return _result(*["certified"] * 5, "broken", "broken", "misclassified", "unknown", "unknown")
 
 
+_NOISE = np.random.default_rng(0)
+
+
 def _sentiment(texts):
     return np.array([[0.5, str(text).count("good") - str(text).count("bad")] for text in texts])
 
@@ -69,6 +73,15 @@ def classifier():
     return rn.Classifier(_sentiment, encoder=rn.Encoder.build(words, gamma=1, decoder=None), classes=["bad", "good"])
 
 
+def _failing(texts):
+    return np.where([["bad" in text] for text in texts], np.nan, _sentiment(texts))
+
+
+def _random(texts):
+    return _sentiment(texts) + _NOISE.random((len(texts), 1))
+
+
+_MULTI_LABEL = {"model": _topics, "classes": ["praise", "blame", "cinema"], "thresholds": 0.5}
 _RUNS = {
     "plain": {},
     "unlabelled": {"labels": None},
@@ -78,19 +91,24 @@ _RUNS = {
     "exhaustive": {"exhaustive": True},
     "limit": {"limit": 1},
     "no budget": {"budget": 0},
-    "multi-label": {"labels": [[1, 0, 1], [0, 1, 1], [0, 0, 0], [1, 0, 0], [0, 0, 0]]},
-    "multi-label, protect": {"labels": None, "protect": ["praise"]},
+    "NaN": {"model": _failing},
+    "NaN, unlabelled": {"model": _failing, "labels": None},
+    "random": {"model": _random},
+    "one logit": {"model": lambda texts: _topics(texts)[:, :1], "thresholds": 0.5},
+    "multi-label": _MULTI_LABEL | {"labels": [[1, 0, 1], [0, 1, 1], [0, 0, 0], [1, 0, 0], [0, 0, 0]]},
+    "multi-label, protect": _MULTI_LABEL | {"labels": None, "protect": ["praise"]},
 }
 
 
 @pytest.fixture(scope="session", params=_RUNS)
 def real(request, classifier):
     """What `certify` returns for each kind of run."""
-    if request.param.startswith("multi-label"):
-        classes = ["praise", "blame", "cinema"]
-        classifier = rn.Classifier(_topics, encoder=classifier.encoder, classes=classes, thresholds=0.5)
     options = {"texts": ["a good film", "a bad film", "", "Good, good, très good", "gold"], "labels": [1, 0, 0, 1, 1]}
-    return rn.certify(classifier, **options | _RUNS[request.param], progress=False)
+    options |= _RUNS[request.param]
+    rule = {"classes": options.pop("classes", classifier.classes), "thresholds": options.pop("thresholds", None)}
+    classifier = rn.Classifier(options.pop("model", _sentiment), encoder=classifier.encoder, **rule)
+    with warnings.catch_warnings(action="ignore"):
+        return rn.certify(classifier, **options, progress=False)
 
 
 class _Markup(HTMLParser):

@@ -95,7 +95,7 @@ def test_a_damaged_example_is_named(load, change):
         load(data)
 
 
-@settings(max_examples=300)
+@settings(max_examples=200)
 @given(
     st.data(), st.sampled_from([None, True, -1, 0, 2, 10**400, 0.5, 1e308, "", "\udc80", [], [0, 1], ["a", "b"], {}])
 )

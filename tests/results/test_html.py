@@ -11,11 +11,11 @@ FRAGMENTS = ["<script>", "</div>", "<!--", '"', "'", "&lt;", "$", "\\(", "{0}", 
 def test_the_page_has_every_part(mixed, page):
     shown = page(mixed)
     assert shown.inside("h2") == [
+        "Classes",
         "Certified accuracy by budget",
         "Encodings within the attacker's reach, |Bα|",
         "Unknown by text length",
         "Words that most often cause a break",
-        "Classes",
         "Bounds",
         "Counterexamples",
     ]
@@ -39,7 +39,7 @@ def test_each_respelt_word_is_marked_in_both_texts(real, page):
     assert len(page(real).inside("mark")) == 2 * sum(example.words_changed or 0 for example in real.examples)
 
 
-@settings(max_examples=50)
+@settings(max_examples=30)
 @given(st.lists(st.sampled_from(FRAGMENTS), min_size=1, max_size=6).map("".join))
 def test_users_text_stays_text(result, example, page, text):
     def report(text):

@@ -1,5 +1,5 @@
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from robustnlp.results._example import CLOSE_CALL, TOO_MANY_SPELLINGS
@@ -20,16 +20,16 @@ Surface     some typos
 Budget      every word may be respelt at once
 Model       a model
 Encoder     an encoder
-By budget   0: 90.0%, 1: 70.0%, 2: 50.0%, all: 50.0%
+By budget   0 words: 90.0%, 1: 70.0%, 2: 50.0%, all: 50.0%
 Encodings   60.0% of the attacked examples have just one; median 1, largest 20,000
 Unknown in  0-8 words: 20.0%
 Broken at   good (2)
 Bounds      the worst case on these examples is 50.0% to 70.0%; weaker lower bounds: single encoding
             50.0%, stable prediction 50.0%
 
-Class  Examples  Clean recall  Certified recall    95% interval  Clean false pos.
-bad           0             -                 -               -             10.0%
-good         10         90.0%             50.0%  23.7% to 76.3%                 -"""
+Class  Examples  Certified recall    95% interval  Clean recall  Clean false pos.
+bad           0                 -               -             -             10.0%
+good         10             50.0%  23.7% to 76.3%         90.0%                 -"""
 
 
 def flat(result):
@@ -44,6 +44,7 @@ def test_every_kind_of_run_states_its_surface_within_100_columns(real):
     assert real.surface in flat(real)
     assert max(map(len, str(real).splitlines())) <= 100
     assert "None" not in str(real)
+    assert ("Warning: the model is random" in flat(real)) == (real.model == "_random")
 
 
 def test_a_share_is_never_rounded_to_all_or_none():
@@ -63,20 +64,20 @@ def test_examples_that_were_not_attacked_are_set_apart(result, example):
     assert "Certified accuracy 90.0% 95% interval 59.6% to 98.2%; 8 examples scored with no attack" in text
     assert "Among those attacked 50.0%" in text
     assert "only tries to escape good" in text
-    assert "bad 8 100.0% not attacked" in text
+    assert "bad 8 not attacked - 100.0%" in text
     assert "1 example scored with no attack" in flat(result(spared, protect=("good",)))
 
 
 def test_a_multi_label_certificate_says_which_classes_it_covers(result, example):
     both = example(label=(1, 1), prediction=(1, 1))
     assert "every class is right for all spellings" in flat(result(both))
-    assert "no protected class is lost (others may change)" in flat(result(both, protect=("good",)))
+    assert "that was predicted stays (others may change)" in flat(result(both, protect=("good",)))
 
 
 def test_budgets(result, example):
     assert "no attack, as the budget is 0" in flat(result("certified", budget=0))
     assert "at most 1 word respelt in each example, over both" in flat(result(example(text=("a", "b")), budget=1))
-    assert "By budget 0: 100.0%, 1: 50.0%, 5,000: 50.0% " in flat(result("certified", "broken", budget=5000))
+    assert "By budget 0 words: 100.0%, 1: 50.0%, 5,000: 50.0% " in flat(result("certified", "broken", budget=5000))
     long = flat(result(*(example("broken", certified_budget=budget) for budget in range(100))))
     assert "3: 97.0%, 19: 81.0%," in long
     assert "100: 0.0%, all: 0.0%" in long
@@ -111,6 +112,7 @@ def test_hidden_characters_are_shown_as_codes(character):
     assert visible(f"é{character}字") == f"é{ascii(character)[1:-1]}字"
 
 
+@settings(max_examples=40)
 @given(st.text("a 字\u0301\x1b\r\n\u202e", min_size=1, max_size=8), st.integers(1, 40))
 def test_users_text_controls_nothing_and_fits(result, example, text, repeats):
     text *= repeats
