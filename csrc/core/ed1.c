@@ -35,17 +35,25 @@ size_t rn_edit_apply(uint32_t *points, size_t length, rn_edit edit) {
     }
 }
 
+/* A copy of fixed size is one instruction where one of any size is a call, so both sides have this much to spare. */
+enum { SLACK = 16 };
+
+static inline char *copy_with_slack(char *cursor, rn_text text) {
+    if (text.length <= SLACK)
+        memcpy(cursor, text.bytes, SLACK);
+    else
+        memcpy(cursor, text.bytes, text.length);
+    return cursor + text.length;
+}
+
 /* Appends head + middle + tail as one text. */
 static inline rn_status add_spliced(rn_texts *out, rn_text head, const uint32_t *middle, size_t middle_length,
                                     rn_text tail) {
-    RN_TRY(RN_RESERVE(&out->bytes, head.length + 2 * RN_UTF8_MAX + tail.length));
-    char *cursor = out->bytes.items + out->bytes.length;
-    memcpy(cursor, head.bytes, head.length);
-    cursor += head.length;
+    RN_TRY(RN_RESERVE(&out->bytes, head.length + 2 * RN_UTF8_MAX + tail.length + SLACK));
+    char *start = out->bytes.items, *cursor = copy_with_slack(start + out->bytes.length, head);
     for (size_t i = 0; i < middle_length; i++)
         cursor += rn_utf8_write(middle[i], cursor);
-    memcpy(cursor, tail.bytes, tail.length);
-    out->bytes.length = (size_t)(cursor - out->bytes.items) + tail.length;
+    out->bytes.length = (size_t)(copy_with_slack(cursor, tail) - start);
     return rn_texts_finish(out);
 }
 
@@ -85,6 +93,8 @@ static rn_status add_typos(const rn_surface *surface, rn_word word, rn_text text
 static rn_status typos(const rn_surface *surface, rn_word word, size_t max_bytes, rn_texts *out) {
     rn_bytes text = {0};
     rn_status status = rn_append_points(&text, word.points, word.length);
+    if (status == RN_OK)
+        status = RN_RESERVE(&text, SLACK);
     if (status == RN_OK)
         status = add_typos(surface, word, rn_view(&text), max_bytes, out);
     free(text.items);

@@ -26,14 +26,23 @@ int rn_to_size(PyObject *object, void *size) {
     return value != (size_t)-1 || !PyErr_Occurred();
 }
 
-/* Puts the texts into the list's empty places from `first` on. */
+/* Puts the texts into the list's empty places from `first` on. Slicing one str is quicker than decoding many, and in
+ * ASCII the offsets of bytes are those of characters. */
 static int fill_list(PyObject *list, size_t first, const rn_texts *texts) {
-    for (size_t i = 0; i < rn_texts_count(texts); i++) {
-        PyObject *item = rn_from_text(rn_texts_get(texts, i));
-        if (!item || PyList_SetItem(list, (Py_ssize_t)(first + i), item) < 0)
-            return -1;
+    PyObject *whole = rn_from_text(rn_view(&texts->bytes));
+    if (!whole)
+        return -1;
+    bool is_ascii = (size_t)PyUnicode_GetLength(whole) == texts->bytes.length;
+    size_t done = 0, count = rn_texts_count(texts);
+    for (Py_ssize_t start = 0; done < count; done++) {
+        Py_ssize_t end = (Py_ssize_t)texts->ends.items[done];
+        PyObject *item = is_ascii ? PyUnicode_Substring(whole, start, end) : rn_from_text(rn_texts_get(texts, done));
+        if (!item || PyList_SetItem(list, (Py_ssize_t)(first + done), item) < 0)
+            break;
+        start = end;
     }
-    return 0;
+    Py_DECREF(whole);
+    return done == count ? 0 : -1;
 }
 
 PyObject *rn_from_texts(const rn_texts *texts) {
