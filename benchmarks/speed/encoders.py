@@ -192,7 +192,7 @@ def certify(folder):
     encoder = rn.Encoder.build(corpus=sentences(folder / "train_sentences.tsv")[0], preset="jones2020")
     classifier = rn.Classifier.from_pretrained(MODEL, encoder=encoder, device="cpu")
     classifier.predict(texts[:16])
-    certified = {}
+    tokenizer, certified = classifier.with_encoder(None).tokenizer, {}
 
     def ours():
         certified["ours"] = rn.certify(classifier, texts, labels, progress=False).counts["certified"]
@@ -200,7 +200,7 @@ def certify(folder):
     @torch.inference_mode()
     def one_at_a_time():
         def ask(member):
-            return classifier.model(**classifier.tokenizer(member, return_tensors="pt")).logits.argmax().item()
+            return classifier.model(**tokenizer(member, return_tensors="pt")).logits.argmax().item()
 
         answers = [{ask(member) for member in encoder.reach(text)} for text in texts]
         certified["peer"] = sum(found == {label} for found, label in zip(answers, labels, strict=True))

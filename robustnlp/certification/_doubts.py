@@ -9,7 +9,8 @@ from robustnlp.results._example import RANDOM_MODEL, CertifiedExample, Predictio
 
 RANDOM_WARNING = (
     "the model is random: it gave different scores for the same input, so nothing is certified. "
-    "Is dropout on, or does padding or reduced precision make a text's scores depend on its batch?"
+    "Is dropout on, or does padding or reduced precision make a text's scores depend on its batch? "
+    "If it is only rounding, raise the classifier's tolerance"
 )
 
 # With fewer examples than these, an honest model shows the sign too often.

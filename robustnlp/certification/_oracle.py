@@ -38,13 +38,15 @@ class Oracle:
         return [self._known[request] for request in requests]
 
     def probe(self, encodings: Sequence[Input], repeats: int) -> tuple[Scores, bool]:
-        """The scores of the distinct inputs, and whether the first few change when asked for again in another order."""
+        """The scores of the distinct inputs, and whether the first few change when each is asked for alone."""
         requests = list(dict.fromkeys(self.classifier._backend.requests(encodings)))
         scores = self._learn(requests)
-        again = self.classifier._run(requests[:repeats][::-1])[::-1]
+        alone = [self.classifier._run([request])[0] for request in requests[:repeats]]
         tolerance = max(self.classifier._least_margin, self.classifier._backend.tolerance)
-        steady = again.shape[1] == scores.shape[1] and np.allclose(
-            again, scores[:repeats], rtol=tolerance / 100, atol=tolerance, equal_nan=True
+        steady = all(
+            again.shape == first.shape
+            and np.allclose(again, first, rtol=tolerance / 100, atol=tolerance, equal_nan=True)
+            for again, first in zip(alone, scores, strict=False)
         )
         return scores, not steady
 

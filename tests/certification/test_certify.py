@@ -155,6 +155,12 @@ def test_a_random_model_gets_a_warning_and_no_certificate():
     assert result.per_class["0"].certified_recall == 0
 
 
+def test_a_model_whose_scores_depend_on_their_place_in_a_batch_is_random_too():
+    classifier = rn.Classifier(lambda texts: [[9, place] for place in range(len(texts))], encoder=figure_two())
+    with pytest.warns(UserWarning, match="random"):
+        assert certify(classifier, ["at", "at at", "at at at"], [0, 0, 0]).certified_accuracy == 0
+
+
 def test_a_break_that_does_not_replay_exposes_a_model_that_depends_on_its_batch():
     def model(texts):
         return [[0, 1] if "about" in text and len(texts) > 1 else [1, 0] for text in texts]
