@@ -21,6 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--model", required=True, metavar="NAME_OR_FOLDER", help="a Hugging Face classifier")
     parser.add_argument("--data", required=True, metavar="FILE", help="the texts, with or without labels")
     parser.add_argument("--encoder", metavar="FILE", help="a saved encoder (default: the model's own, or a new one)")
+    parser.add_argument("--no-labels", action="store_true", help="certify only that predictions cannot change")
     search = parser.add_argument_group("certification")
     search.add_argument("--budget", type=int, help="the most words that the attacker may respell (default: all)")
     search.add_argument("--limit", type=int, default=10_000, help="the most encodings to try per text (default: 10000)")
@@ -53,7 +54,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     if is_first_process():
         _check_outputs(arguments)
-    dataset = load_dataset(arguments.data, arguments, labels="optional")
+    dataset = load_dataset(arguments.data, arguments, labels="ignore" if arguments.no_labels else "optional")
     if (
         arguments.corpus is not None
         and os.path.exists(arguments.corpus)

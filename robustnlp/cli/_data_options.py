@@ -66,7 +66,7 @@ def load_dataset(
     `labels_file` takes the place of --labels-file for a second file: its own labels file, or None if it has none.
     """
     layout = layout_from(arguments)
-    if labels == "ignore":
+    if labels == "ignore" and path != getattr(arguments, "data", None):
         dataset = _read_corpus(path, layout)
     else:
         dataset = read_dataset(path, layout, labels, arguments.labels_file if labels_file is ... else labels_file)

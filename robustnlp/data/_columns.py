@@ -59,15 +59,20 @@ def label_columns(table: Table, given: Sequence[str], texts: Sequence[int], requ
             )
         return columns
     candidates = [column for column in _named(table, LABEL_NAMES) if column not in texts]
-    if not candidates and (required or not any(table.columns)):
+    or_none = "" if required else " (or --no-labels if there are none)"
+    if not candidates:
         others = [column for column in _unclaimed(table) if column not in texts]
         candidates = [column for column in others if looks_like_labels(_cells(table, column))]
-        if not candidates and len(others) == 1 and _may_be_labels(table, others[0]):
+        expected = required or not any(table.columns)
+        if not expected:
+            candidates = [column for column in candidates if len(set(filled(_cells(table, column)))) > 1]
+        elif not candidates and len(others) == 1 and _may_be_labels(table, others[0]):
             candidates = others
-        if len(candidates) == 1 and len(others) > 1 and any(table.columns):
-            table.doubts.append(f"took {table.title(candidates[0])} for the labels; --label-column chooses another")
+        if len(candidates) == 1 and (len(others) > 1 or not required) and any(table.columns):
+            taken = table.title(candidates[0])
+            table.doubts.append(f"took {taken} for the labels; --label-column chooses another{or_none}")
     if len(candidates) > 1:
-        raise _ambiguous(table, "label", candidates)
+        raise ValueError(f"{_ambiguous(table, 'label', candidates)}{or_none}")
     if not candidates and required:
         raise ValueError(
             f"{table.name} ({table.format}) has no label column among {_listed(table, range(len(table.columns)))}; "

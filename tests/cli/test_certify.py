@@ -60,6 +60,10 @@ def test_flags_build_the_encoder_and_choose_the_attack(certify):
     assert all(words in printed["surface"] for words in ("permutation", "can be attacked"))
 
 
+def test_labels_can_be_left_out(certify):
+    assert json.loads(certify("--encoder", "encoder", "--json", "--no-labels")[1])["labelled"] is False
+
+
 def test_fail_under_sets_the_exit_status(certify):
     printed = json.loads(certify("--encoder", "encoder", "--json")[1])
     name, recall = min(

@@ -69,6 +69,10 @@ def test_ambiguity_names_the_flag(read, content, layout, message):
 
 def test_optional_labels(read):
     assert read("a.csv", "text,lang\na,en\nb,en\n", "optional") == ["a", "b"]
+    with pytest.warns(UserWarning, match=r"took 'kind of' for the labels.*--no-labels"):
+        assert read("a.csv", "kind of,text\n" + "ham,a\nspam,b\n" * 9, "optional")[1] == ("b", "spam")
+    with pytest.raises(ValueError, match=r"--label-column toxic rude .*--no-labels"):
+        read("a.csv", "text,toxic,rude\n" + "a,0,1\nb,1,0\n" * 9, "optional")
     assert read("a.csv", "text,label\na,\nb,\n", "optional") == ["a", "b"]
     assert read("a.csv", "text,label\na,1\n", "optional") == [("a", "1")]
 
