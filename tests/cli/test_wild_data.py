@@ -33,17 +33,6 @@ def test_every_row_gets_a_verdict(shared_data, tmp_path, monkeypatch, capsys, tr
     small_tokenizer().save_pretrained(start)
     monkeypatch.chdir(shared_data / "wild")
     quickly = ["--method=plain", "--epochs=1", "--batch-size=256", "--max-length=12", "--monitor-size=16"]
-        "--method",
-        "plain",
-        "--epochs",
-        "1",
-        "--batch-size",
-        "256",
-        "--max-length",
-        "12",
-        "--monitor-size",
-        "16",
-    ]
     assert main(["train", "--model", start, "--output", trained, *quickly, "--data", *training.split()]) == 0
     capsys.readouterr()
     assert main(["certify", "--model", trained, "--max-length", "12", "--json", "--data", *testing.split()]) == 0
