@@ -38,6 +38,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     output.add_argument("--json", action="store_true", help="print the whole result as one JSON object")
     output.add_argument("--output", metavar="FILE", help="save the whole result as JSON")
     output.add_argument("--html", metavar="FILE", help="save the report as one self-contained page")
+    output.add_argument("--save", metavar="FOLDER", help="save the model with its encoder, ready to serve")
     output.add_argument(
         "--fail-under",
         nargs="+",
@@ -65,6 +66,8 @@ def run(arguments: argparse.Namespace) -> int:
     assert classifier.encoder is not None
     assert classifier.classes is not None
     requirements = [(_class_named(name, classifier.classes, arguments), share) for name, share in arguments.fail_under]
+    if arguments.save is not None and is_first_process():
+        classifier.save(arguments.save)  # Before the long run, in case it cannot be done.
     result = certify(
         classifier,
         dataset.texts,

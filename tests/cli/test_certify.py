@@ -60,6 +60,13 @@ def test_flags_build_the_encoder_and_choose_the_attack(certify):
     assert all(words in printed["surface"] for words in ("permutation", "can be attacked"))
 
 
+def test_the_saved_folder_is_what_was_certified(certify, tmp_path):
+    first = json.loads(certify("--encoder", "encoder", "--max-length", "4", "--save", str(tmp_path), "--json")[1])
+    second = json.loads(certify("--model", str(tmp_path), "--json")[1])
+    assert first["truncated"] > 0
+    assert second | {"model": "model"} == first
+
+
 def test_labels_can_be_left_out(certify):
     assert json.loads(certify("--encoder", "encoder", "--json", "--no-labels")[1])["labelled"] is False
 
