@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from robustnlp._version import VERSION as __version__
 from robustnlp.certification._certify import certify
 from robustnlp.classifier._classifier import Classifier
+from robustnlp.encoding._decoder import Decoder
 from robustnlp.encoding._encoder import Encoder
 from robustnlp.results._certification import CertificationResult
 from robustnlp.results._comparison import compare
@@ -16,6 +17,7 @@ from robustnlp.surfaces._surface import Surface
 from robustnlp.surfaces._typos import ED1, Permutation
 
 if TYPE_CHECKING:
+    from robustnlp.decoders._neural import NeuralDecoder
     from robustnlp.training._adversary import Adversary
     from robustnlp.training._evaluation import robust_loss
     from robustnlp.training._flood import flood
@@ -23,6 +25,8 @@ if TYPE_CHECKING:
     from robustnlp.training._methods import FGM, PGD, FreeLB
     from robustnlp.training._smart import SMART
     from robustnlp.training._tavat import TAVAT
+    from robustnlp.training._worst_case import WorstCase
+    from robustnlp.workflows._harden import harden
     from robustnlp.workflows._monitor import Monitor
 
 # Names that need PyTorch or transformers load on first use, from these modules.
@@ -32,10 +36,13 @@ _LAZY: dict[str, str] = {
     "FreeLB": "robustnlp.training._methods",
     "InfoBERT": "robustnlp.training._infobert",
     "Monitor": "robustnlp.workflows._monitor",
+    "NeuralDecoder": "robustnlp.decoders._neural",
     "PGD": "robustnlp.training._methods",
     "SMART": "robustnlp.training._smart",
     "TAVAT": "robustnlp.training._tavat",
+    "WorstCase": "robustnlp.training._worst_case",
     "flood": "robustnlp.training._flood",
+    "harden": "robustnlp.workflows._harden",
     "robust_loss": "robustnlp.training._evaluation",
 }
 
@@ -48,16 +55,20 @@ __all__ = [
     "Adversary",
     "CertificationResult",
     "Classifier",
+    "Decoder",
     "Encoder",
     "FreeLB",
     "InfoBERT",
     "Monitor",
+    "NeuralDecoder",
     "Permutation",
     "Surface",
+    "WorstCase",
     "__version__",
     "certify",
     "compare",
     "flood",
+    "harden",
     "robust_loss",
 ]
 

@@ -24,3 +24,24 @@ def english():
     import robustnlp
 
     return robustnlp.Encoder.build()
+
+
+@pytest.fixture(scope="session")
+def masked_model(tmp_path_factory):
+    """The folder of a small, random masked language model."""
+    from tests.small_transformers import save_masked_model
+
+    folder = tmp_path_factory.mktemp("masked_model")
+    save_masked_model(folder)
+    return folder
+
+
+@pytest.fixture(params=["ngram", "neural", "own"])
+def decoder(request):
+    """Each kind in turn."""
+    import robustnlp
+    from tests.worlds import ByNeighbours
+
+    if request.param == "neural":
+        return robustnlp.NeuralDecoder(request.getfixturevalue("masked_model"))
+    return ByNeighbours() if request.param == "own" else "ngram"

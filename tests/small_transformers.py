@@ -23,7 +23,14 @@ def small_tokenizer(kind="wordpiece", pair_template="<s> $A </s> $B:1 </s>:1", *
     return transformers.TokenizersBackend(tokenizer_object=tokenizer, **SPECIAL, **options)
 
 
-def small_model(architecture="bert", seed=0, **options):
+def save_masked_model(folder, architecture="bert", seed=0):
+    model = small_model(architecture, seed, kind=transformers.AutoModelForMaskedLM).eval()
+    model.save_pretrained(folder)
+    small_tokenizer().save_pretrained(folder)
+    return model
+
+
+def small_model(architecture="bert", seed=0, kind=transformers.AutoModelForSequenceClassification, **options):
     sizes = {
         "vocab_size": 64,
         "hidden_size": 16,
@@ -34,4 +41,4 @@ def small_model(architecture="bert", seed=0, **options):
     options = {"max_position_embeddings": 64, "initializer_range": 1.0, "pad_token_id": 0, **sizes, **options}
     torch.manual_seed(seed)
     config = transformers.AutoConfig.for_model(architecture, **options)
-    return transformers.AutoModelForSequenceClassification.from_config(config)
+    return kind.from_config(config)

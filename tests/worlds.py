@@ -11,6 +11,7 @@ from tests.reference.text import spans, spellings
 LETTERS = "abw"
 SEPARATORS = [" "] * 8 + ["", "-", "'", "''", ", ", ".", "!", "\n", " @", "@", "://", "/", "7", "\0", "😀", "\u00a0"]
 ODD_CHARACTERS = "'’'ABWİΣé\u0301.-"
+FICKLE_WEIGHTS = {"at": 40, "abt": 30, "abet": 20, "aa": 9, "aba": 8, "wa": 7}
 
 
 class Mischief(rn.Surface):
@@ -18,6 +19,14 @@ class Mischief(rn.Surface):
 
     def spellings(self, word):
         return {word[1:], word + "a", word[:1] + " " + word[1:], word.upper(), "w." + word}
+
+
+class ByNeighbours(rn.Decoder):
+    """Any change to a block changes every word of it."""
+
+    def choose(self, pieces):
+        generator = random.Random(repr([piece.options for piece in pieces]))
+        return [generator.randrange(len(piece.options)) for piece in pieces]
 
 
 def random_word(generator, longest=5):
@@ -57,12 +66,14 @@ def random_text(generator, weights, surface, most_attacks=1500):
             return text
 
 
-def random_world(seed):
+def random_world(seed, decoder=None):
     """A generator, weights, an encoder, and a surface that is often not the encoder's own."""
     generator = random.Random(seed)
     weights = random_weights(generator)
     encoder = rn.Encoder.build(
         weights,
+        decoder=decoder,
+        corpus=decoder and [" ".join(generator.choices(list(weights), k=30))],
         surface=random_surface(generator),
         gamma=generator.choice([0, 0.3, 0.6, 1]),
         case=generator.choice(["lower", "keep"]),
@@ -87,4 +98,10 @@ def random_model(seed, outputs, fickleness):
 
 def figure_two():
     """The paper's example, in which only `abet` reaches two clusters."""
-    return rn.Encoder.build({"at": 40, "about": 30, "aunt": 5, "abrupt": 3, "abet": 1})
+    return rn.Encoder.build({"at": 40, "about": 30, "aunt": 5, "abrupt": 3, "abet": 1}, decoder=None)
+
+
+def fickle_texts(count, length):
+    """Of words that typos turn into one another, unless gamma is low."""
+    generator = random.Random(count)
+    return [" ".join(generator.choices(list(FICKLE_WEIGHTS), k=length)) for _ in range(count)]

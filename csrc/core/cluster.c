@@ -11,7 +11,7 @@
 #define ABSORBED UINT32_MAX
 
 typedef struct {
-    double weight, squares; /* The sums of the members' weights, and of their squares. */
+    double weight, squares; /* The sum of the members' weights, and of the squares of those without a vector. */
     rn_u32s holders;        /* The words whose reach holds this cluster and at least one other. */
     uint32_t best, size, last_member;
     uint32_t changed; /* When it last changed, or ABSORBED. No two clusters have the same time. */
@@ -27,6 +27,7 @@ typedef struct {
     const rn_lexicon *lexicon;
     double gamma;
     const uint8_t *kept;
+    rn_vectors vectors;
     uint32_t *representatives;
 } settings;
 
@@ -36,6 +37,7 @@ typedef struct {
     rn_graph *graph;
     cluster *clusters;
     double *weights, *common_weight;
+    double *means; /* For each cluster, the weighted mean of its words' vectors. */
     uint32_t *parents, *next_member, *reach_sizes, *partners;
     uint32_t clock;
     RN_VECTOR(proposal) heap;
@@ -100,6 +102,15 @@ static inline double fidelity_delta(const cluster *a, const cluster *b) {
            (a->weight * b->weight * (a->weight + b->weight));
 }
 
+static double dense_fidelity_delta(const state *s, uint32_t a, uint32_t b) {
+    size_t width = s->settings->vectors.width;
+    const double *first = s->means + a * width, *second = s->means + b * width;
+    double distance = 0, weight_a = s->clusters[a].weight, weight_b = s->clusters[b].weight;
+    for (size_t i = 0; i < width; i++)
+        distance += (first[i] - second[i]) * (first[i] - second[i]);
+    return weight_a * weight_b / (weight_a + weight_b) * distance;
+}
+
 /* Sums, for each other cluster, the weight of the words whose reach holds both, and lists those clusters. */
 static size_t tally_partners(state *s, uint32_t owner) {
     rn_u32s *holders = &s->clusters[owner].holders;
@@ -125,8 +136,10 @@ static size_t tally_partners(state *s, uint32_t owner) {
 
 static inline proposal pair_of(const state *s, uint32_t owner, uint32_t partner) {
     const cluster *a = &s->clusters[owner], *b = &s->clusters[partner];
-    double gamma = s->settings->gamma;
-    return (proposal){gamma * fidelity_delta(a, b) - (1 - gamma) * s->common_weight[partner],
+    double gamma = s->settings->gamma, fidelity = fidelity_delta(a, b);
+    if (s->settings->vectors.width > 0)
+        fidelity += dense_fidelity_delta(s, owner, partner);
+    return (proposal){gamma * fidelity - (1 - gamma) * s->common_weight[partner],
                       a->best < b->best ? a->best : b->best,
                       a->best < b->best ? b->best : a->best,
                       owner,
@@ -169,6 +182,10 @@ static rn_status merge(state *s, uint32_t survivor, uint32_t absorbed) {
         }
     }
     into->weight += from->weight;
+    for (size_t i = 0, width = s->settings->vectors.width; i < width; i++) {
+        double *mean = &s->means[survivor * width + i];
+        *mean += (s->means[absorbed * width + i] - *mean) * (from->weight / into->weight);
+    }
     into->squares += from->squares;
     into->size += from->size;
     into->best = into->best < from->best ? into->best : from->best;
@@ -181,6 +198,16 @@ static rn_status merge(state *s, uint32_t survivor, uint32_t absorbed) {
     return propose(s, survivor);
 }
 
+static void take_vector(state *s, uint32_t word) {
+    const rn_vectors *vectors = &s->settings->vectors;
+    uint32_t row = vectors->width > 0 ? vectors->rows[s->graph->ranks[word]] : RN_NO_WORD;
+    if (row == RN_NO_WORD)
+        return;
+    s->clusters[word].squares = 0;
+    for (size_t i = 0; i < vectors->width; i++)
+        s->means[word * vectors->width + i] = vectors->values[row * vectors->width + i];
+}
+
 static rn_status start_from_singletons(state *s) {
     const rn_graph *graph = s->graph;
     const double *weights = s->settings->lexicon->weights;
@@ -190,6 +217,7 @@ static rn_status start_from_singletons(state *s) {
     for (uint32_t word = 0; word < graph->count; word++) {
         double weight = s->weights[word] = fmax(scalbn(weights[graph->ranks[word]], -exponent), 0x1p-250);
         s->clusters[word] = (cluster){weight, weight * weight, {0}, word, 1, word, s->clock++};
+        take_vector(s, word);
         s->parents[word] = word;
         s->next_member[word] = RN_NO_WORD;
     }
@@ -230,12 +258,13 @@ static rn_status agglomerate(state *s, rn_cancel *cancel) {
 static rn_status agglomerate_bucket(void *context, rn_graph *graph, rn_cancel *cancel) {
     size_t count = graph->count;
     state s = {.settings = context, .graph = graph, .clusters = rn_allocate(count, sizeof(cluster))};
-    double *reals = rn_allocate(2 * count, sizeof *reals);
+    double *reals = rn_allocate(count, (2 + s.settings->vectors.width) * sizeof *reals);
     uint32_t *numbers = rn_allocate(4 * count + 1, sizeof *numbers);
     rn_status status = RN_NO_MEMORY;
     if (s.clusters && reals && numbers) {
         s.weights = reals;
         s.common_weight = reals + count;
+        s.means = reals + 2 * count;
         s.parents = numbers;
         s.next_member = numbers + count;
         s.reach_sizes = numbers + 2 * count;
@@ -267,18 +296,20 @@ static rn_status connect_bucket(void *context, rn_graph *graph, rn_cancel *cance
     return RN_OK;
 }
 
-rn_status rn_cluster(const rn_lexicon *lexicon, double gamma, const uint8_t *kept, unsigned threads,
-                     uint32_t *representatives, rn_cancel *cancel) {
+rn_status rn_cluster(const rn_lexicon *lexicon, double gamma, const uint8_t *kept, const rn_vectors *vectors,
+                     unsigned threads, uint32_t *representatives, rn_cancel *cancel) {
     if (!(gamma >= 0 && gamma <= 1))
         return RN_BAD_ARGUMENT;
     bool keeps_any = false;
     for (uint32_t word = 0; word < lexicon->count; word++) {
         representatives[word] = word;
         keeps_any |= kept[word] != 0;
+        if (vectors && vectors->rows[word] != RN_NO_WORD && vectors->rows[word] >= vectors->row_count)
+            return RN_BAD_ARGUMENT;
     }
     if (gamma == 1)
         return RN_OK;
-    settings shared = {lexicon, gamma, kept, representatives};
+    settings shared = {lexicon, gamma, kept, vectors ? *vectors : (rn_vectors){0}, representatives};
     return rn_for_each_graph(lexicon, threads, gamma == 0 && !keeps_any ? connect_bucket : agglomerate_bucket, &shared,
                              cancel);
 }

@@ -43,15 +43,17 @@ static rn_status append_in_case_of(const rn_lexicon *lexicon, uint32_t represent
     return rn_append_points(out, points, word.length);
 }
 
-static inline rn_status encode_word(const rn_encoder *encoder, rn_text word, rn_text unknown, rn_bytes *out) {
+rn_status rn_append_word(const rn_encoder *encoder, uint32_t word, rn_text typed, rn_bytes *out) {
     const rn_lexicon *lexicon = encoder->lexicon;
-    uint32_t owner = rn_owner_of(lexicon, word);
-    if (owner == RN_NO_WORD)
-        return rn_append(out, unknown);
-    uint32_t representative = encoder->representatives[owner];
-    if (encoder->keeps_case && is_capital(&lexicon->surface->characters, word, 0))
-        return append_in_case_of(lexicon, representative, word, out);
-    return rn_append(out, rn_lexicon_text(lexicon, representative));
+    if (encoder->keeps_case && is_capital(&lexicon->surface->characters, typed, 0))
+        return append_in_case_of(lexicon, word, typed, out);
+    return rn_append(out, rn_lexicon_text(lexicon, word));
+}
+
+static inline rn_status encode_word(const rn_encoder *encoder, rn_text word, rn_text unknown, rn_bytes *out) {
+    uint32_t owner = rn_owner_of(encoder->lexicon, word);
+    return owner == RN_NO_WORD ? rn_append(out, unknown)
+                               : rn_append_word(encoder, encoder->representatives[owner], word, out);
 }
 
 rn_status rn_encode(const rn_encoder *encoder, rn_text text, rn_text unknown, rn_bytes *out, rn_cancel *cancel) {

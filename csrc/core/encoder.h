@@ -18,6 +18,9 @@ void rn_encoder_free(rn_encoder *encoder);
 /* The owner of a word as it was typed, or RN_NO_WORD. */
 uint32_t rn_owner_of(const rn_lexicon *lexicon, rn_text word);
 
+/* Appends a word of the lexicon, in the case of `typed` if the encoder keeps case. */
+rn_status rn_append_word(const rn_encoder *encoder, uint32_t word, rn_text typed, rn_bytes *out);
+
 /* Appends the encoding of a text, with `unknown` for each word that has no owner. */
 rn_status rn_encode(const rn_encoder *encoder, rn_text text, rn_text unknown, rn_bytes *out, rn_cancel *cancel);
 

@@ -19,6 +19,7 @@ typedef enum {
     RN_BAD_WEIGHT,
     RN_BAD_RANKING,
     RN_BAD_CLUSTERS,
+    RN_BAD_BIGRAMS,
 } rn_status;
 
 #define RN_TRY(call)                                                                                                   \

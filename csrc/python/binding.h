@@ -31,6 +31,7 @@ void rn_acquire_gil(rn_released *released);
 int rn_add_surface(PyObject *module);
 int rn_add_encoder(PyObject *module);
 int rn_add_reach(PyObject *module);
+int rn_add_decoder(PyObject *module);
 int rn_add_training(PyObject *module);
 
 #endif

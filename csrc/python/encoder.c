@@ -14,14 +14,6 @@ static const rn_encoder *encoder_of(PyObject *self) {
     return &((rn_encoder_object *)self)->encoder;
 }
 
-/* Returns the object, or gives it up and raises. */
-static PyObject *keep_if_ok(rn_status status, PyObject *object) {
-    if (status == RN_OK)
-        return object;
-    Py_XDECREF(object);
-    return rn_raise(status);
-}
-
 static PyObject *one_number_per_word(const rn_lexicon *lexicon) {
     npy_intp count = lexicon->count;
     return PyArray_SimpleNew(1, &count, NPY_UINT32);
@@ -44,7 +36,7 @@ static PyObject *lexicon_new(PyTypeObject *type, PyObject *arguments, PyObject *
         rn_acquire_gil(&released);
     }
     Py_XDECREF((PyObject *)weights);
-    return keep_if_ok(status, (PyObject *)self);
+    return rn_keep_if_ok(status, (PyObject *)self);
 }
 
 static void lexicon_dealloc(PyObject *self) {
@@ -72,22 +64,29 @@ static PyObject *owner(PyObject *self, PyObject *argument) {
 static PyObject *cluster(PyObject *self, PyObject *arguments) {
     const rn_lexicon *lexicon = lexicon_of(self);
     double gamma;
-    PyObject *kept_object;
+    PyObject *kept_object, *row_object, *value_object;
     unsigned threads;
-    if (!PyArg_ParseTuple(arguments, "dOI", &gamma, &kept_object, &threads))
+    if (!PyArg_ParseTuple(arguments, "dOOOI", &gamma, &kept_object, &row_object, &value_object, &threads))
         return NULL;
     PyArrayObject *kept = rn_as_vector(kept_object, NPY_BOOL, lexicon->count);
-    PyObject *representatives = kept ? one_number_per_word(lexicon) : NULL;
+    PyArrayObject *rows = kept ? rn_as_vector(row_object, NPY_UINT32, lexicon->count) : NULL;
+    PyArrayObject *values =
+        rows ? (PyArrayObject *)PyArray_FROMANY(value_object, NPY_FLOAT32, 2, 2, NPY_ARRAY_IN_ARRAY) : NULL;
+    PyObject *representatives = values ? one_number_per_word(lexicon) : NULL;
     rn_status status = RN_NO_MEMORY;
     if (representatives) {
+        rn_vectors vectors = {PyArray_DATA(rows), PyArray_DATA(values), (size_t)PyArray_DIM(values, 0),
+                              (size_t)PyArray_DIM(values, 1)};
         rn_released released;
         rn_release_gil(&released);
-        status = rn_cluster(lexicon, gamma, PyArray_DATA(kept), threads, PyArray_DATA((PyArrayObject *)representatives),
-                            &released.cancel);
+        status = rn_cluster(lexicon, gamma, PyArray_DATA(kept), &vectors, threads,
+                            PyArray_DATA((PyArrayObject *)representatives), &released.cancel);
         rn_acquire_gil(&released);
     }
     Py_XDECREF((PyObject *)kept);
-    return keep_if_ok(status, representatives);
+    Py_XDECREF((PyObject *)rows);
+    Py_XDECREF((PyObject *)values);
+    return rn_keep_if_ok(status, representatives);
 }
 
 static PyObject *encoder_new(PyTypeObject *type, PyObject *arguments, PyObject *Py_UNUSED(keywords)) {
@@ -103,7 +102,7 @@ static PyObject *encoder_new(PyTypeObject *type, PyObject *arguments, PyObject *
         status = rn_encoder_init(&self->encoder, lexicon_of(lexicon), PyArray_DATA(representatives), keeps_case);
     }
     Py_XDECREF((PyObject *)representatives);
-    return keep_if_ok(status, (PyObject *)self);
+    return rn_keep_if_ok(status, (PyObject *)self);
 }
 
 static void encoder_dealloc(PyObject *self) {

@@ -25,6 +25,8 @@ static const char *describe(rn_status status) {
         return "the lexicon is not in lower case and in order of rank";
     case RN_BAD_CLUSTERS:
         return "a cluster is not headed by its best-ranked word";
+    case RN_BAD_BIGRAMS:
+        return "the decoder's counts are malformed";
     default:
         return "an argument is out of range";
     }
@@ -73,6 +75,7 @@ PyMODINIT_FUNC PyInit__core(void) {
         rn_add_surface,
         rn_add_encoder,
         rn_add_reach,
+        rn_add_decoder,
 
         /* Adversarial training. */
         rn_add_training,

@@ -28,6 +28,14 @@ extern PyTypeObject *rn_surface_type, *rn_encoder_type;
 /* Creates a type and adds it to the module. Returns NULL with an exception on failure. */
 PyTypeObject *rn_add_type(PyObject *module, PyType_Spec *spec);
 
+/* Returns the object, or gives it up and raises. */
+static inline PyObject *rn_keep_if_ok(rn_status status, PyObject *object) {
+    if (status == RN_OK)
+        return object;
+    Py_XDECREF(object);
+    return rn_raise(status);
+}
+
 /* The last step of every type's destructor. */
 void rn_free_object(PyObject *self);
 

@@ -148,8 +148,8 @@ static void check_lexicon(const rn_lexicon *lexicon, rn_random *random) {
     uint32_t alone[WORDS], together[WORDS], neighbours[WORDS], reaches[WORDS];
     uint8_t kept[WORDS] = {[5] = (uint8_t)rn_random_below(random, 2)};
     double gamma = (double)rn_random_below(random, 4) / 5;
-    OK(rn_cluster(lexicon, gamma, kept, 1, alone, NULL));
-    OK(rn_cluster(lexicon, gamma, kept, 4, together, NULL));
+    OK(rn_cluster(lexicon, gamma, kept, NULL, 1, alone, NULL));
+    OK(rn_cluster(lexicon, gamma, kept, NULL, 4, together, NULL));
     CHECK(memcmp(alone, together, lexicon->count * sizeof *alone) == 0);
     OK(rn_survey(lexicon, alone, 2, neighbours, reaches, NULL));
     for (uint32_t word = 0; word < lexicon->count; word++) {
@@ -160,7 +160,7 @@ static void check_lexicon(const rn_lexicon *lexicon, rn_random *random) {
     rn_cancel cancel;
     rn_cancel_init(&cancel, always, NULL);
     cancel.next_poll = 0;
-    CHECK(neighbours[0] == 0 || rn_cluster(lexicon, gamma, kept, 3, together, &cancel) == RN_INTERRUPTED);
+    CHECK(neighbours[0] == 0 || rn_cluster(lexicon, gamma, kept, NULL, 3, together, &cancel) == RN_INTERRUPTED);
 
     rn_encoder encoder;
     OK(rn_encoder_init(&encoder, lexicon, alone, rn_random_below(random, 2)));
@@ -208,7 +208,7 @@ static void check_longest_words(rn_surface_kind kind) {
     uint32_t representatives[2];
     OK(rn_surface_init(&surface, kind, RN_SPLIT_WORDS, text_of("ab"), RUNS, COUNT(RUNS)));
     OK(rn_lexicon_init(&lexicon, &surface, (rn_text){text, sizeof text}, (double[]){2, 1}, 2, NULL));
-    OK(rn_cluster(&lexicon, 0.1, (uint8_t[]){0, 0}, 1, representatives, NULL));
+    OK(rn_cluster(&lexicon, 0.1, (uint8_t[]){0, 0}, NULL, 1, representatives, NULL));
     CHECK(representatives[1] == 0);
     OK(rn_encoder_init(&encoder, &lexicon, representatives, true));
     rn_random random = rn_random_stream(0, 0);

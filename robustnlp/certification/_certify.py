@@ -9,7 +9,7 @@ from typing import Any
 
 from robustnlp._files import PathLike
 from robustnlp._texts import Input, as_batch, as_budget, as_list, as_whole_number, parts_of
-from robustnlp.certification._doubts import RANDOM_WARNING, doubts_about, without_certificate
+from robustnlp.certification._doubts import RANDOM_WARNING, corpus_warning, doubts_about, without_certificate
 from robustnlp.certification._oracle import Oracle
 from robustnlp.certification._search import Search, Settings, as_prediction
 from robustnlp.classifier._backend import Scores
@@ -73,7 +73,7 @@ def certify(
 
     oracle = Oracle(classifier)
     probes = _spread(inputs, _REPEATED_PROBES if checkpoint is None else _IDENTIFYING_PROBES)
-    scores, is_random = oracle.probe(classifier._encode(probes), _REPEATED_PROBES)
+    scores, is_random = oracle.probe([classifier._undecoded(probe) for probe in probes], _REPEATED_PROBES)
     classes = classifier.classes or tuple(map(str, range(max(2, scores.shape[1]))))
     multi_label = classifier.thresholds is not None and scores.shape[1] > 1
     truths = _match(labels, len(inputs), classes, multi_label)
@@ -95,6 +95,8 @@ def certify(
         for text, truth, record in zip(inputs, truths, records, strict=True)
     ]
     doubts = doubts_about(examples)
+    if seen := sum(map(encoder._was_in_corpus, inputs)):
+        doubts.append(corpus_warning(seen, len(inputs)))
     if is_random or any(example.reason == RANDOM_MODEL for example in examples):
         examples, doubts = [without_certificate(example) for example in examples], [RANDOM_WARNING, *doubts]
     for doubt in doubts:

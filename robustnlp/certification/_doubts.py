@@ -55,3 +55,10 @@ def doubts_about(examples: Sequence[CertifiedExample]) -> list[str]:
 
 def _outputs(prediction: Prediction) -> tuple[int, ...]:
     return (prediction,) if isinstance(prediction, int) else prediction
+
+
+def corpus_warning(seen: int, total: int) -> str:
+    return (
+        f"{seen:,} of the {total:,} texts were in the encoder's corpus. Their verdicts hold, but the encoder knows "
+        "their words, so expect less on new texts: build it from other texts than those you certify"
+    )

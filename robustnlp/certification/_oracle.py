@@ -1,4 +1,4 @@
-"""Asks the model about each distinct input once."""
+"""Decodes encodings, and asks the model about each distinct result once."""
 
 from collections.abc import Hashable, Sequence
 from typing import NamedTuple
@@ -30,7 +30,7 @@ class Oracle:
     def ask(self, encodings: Sequence[Input]) -> list[Answer]:
         if self._remembered > _MAX_REMEMBERED:
             self._known, self._remembered = {}, 0
-        requests = self.classifier._backend.requests(encodings)
+        requests = self.classifier._requests(encodings)
         new = {request: item for request, item in zip(requests, encodings, strict=True) if request not in self._known}
         if new:
             self._learn(list(new))
@@ -39,7 +39,8 @@ class Oracle:
 
     def probe(self, encodings: Sequence[Input], repeats: int) -> tuple[Scores, bool]:
         """The scores of the distinct inputs, and whether the first few change when each is asked for alone."""
-        requests = list(dict.fromkeys(self.classifier._backend.requests(encodings)))
+        asked = self.classifier._requests(encodings)
+        requests = list(dict.fromkeys(asked))
         scores = self._learn(requests)
         alone = [self.classifier._run([request])[0] for request in requests[:repeats]]
         tolerance = max(self.classifier._least_margin, self.classifier._backend.tolerance)
@@ -48,7 +49,8 @@ class Oracle:
             and np.allclose(again, first, rtol=tolerance / 100, atol=tolerance, equal_nan=True)
             for again, first in zip(alone, scores, strict=False)
         )
-        return scores, not steady
+        decodes_alike = [self.classifier._requests([item])[0] for item in encodings[:repeats]] == asked[:repeats]
+        return scores, not (steady and decodes_alike)
 
     def _learn(self, requests: list[Hashable]) -> Scores:
         scores = self.classifier._run(requests)

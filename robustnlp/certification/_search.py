@@ -35,7 +35,7 @@ class Search:
 
     def __init__(self, settings: Settings, text: Input, label: tuple[int, ...] | None) -> None:
         self._settings, self._text, self._label = settings, text, label
-        self._served = settings.classifier._encode([text])[0]
+        self._served = settings.classifier._undecoded(text)
         self._pending: list[tuple[Input, int, bytes]] = []
         self._clean: Answer | None = None
         self._step = 1
@@ -125,9 +125,7 @@ class Search:
     def _replay(self, spelling: Input, encoding: Input, cost: int) -> tuple[int, ...]:
         """Takes nobody's word for a counterexample: the surface must allow it, and `predict` must get it wrong."""
         classifier = self._settings.classifier
-        if not self._settings.surface.allows(self._text, spelling, cost) or classifier._encode([spelling]) != [
-            encoding
-        ]:
+        if not self._settings.surface.allows(self._text, spelling, cost) or classifier._undecoded(spelling) != encoding:
             raise RuntimeError(
                 f"{spelling!r:.200} was listed as a misspelling of {self._text!r:.200} and does not check out: "
                 "a surface must give the same spellings every time"
@@ -153,7 +151,7 @@ class Search:
     def record(self) -> dict[str, Any]:
         """The fields of a `CertifiedExample` that the search decides, as JSON data."""
         assert self._clean is not None
-        unproved = self._unproved_because()
+        classifier, unproved = self._settings.classifier, self._unproved_because()
         stable = unproved is None and self._suspect_members == 0
         verdict = (
             "misclassified" if not self._is_right else "broken" if self._break else "certified" if stable else "unknown"
@@ -175,7 +173,7 @@ class Search:
             "encodings": size if size is not None and size <= _LARGEST_EXACT_JSON_NUMBER else None,
             "log10_encodings": None if size is None else math.log10(size),
             "changed_share": self._suspect_members / self._count if knows_share else None,
-            "truncated": self._settings.classifier._backend.truncated([self._served])[0],
+            "truncated": classifier._backend.truncated(classifier._encode([self._text]))[0],
         }
 
 

@@ -3,7 +3,7 @@
 import copy
 import math
 import numbers
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -14,6 +14,7 @@ from robustnlp._texts import Input, as_batch, as_list, as_whole_number
 from robustnlp.classifier._backend import Backend, FunctionBackend, Scores
 from robustnlp.classifier._decision import Rule, as_thresholds, transformer_rule
 from robustnlp.encoding._encoder import Encoder
+from robustnlp.results._certification import CertificationResult
 
 Thresholds = float | Sequence[float] | Mapping[str, float]
 
@@ -52,6 +53,7 @@ class Classifier:
     ) -> None:
         tokenizer, self._encoder = _separated(tokenizer, _checked_encoder(encoder))
         self._defended_tokenizer: Any = None
+        self._certificate: CertificationResult | None = None
         if tolerance is not None and not (isinstance(tolerance, numbers.Real) and 0 <= float(tolerance) < math.inf):
             raise ValueError(f"tolerance must be a finite number, 0 or more, not {tolerance!r}")
         self._model, self._tokenizer, self._tolerance = model, tokenizer, tolerance
@@ -97,6 +99,7 @@ class Classifier:
         """The same model and settings behind another encoder or, with None, undefended."""
         classifier = copy.copy(self)
         classifier._encoder, classifier._defended_tokenizer = _checked_encoder(encoder), None
+        classifier._certificate = None
         return classifier
 
     @property
@@ -115,6 +118,11 @@ class Classifier:
     @property
     def encoder(self) -> Encoder | None:
         return self._encoder
+
+    @property
+    def certificate(self) -> CertificationResult | None:
+        """What `harden` found on its held-out texts. None for a classifier that was made in any other way."""
+        return self._certificate
 
     @property
     def classes(self) -> tuple[str, ...] | None:
@@ -167,6 +175,16 @@ class Classifier:
             return inputs
         encoded: list[Input] = self._encoder._encode(inputs, self._backend.unknown_token)
         return encoded
+
+    def _undecoded(self, item: Input) -> Input:
+        assert self._encoder is not None
+        encoding: Input = self._encoder._undecoded([item], self._backend.unknown_token)[0]
+        return encoding
+
+    def _requests(self, encodings: Sequence[Input]) -> list[Hashable]:
+        """What the model is given for encodings that are not yet decoded."""
+        assert self._encoder is not None
+        return self._backend.requests(self._encoder._decode(encodings, self._backend.unknown_token))
 
     def _run(self, requests: Sequence[Any]) -> Scores:
         scores = self._backend.run(requests)

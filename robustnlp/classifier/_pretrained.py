@@ -8,23 +8,12 @@ from typing import Any
 import torch
 import transformers
 
+from robustnlp._devices import choose_device
 from robustnlp._files import PathLike
 from robustnlp.classifier import _saving, _stored, _tokenizer_files
 from robustnlp.classifier._defended import DefendedTokenizer
 
 _HUB_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?")
-
-
-def choose_device(device: str | None) -> torch.device:
-    """The named device, checked, or a GPU if there is one: this process's own under torchrun."""
-    if device is None and not torch.cuda.is_available():
-        return torch.device("cpu")
-    if device in (None, "cuda") and torch.cuda.is_available():
-        return torch.device("cuda", int(os.environ.get("LOCAL_RANK", "0")) % torch.cuda.device_count())
-    try:
-        return torch.empty(0, device=device).device
-    except (RuntimeError, AssertionError, ImportError):
-        raise ValueError(f"there is no device {device!r} here: try 'cpu'") from None
 
 
 def load(name: PathLike, device: str | None) -> tuple[Any, Any, dict[str, Any]]:

@@ -10,6 +10,8 @@ from typing import Any
 import numpy as np
 import torch
 
+from robustnlp._devices import multiplies_coarsely
+from robustnlp._fast_linear import fast_linear
 from robustnlp._texts import Input, parts_of
 from robustnlp.classifier._backend import (
     FULL_PRECISION_TOLERANCE,
@@ -22,7 +24,7 @@ from robustnlp.classifier._truncation import visible_part
 from robustnlp.encoding._encoder import UNKNOWN
 from robustnlp.encoding._reach import Reach
 
-_NO_LIMIT = 10**9  # Tokenizers write 1e30 for "not set".
+NO_LIMIT = 10**9  # Tokenizers write 1e30 for "not set".
 _BATCH_TOKENS = {"cpu": 2048}
 _ACCELERATOR_BATCH_TOKENS = 32_768
 
@@ -41,7 +43,7 @@ def longest_input(model: Any, tokenizer: Any) -> int | None:
     positions = getattr(getattr(model.base_model, "embeddings", None), "position_embeddings", None)
     if isinstance(positions, torch.nn.Embedding) and positions.padding_idx is not None:
         limits.append(positions.num_embeddings - positions.padding_idx - 1)  # RoBERTa counts on from its padding.
-    return min((int(limit) for limit in limits if limit is not None and 0 < limit < _NO_LIMIT), default=None)
+    return min((int(limit) for limit in limits if limit is not None and 0 < limit < NO_LIMIT), default=None)
 
 
 class TransformerBackend(Backend):
@@ -81,7 +83,7 @@ class TransformerBackend(Backend):
             by_shape[names, len(data) // 4 // len(names)].append(index)
         device = next(self.model.parameters()).device
         scores = np.empty((len(requests), self.model.config.num_labels), dtype=np.float32)
-        with evaluating(self.model), torch.autocast(device.type, enabled=False):
+        with evaluating(self.model), torch.autocast(device.type, enabled=False), fast_linear():
             for (names, length), indices in by_shape.items():
                 size = self._batch_size or max(1, _BATCH_TOKENS.get(device.type, _ACCELERATOR_BATCH_TOKENS) // length)
                 for start in range(0, len(indices), size):
@@ -94,7 +96,7 @@ class TransformerBackend(Backend):
         return scores
 
     def truncated(self, inputs: Sequence[Input]) -> list[bool]:
-        limit = self.max_length or _NO_LIMIT
+        limit = self.max_length or NO_LIMIT
         return [len(fields["input_ids"]) > limit for fields in self._tokenize(inputs, None)]
 
     def visible(self, reach: Reach) -> Reach:
@@ -144,5 +146,6 @@ class TransformerBackend(Backend):
 
     def _has_reduced_precision(self) -> bool:
         parameters = list(self.model.parameters())
-        uses_tf32 = parameters[0].is_cuda and torch.backends.cuda.matmul.fp32_precision == "tf32"
-        return uses_tf32 or any(parameter.dtype not in (torch.float32, torch.float64) for parameter in parameters)
+        return multiplies_coarsely(parameters[0].device) or any(
+            parameter.dtype not in (torch.float32, torch.float64) for parameter in parameters
+        )

@@ -2,7 +2,8 @@
 
 A typo changes the number of tokens before the cut, and so moves it. But if a tokenizer never looks across a space,
 each stretch between spaces has a least number of tokens over its variants, and once those add up to the window the
-rest is cut off in every member. Where that cannot be shown, nothing is left out.
+rest is cut off in every member. A decoder may write any candidate for a word, and reads to the end of its block. Where
+none of this can be shown, nothing is left out.
 """
 
 import itertools
@@ -14,6 +15,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from robustnlp._texts import parts_of
+from robustnlp.encoding._decoding import Decoding
 from robustnlp.encoding._reach import Reach, Slot
 
 _MAX_VARIANTS = 512
@@ -50,13 +52,17 @@ def visible_part(reach: Reach, tokenizer: Any, max_length: int) -> Reach:
     if any(text.split() != [text] for slot in reach._slots for text in _variants(data[slot.part], slot)):
         return reach
     measured = [
-        _measure(tokenizer, part, [slot for slot in reach._slots if slot.part == i]) for i, part in enumerate(parts)
+        _measure(tokenizer, reach._decoding, part, [slot for slot in reach._slots if slot.part == i])
+        for i, part in enumerate(parts)
     ]
     if [sum(stretch.clean for stretch in stretches) for stretches in measured] != totals:
         return reach
     if is_pair and room % 2 and not _same_text_is_always_longer(*measured):
         return reach  # The odd token goes to the longer text, so a typo past the cut can matter.
-    return reach._before([_end_of_window(stretches, window) for stretches in measured])
+    ends = [_end_of_window(stretches, window) for stretches in measured]
+    if reach._decoding is not None:
+        ends = [reach._decoding.end_of_block(part, end) for part, end in zip(parts, ends, strict=True)]
+    return reach._before(ends)
 
 
 def _variants(clean: bytes, slot: Slot) -> list[str]:
@@ -80,8 +86,10 @@ def _same_text_is_always_longer(first: list[_Stretch], second: list[_Stretch]) -
     )
 
 
-def _measure(tokenizer: Any, text: str, slots: list[Slot]) -> list[_Stretch]:
+def _measure(tokenizer: Any, decoding: Decoding | None, text: str, slots: list[Slot]) -> list[_Stretch]:
     found = list(_stretches(text, slots))
+    if decoding is not None:
+        found = [_with_decodings(decoding, *stretch) for stretch in found]
     # A stretch is counted between two words, as tokenizers treat the ends of a text specially.
     in_context = [
         [f"{'a' if index else ''}{variant}{' a' if index + 1 < len(found) else ''}" for variant in variants]
@@ -95,6 +103,14 @@ def _measure(tokenizer: Any, text: str, slots: list[Slot]) -> list[_Stretch]:
         sizes = [counts[variant] - context for variant in variants]
         stretches.append(_Stretch(end, sizes[0], min(sizes) if complete else 0, max(sizes) if complete else math.inf))
     return stretches
+
+
+def _with_decodings(decoding: Decoding, end: int, variants: list[str], complete: bool) -> tuple[int, list[str], bool]:
+    """The stretch with everything that a decoder could make of each variant, in any context."""
+    choices = [[piece.options for block in decoding.blocks(variant) for piece in block] for variant in variants]
+    if not complete or sum(math.prod(map(len, options)) for options in choices) > _MAX_VARIANTS:
+        return end, variants[:1], False
+    return end, [variants[0], *("".join(choice) for options in choices for choice in itertools.product(*options))], True
 
 
 def _stretches(text: str, slots: list[Slot]) -> Iterator[tuple[int, list[str], bool]]:

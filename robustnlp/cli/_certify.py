@@ -2,16 +2,20 @@
 
 import argparse
 import json
-import os
 import sys
 
 from robustnlp.certification._certify import certify, class_indices
 from robustnlp.classifier._classifier import Classifier
 from robustnlp.cli._data_options import add_data_arguments, load_dataset
-from robustnlp.cli._encoder_options import add_encoder_arguments, build_encoder, given_build_flags, surface_from
+from robustnlp.cli._encoder_options import (
+    add_encoder_arguments,
+    build_encoder,
+    given_build_flags,
+    load_encoder,
+    surface_from,
+)
 from robustnlp.cli._models import load_quietly
 from robustnlp.cli._outputs import check_outputs
-from robustnlp.encoding._encoder import Encoder
 from robustnlp.jobs._processes import is_first_process
 from robustnlp.results._certification import CertificationResult
 from robustnlp.results._file import check_json_name
@@ -56,12 +60,6 @@ def run(arguments: argparse.Namespace) -> int:
     if is_first_process():
         _check_outputs(arguments)
     dataset = load_dataset(arguments.data, arguments, labels="ignore" if arguments.no_labels else "optional")
-    if (
-        arguments.corpus is not None
-        and os.path.exists(arguments.corpus)
-        and os.path.samefile(arguments.corpus, arguments.data)
-    ):
-        print("robustnlp: warning: the corpus is the data being certified, which flatters the result", file=sys.stderr)
     classifier = _classifier(arguments)
     assert classifier.encoder is not None
     assert classifier.classes is not None
@@ -91,7 +89,7 @@ def run(arguments: argparse.Namespace) -> int:
 def _check_outputs(arguments: argparse.Namespace) -> None:
     if arguments.output is not None:
         check_json_name(arguments.output)
-    inputs = ("data", "labels_file", "corpus", "weights", "encoder", "checkpoint")
+    inputs = ("data", "labels_file", "corpus", "weights", "vectors", "encoder", "checkpoint")
     check_outputs(arguments, ("output", "html"), others=inputs)
 
 
@@ -107,10 +105,7 @@ def _write_outputs(result: CertificationResult, arguments: argparse.Namespace) -
 
 
 def _classifier(arguments: argparse.Namespace) -> Classifier:
-    flags = given_build_flags(arguments)
-    if arguments.encoder is not None and flags:
-        raise ValueError(f"{flags[0]} is for building an encoder, and --encoder names a finished one: give one of them")
-    encoder = Encoder.load(arguments.encoder) if arguments.encoder else build_encoder(arguments) if flags else None
+    encoder = load_encoder(arguments) or (build_encoder(arguments) if given_build_flags(arguments) else None)
     options = {name: getattr(arguments, name) for name in ("classes", "thresholds", "max_length", "batch_size")}
     classifier = load_quietly(arguments.model, encoder=encoder, device=arguments.device, **options)
     return classifier if classifier.encoder is not None else classifier.with_encoder(build_encoder(arguments))

@@ -5,16 +5,17 @@ import dataclasses
 from typing import Any
 
 from robustnlp.cli._data_options import load_dataset
+from robustnlp.data._vectors import read_vectors
 from robustnlp.data._weights import read_weights
 from robustnlp.encoding._build import choose_surface
 from robustnlp.encoding._encoder import Encoder
 from robustnlp.surfaces._typos import ED1, Permutation, TypoSurface
 
 _SURFACES: dict[str, type[TypoSurface]] = {"ed1": ED1, "permutation": Permutation}
-_BUILD_FLAGS = ("corpus", "weights", "preset", "size", "gamma", "case", "keep")
+_BUILD_FLAGS = ("corpus", "weights", "preset", "size", "gamma", "case", "keep", "decoder", "vectors")
 
 
-def add_encoder_arguments(parser: argparse.ArgumentParser) -> None:
+def add_encoder_arguments(parser: argparse.ArgumentParser, preset: bool = True) -> None:
     attack = parser.add_argument_group("the attack")
     attack.add_argument("--surface", choices=_SURFACES, help="one typo per word (the default), or any inner order")
     attack.add_argument(
@@ -24,11 +25,26 @@ def add_encoder_arguments(parser: argparse.ArgumentParser) -> None:
     build = parser.add_argument_group("building the encoder")
     build.add_argument("--corpus", metavar="FILE", help="the task's training texts, whose words join the lexicon")
     build.add_argument("--weights", metavar="FILE", help="words and their counts, in place of general English")
-    build.add_argument("--preset", choices=("jones2020",), help="the paper's settings")
+    if preset:
+        build.add_argument("--preset", choices=("jones2020",), help="the paper's settings")
     build.add_argument("--size", type=int, help="words in the lexicon (default: 100000)")
     build.add_argument("--gamma", type=float, help="0 merges all that share a typo, 1 none (default: 0.3)")
     build.add_argument("--case", choices=("lower", "keep"), help="keep capitals, for a cased model (default: lower)")
     build.add_argument("--keep", nargs="+", metavar="WORD", help="words never to merge into a more frequent one")
+    build.add_argument(
+        "--decoder",
+        metavar="ngram|none|MODEL",
+        help="what chooses words from context; MODEL is a masked language model (default: ngram)",
+    )
+    build.add_argument("--vectors", metavar="FILE", help="word vectors as text, so that like words merge more readily")
+
+
+def load_encoder(arguments: argparse.Namespace) -> Encoder | None:
+    if arguments.encoder is None:
+        return None
+    if flags := given_build_flags(arguments):
+        raise ValueError(f"{flags[0]} is for building an encoder, and --encoder names a finished one: give one of them")
+    return Encoder.load(arguments.encoder)
 
 
 def given_build_flags(arguments: argparse.Namespace) -> list[str]:
@@ -45,9 +61,23 @@ def surface_from(arguments: argparse.Namespace, default: TypoSurface) -> TypoSur
 
 
 def build_encoder(arguments: argparse.Namespace, **options: Any) -> Encoder:
-    options |= {name: getattr(arguments, name) for name in _BUILD_FLAGS if getattr(arguments, name) is not None}
+    return Encoder.build(**build_options(arguments), **options)
+
+
+def build_options(arguments: argparse.Namespace) -> dict[str, Any]:
+    options = {name: getattr(arguments, name) for name in _BUILD_FLAGS if getattr(arguments, name) is not None}
     if arguments.weights is not None:
         options["weights"] = read_weights(arguments.weights)
     if arguments.corpus is not None:
         options["corpus"] = load_dataset(arguments.corpus, arguments, labels="ignore").texts
-    return Encoder.build(surface=surface_from(arguments, choose_surface(None, arguments.preset)), **options)
+    if arguments.vectors is not None:
+        options["vectors"] = read_vectors(arguments.vectors)
+    if arguments.decoder == "none":
+        options["decoder"] = None
+    elif arguments.decoder not in (None, "ngram"):
+        from robustnlp.decoders._neural import NeuralDecoder
+
+        options["decoder"] = NeuralDecoder(arguments.decoder, device=getattr(arguments, "device", None))
+    if arguments.surface or arguments.split or arguments.edit_links:
+        options["surface"] = surface_from(arguments, choose_surface(None, arguments.preset))
+    return options

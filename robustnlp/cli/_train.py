@@ -9,15 +9,17 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
+from robustnlp._quiet import quiet_transformers
 from robustnlp._texts import Input
+from robustnlp.cli import _harden
 from robustnlp.cli._data_options import add_data_arguments, load_dataset
-from robustnlp.data._dataset import Dataset
+from robustnlp.data._dataset import Dataset, LabelUse
 from robustnlp.data._labels import match_labels
 
 if TYPE_CHECKING:
     from robustnlp.training._adversary import Adversary
-    from robustnlp.workflows._fine_tune import TokenizedTexts
     from robustnlp.workflows._monitor import Monitor
+    from robustnlp.workflows._rows import TokenizedTexts
 
 _METHODS = ("freelb", "pgd", "fgm", "tavat", "infobert", "smart", "plain")
 _ATTACK_SETTINGS = ("steps", "step_size", "init", "radius", "norm")
@@ -36,9 +38,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print the saved epoch's figures as one JSON object")
 
     group = parser.add_argument_group("the adversary", "Each setting defaults to the method's own.")
-    group.add_argument("--method", choices=_METHODS, default="freelb", help="plain has no attack (default: freelb)")
+    group.add_argument(
+        "--method",
+        choices=(*_METHODS, *_harden.METHODS),
+        default="freelb",
+        help="plain has no attack; worst-case and encoded train behind an encoder, and certify (default: freelb)",
+    )
     group.add_argument("--flood", type=float, metavar="LEVEL", help="the flood level, such as 0.1 (default: none)")
-    group.add_argument("--preset", metavar="NAME", help="a paper's adversary: zhu2023, or freelb++")
+    group.add_argument(
+        "--preset", metavar="NAME", help="a paper's settings: zhu2023 or freelb++; for an encoder, jones2020"
+    )
     group.add_argument("--steps", type=int, help=f"passes, or for pgd and smart ascents (freelb: {_FREELB_PASSES})")
     group.add_argument("--step-size", type=float, help="the length of each ascent")
     group.add_argument("--init", type=float, help="the bound on the random start")
@@ -61,28 +70,34 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="training rows attacked each epoch, and rows held out, up to a tenth (default: %(default)s)",
     )
     group.add_argument(
-        "--keep",
+        "--keep-epoch",
         choices=("accuracy", "loss", "last"),
-        default="accuracy",
-        help="save the epoch with the best held-out robust accuracy or loss, or the last (default: %(default)s)",
+        help="save the epoch with the best held-out robust accuracy or loss, or the last (default: accuracy)",
     )
+    _harden.add_arguments(parser)
     add_data_arguments(parser)
 
 
 def run(arguments: argparse.Namespace) -> None:
-    train, held_out = _read_files(arguments)
+    if arguments.method in _harden.METHODS:
+        _harden.refuse_flags(arguments, (*_ATTACK_SETTINGS, "embedding", "keep_epoch"))
+        _harden.run(arguments, *_read_files(arguments, "ignore" if arguments.no_labels else "required"))
+        return
+    _harden.refuse_flags(arguments, _harden.OWN_FLAGS)
+    train, held_out = _read_files(arguments, "required")
 
     import torch
 
-    from robustnlp.classifier._pretrained import choose_device
+    from robustnlp._devices import choose_device
     from robustnlp.workflows import _pretrained
-    from robustnlp.workflows._fine_tune import Recipe, TokenizedTexts, fine_tune
+    from robustnlp.workflows._fine_tune import Recipe, fine_tune
     from robustnlp.workflows._output import new_folder
+    from robustnlp.workflows._rows import TokenizedTexts, hold_out
 
     adversary = _adversary(arguments)
     recipe = Recipe(arguments.epochs, arguments.batch_size, arguments.learning_rate, arguments.bf16, arguments.seed)
     device = choose_device(arguments.device)
-    with new_folder(arguments.output) as folder, _pretrained.quiet_transformers():
+    with new_folder(arguments.output) as folder, quiet_transformers():
         classes = arguments.classes or _pretrained.class_names(arguments.model, train.labels or ())
         texts: list[Input] = [*train.texts]
         labels = _class_indices(arguments.data, train, classes)
@@ -97,7 +112,7 @@ def run(arguments: argparse.Namespace) -> None:
         data = TokenizedTexts(
             tokenizer, texts, labels, _pretrained.length_limit(model, tokenizer, arguments.max_length)
         )
-        rows, held_out_rows = _split(labels, len(train.texts), arguments)
+        rows, held_out_rows = hold_out(labels, len(train.texts), arguments.monitor_size, arguments.seed)
         monitor = _monitor(data, rows, held_out_rows, arguments)
         print(
             f"robustnlp: {adversary} on {len(rows):,} rows, {len(held_out_rows):,} held out, {device}", file=sys.stderr
@@ -113,25 +128,27 @@ def run(arguments: argparse.Namespace) -> None:
     _report_result(monitor.best or monitor.history[-1], [labels[row] for row in held_out_rows], arguments)
 
 
-def _read_files(arguments: argparse.Namespace) -> tuple[Dataset, Dataset | None]:
+def _read_files(arguments: argparse.Namespace, labels: LabelUse) -> tuple[Dataset, Dataset | None]:
     if arguments.monitor_size < 1:
         raise ValueError("--monitor-size must be 1 or more")
     if arguments.classes and len(set(arguments.classes)) < max(2, len(arguments.classes)):
         raise ValueError("--classes needs two names or more, each once")
-    train = load_dataset(arguments.data, arguments)
+    train = load_dataset(arguments.data, arguments, labels)
+    if train.multi_label:
+        raise ValueError(
+            f"{arguments.data} has several labels a text; give --label-column one, or use robustnlp.hf.Trainer"
+        )
     if arguments.held_out is None:
         if arguments.held_out_labels_file is not None:
             raise ValueError("--held-out-labels-file needs --held-out")
         return train, None
-    held_out = load_dataset(arguments.held_out, arguments, labels_file=arguments.held_out_labels_file)
+    held_out = load_dataset(arguments.held_out, arguments, labels, labels_file=arguments.held_out_labels_file)
     if isinstance(train.texts[0], tuple) != isinstance(held_out.texts[0], tuple):
         raise ValueError("one of --data and --held-out holds pairs and the other single texts; give --text-column")
     return train, held_out
 
 
 def _class_indices(path: str, dataset: Dataset, classes: Sequence[str]) -> list[int]:
-    if dataset.multi_label:
-        raise ValueError(f"{path} has several labels a text; give --label-column one, or use robustnlp.hf.Trainer")
     try:
         return match_labels(dataset.labels or (), classes)
     except ValueError as error:
@@ -157,46 +174,31 @@ def _adversary(arguments: argparse.Namespace) -> "Adversary":
     return method(**settings)
 
 
-def _split(labels: Sequence[int], in_data: int, arguments: argparse.Namespace) -> tuple[list[int], list[int]]:
-    """The rows to train on and those to hold out. Rows past ``in_data`` came from --held-out."""
-    from robustnlp.workflows._fine_tune import stratified_sample
-
-    size = min(arguments.monitor_size, in_data // 10)
-    held_out = set(range(in_data, len(labels)) or stratified_sample(labels, range(in_data), size, arguments.seed))
-    if not held_out:
-        raise ValueError("no class has a row to spare for scoring; give more rows, or --held-out")
-    return [row for row in range(in_data) if row not in held_out], sorted(held_out)
-
-
 def _monitor(
     data: "TokenizedTexts", rows: Sequence[int], held_out: Sequence[int], arguments: argparse.Namespace
 ) -> "Monitor":
-    from robustnlp.workflows._fine_tune import stratified_sample
     from robustnlp.workflows._monitor import Monitor
+    from robustnlp.workflows._rows import stratified_sample
 
     watched = stratified_sample(data.labels, rows, arguments.monitor_size, arguments.seed) or rows
     return Monitor(
         data.batches(watched, arguments.batch_size),
         data.batches(held_out, arguments.batch_size),
         train_examples=len(watched),
-        keep_best=None if arguments.keep == "last" else arguments.keep,
+        keep_best=None if arguments.keep_epoch == "last" else arguments.keep_epoch or "accuracy",
         embedding=arguments.embedding,
     )
 
 
-def _held_out_figures(record: dict[str, float]) -> str:
-    return (
-        f"held-out accuracy {record['held_out_clean_accuracy']:.1%} clean, {record['held_out_robust_accuracy']:.1%} "
-        f"under PGD-10 (loss {record['held_out_clean_loss']:.3f}, {record['held_out_robust_loss']:.3f})"
-    )
-
-
 def _report_epoch(record: dict[str, float]) -> None:
-    training = f"training loss {record['step_loss']:.3f}, {record['step_flooded']:.0%} of passes flooded"
-    print(f"robustnlp: epoch {record['epoch']}: {training}; {_held_out_figures(record)}", file=sys.stderr)
+    from robustnlp.workflows._fine_tune import describe_epoch
+
+    print(f"robustnlp: {describe_epoch(record)}", file=sys.stderr)
 
 
 def _report_result(record: dict[str, float], held_out_labels: Sequence[int], arguments: argparse.Namespace) -> None:
+    from robustnlp.workflows._fine_tune import describe_held_out
+
     # A model that always gives one answer is perfectly robust, and on imbalanced data it looks accurate too.
     majority = max(Counter(held_out_labels).values()) / len(held_out_labels)
     if record["held_out_clean_accuracy"] <= majority:
@@ -209,4 +211,4 @@ def _report_result(record: dict[str, float], held_out_labels: Sequence[int], arg
         print(json.dumps({"output": arguments.output, **record, "held_out_majority_share": majority}))
     else:
         print(f"Saved epoch {record['epoch']} of {arguments.epochs}, and curves.png, in {arguments.output}")
-        print(f"{_held_out_figures(record)}; the commonest class is {majority:.1%}")
+        print(f"{describe_held_out(record)}; the commonest class is {majority:.1%}")

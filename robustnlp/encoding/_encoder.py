@@ -2,18 +2,21 @@
 
 import dataclasses
 import functools
+import hashlib
 import os
 import re
 import reprlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NoReturn, Self, overload
 
 import numpy as np
 
 from robustnlp import _core
 from robustnlp._files import PathLike, replacing
-from robustnlp._texts import Input, as_budget, as_input, as_text, map_texts
-from robustnlp.encoding import _build, _file
+from robustnlp._texts import Input, as_budget, as_input, as_text, from_parts, map_texts, parts_of
+from robustnlp.encoding import _build, _corpus, _file
+from robustnlp.encoding._decoder import Decoder
+from robustnlp.encoding._decoding import Decoding
 from robustnlp.encoding._explanation import ExplainedWord, Explanation
 from robustnlp.encoding._reach import Reach
 from robustnlp.encoding._weights import shares
@@ -45,6 +48,7 @@ class Encoder:
     _content: _file.Content
     _lexicon: _core.Lexicon
     _native: _core.Encoder
+    _ngram: _core.Decoder | None
 
     def __init__(self, *_: Any, **__: Any) -> None:
         raise TypeError("make an encoder with Encoder.build(), Encoder.from_clusters() or Encoder.load()")
@@ -60,9 +64,10 @@ class Encoder:
         size: int = 100_000,
         surface: TypoSurface | None = None,
         gamma: float = 0.3,
-        decoder: None = None,
+        decoder: Decoder | str | _build.Default | None = _build.Default.DECODER,
         case: str = "lower",
         keep: Iterable[str] = (),
+        vectors: Mapping[str, Any] | None = None,
         credit: str = "",
         threads: int | None = None,
     ) -> Self:
@@ -70,27 +75,27 @@ class Encoder:
 
         Args:
             weights: Words and their frequencies, on any scale. By default, wordfreq's English.
-            corpus: The task's own texts or pairs, whose word frequencies are averaged with `weights`. Never the texts
-                that you will report on.
-            preset: ``"jones2020"`` for the paper's settings, which split on whitespace.
+            corpus: The task's own texts or pairs, whose word frequencies are averaged with `weights`, and from which
+                the decoder learns. Never the texts that you will report on.
+            preset: ``"jones2020"`` for the paper's settings, which split on whitespace and have no decoder.
             language: Of the default word list. Only ``"en"``.
             size: How many of the most frequent words make up the lexicon.
             surface: The attack to prepare for: ``ED1()``, the default, or ``Permutation()``.
             gamma: From 0, which merges all words that share a typo, to 1, which merges none.
-            decoder: Only None: each cluster is written as its most frequent word.
+            decoder: What chooses a word from each cluster: ``"ngram"``, the default; a `NeuralDecoder`, which is slower
+                and better; a `Decoder` of your own; or None, to write each cluster's most frequent word.
             case: ``"lower"``, or ``"keep"`` to write Capitalised and UPPER-CASE words so, for a cased model.
             keep: Words that are never merged into a more frequent one. They are added to the lexicon if need be.
+            vectors: Words and their vectors. Words that point the same way then merge more readily.
             credit: Whom the words are owed to. It is stored in the encoder's file.
             threads: By default, every core. The result is the same for any number.
         """
         chosen = _build.choose_surface(surface, preset)
-        _build.check_settings(gamma, case, credit)
+        settings = _build.Settings(chosen, gamma, case, credit, _build.choose_decoder(decoder, preset))
         if language != "en":
             raise ValueError(f"there is no word list for language {language!r}: pass your own weights instead")
-        if decoder is not None:
-            raise ValueError(f"there is no decoder {decoder!r}: pass decoder=None")
         workers = _build.thread_count(threads)
-        return cls._assemble(*_build.build(weights, corpus, size, chosen, gamma, case, keep, credit, workers))
+        return cls._assemble(*_build.build(settings, weights, corpus, size, keep, vectors, workers))
 
     @classmethod
     def from_clusters(
@@ -100,6 +105,7 @@ class Encoder:
         *,
         surface: TypoSurface | None = None,
         gamma: float = 0.3,
+        decoder: Decoder | str | None = None,
         case: str = "lower",
         credit: str = "",
     ) -> Self:
@@ -107,21 +113,23 @@ class Encoder:
 
         `gamma` only weighs the two parts of `objective`. The other arguments are as for `build`.
         """
-        _build.check_settings(gamma, case, credit)
-        return cls._assemble(
-            *_build.from_clusters(clusters, weights, _build.choose_surface(surface), gamma, case, credit)
-        )
+        settings = _build.Settings(_build.choose_surface(surface), gamma, case, credit, decoder)
+        return cls._assemble(*_build.from_clusters(settings, clusters, weights))
 
     @classmethod
     def load(cls, path: PathLike) -> Self:
         """Read a saved encoder. A file that is damaged, or from a newer version, raises `ValueError`."""
         try:
-            return cls._from_bytes(_file.read_bytes(path))
+            encoder = cls._assemble_stored(_file.from_bytes(_file.read_bytes(path)))
+            if (chooser := encoder._content.chooser) is not None:
+                chooser._open(os.path.dirname(os.fspath(path)))
+            return encoder
         except ValueError as error:
             raise ValueError(f"cannot load the encoder {os.fspath(path)}: {error}") from None
 
     def save(self, path: PathLike) -> None:
         """Write one file that holds everything that affects the output. An old file stays whole if this fails."""
+        self._check_savable()
         with replacing(path) as stream:
             stream.write(_file.to_bytes(self._content))
 
@@ -159,17 +167,17 @@ class Encoder:
         """A table of what happens to each word of a text, and of what typos could make of it."""
         representatives = self._content.representatives
         sizes = np.bincount(representatives)
-        explained = []
-        for start, end in self.surface.spans(text):
+        explained, spans = [], self.surface.spans(text)
+        for (start, end), output in zip(spans, self._outputs(text, spans), strict=True):
             word = text[start:end]
             owner, reach = self._lexicon.owner(word), self._reach(word, None, self.surface, UNKNOWN)
             explained.append(
                 ExplainedWord(
                     word=word,
                     owner=None if owner is None else self._lexicon.word(owner),
-                    output=self.encode(word),
+                    output=output,
                     cluster_size=0 if owner is None else int(sizes[representatives[owner]]),
-                    reach=tuple(map(str, reach)) if reach._complete else None,
+                    reach=tuple(str(encoding) for encoding, _, _ in reach._choices()) if reach._complete else None,
                 )
             )
         return Explanation(explained)
@@ -202,6 +210,13 @@ class Encoder:
         return self._content.case
 
     @property
+    def decoder(self) -> Decoder | str | None:
+        """None, ``"ngram"`` or a `Decoder`."""
+        if self._content.chooser is not None:
+            return self._content.chooser
+        return None if self._ngram is None else "ngram"
+
+    @property
     def credit(self) -> str:
         """Whom the word list is owed to, and its terms."""
         return self._content.credit
@@ -214,7 +229,10 @@ class Encoder:
     @functools.cached_property
     def fingerprint(self) -> str:
         """The checksum of its file, in hexadecimal. Encoders are equal when these are."""
-        return _file.to_bytes(self._content)[-32:].hex()
+        checksum = _file.to_bytes(self._content)[-32:]
+        if self._content.chooser is not None and self._content.has_own_decoder:
+            return hashlib.sha256(checksum + self._content.chooser._identity().encode()).hexdigest()
+        return checksum.hex()
 
     def __eq__(self, other: object) -> bool:
         return self.fingerprint == other.fingerprint if isinstance(other, Encoder) else NotImplemented
@@ -228,11 +246,13 @@ class Encoder:
     def __setattr__(self, name: str, value: Any) -> NoReturn:
         raise AttributeError("an encoder never changes: build another")
 
-    def __getstate__(self) -> bytes:
-        return _file.to_bytes(self._content)
+    def __getstate__(self) -> bytes | tuple[bytes, Decoder]:
+        data = _file.to_bytes(self._content)
+        return data if self._content.chooser is None else (data, self._content.chooser)
 
-    def __setstate__(self, data: bytes) -> None:
-        vars(self).update(vars(self._from_bytes(data)))
+    def __setstate__(self, state: bytes | tuple[bytes, Decoder]) -> None:
+        data, chooser = (state, None) if isinstance(state, bytes) else state
+        vars(self).update(vars(self._assemble_stored(dataclasses.replace(_file.from_bytes(data), chooser=chooser))))
 
     def __deepcopy__(self, memo: Any) -> Self:
         return self
@@ -241,22 +261,35 @@ class Encoder:
     def _assemble(cls, content: _file.Content, lexicon: _core.Lexicon) -> Self:
         encoder = cls.__new__(cls)
         core = _core.Encoder(lexicon, content.representatives, content.case == "keep")
-        vars(encoder).update(_content=content, _lexicon=lexicon, _native=core)
+        ngram = None if content.counts is None else content.counts.model(core)
+        vars(encoder).update(_content=content, _lexicon=lexicon, _native=core, _ngram=ngram)
         return encoder
 
     @classmethod
-    def _from_bytes(cls, data: bytes) -> Self:
-        content = _file.from_bytes(data)
+    def _assemble_stored(cls, content: _file.Content) -> Self:
         surface = _core.Surface(*content.surface._core_arguments(), content.characters)
         return cls._assemble(content, _core.Lexicon(surface, content.words, content.weights))
 
     @property
     def _description(self) -> str:
         clusters = np.count_nonzero(self._content.representatives == np.arange(self.size))
+        decoder = self.decoder._description if isinstance(self.decoder, Decoder) else "the n-gram decoder"
         return (
             f"{self.size:,} words in {clusters:,} clusters, built for {type(self.surface).__name__} with the "
             f"{self.surface.split} split, gamma {self.gamma:g}, {'kept' if self.case == 'keep' else 'lower'} case"
-        )
+        ) + ("" if self.decoder is None else f", with {decoder}")
+
+    def _check_savable(self) -> None:
+        if self._content.has_own_decoder:
+            raise ValueError(
+                f"an encoder with a {type(self.decoder).__name__} cannot be saved, as a file holds no code of yours: "
+                "build it again where you need it"
+            )
+
+    def _with_ngram_only(self) -> Self:
+        if self._content.chooser is None:
+            return self
+        return self._assemble(dataclasses.replace(self._content, chooser=None), self._lexicon)
 
     def _attacked(self, surface: Any) -> Surface:
         if surface is not None and not isinstance(surface, Surface):
@@ -264,10 +297,44 @@ class Encoder:
         return self.surface if surface is None else surface
 
     def _encode(self, texts: Any, unknown: str) -> Any:
+        if (decoding := self._decoding(unknown)) is None:
+            return self._undecoded(texts, unknown)
+        return map_texts(lambda batch: decoding.texts(tuple(self._native.encode(batch, unknown))), texts)
+
+    def _undecoded(self, texts: Any, unknown: str) -> Any:
         return map_texts(lambda batch: self._native.encode(batch, unknown), texts)
 
+    def _decoding(self, unknown: str) -> Decoding | None:
+        return None if self._ngram is None else Decoding(self._ngram, self._content.chooser, unknown)
+
+    def _decode(self, encodings: Sequence[Input], unknown: str) -> list[Input]:
+        decoding = self._decoding(unknown)
+        return list(encodings) if decoding is None else decoding.inputs(encodings)
+
+    def _decode_unseen(self, encodings: Sequence[Input], unknown: str, text: Input) -> list[Input]:
+        """Decode encodings of `text` as if the corpus had never held it, and so no better than a new text."""
+        if (decoding := self._decoding(unknown)) is None:
+            return list(encodings)
+        columns = [
+            decoding.texts(column, part if self._was_in_corpus(part) else "")
+            for part, column in zip(parts_of(text), zip(*map(parts_of, encodings), strict=True), strict=True)
+        ]
+        return [from_parts(parts) for parts in zip(*columns, strict=True)]
+
+    def _was_in_corpus(self, text: Input) -> bool:
+        return all(_corpus.holds(self._content.corpus, part) for part in parts_of(text))
+
+    def _outputs(self, text: str, spans: list[tuple[int, int]]) -> list[str]:
+        """What `encode` writes for each word. The output is split again, so unknown words lose their brackets."""
+        written = self.encode(text).replace(UNKNOWN, "MASK")
+        alone = [self._undecoded(text[start:end], UNKNOWN) for start, end in spans]
+        found = [written[start:end] for start, end in self.surface.spans(written)]
+        if len(found) != len(alone):
+            return alone
+        return [word if word == UNKNOWN else decoded for word, decoded in zip(alone, found, strict=True)]
+
     def _reach(self, text: Input, budget: int | None, surface: Surface, unknown: str) -> Reach:
-        return Reach(self._native, unknown, surface, text, budget)
+        return Reach(self._native, self._decoding(unknown), unknown, surface, text, budget)
 
 
 # Pickles name a class by its module, and must outlive any rearrangement of the private ones.

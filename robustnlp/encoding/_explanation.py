@@ -8,8 +8,8 @@ import html
 class ExplainedWord:
     """A word as typed, the lexicon word that it was read as (if any), and what the encoder wrote for it.
 
-    `reach` holds everything that a typo in the word can make the encoder write, the clean output first. It is None if
-    the word has too many spellings to try.
+    `reach` holds every cluster that a typo in the word can lead to, by its most frequent word, the word's own first. It
+    is None if the word has too many spellings to try.
     """
 
     word: str

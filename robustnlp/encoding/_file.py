@@ -11,6 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from robustnlp._files import PathLike
+from robustnlp.encoding._decoder import Decoder
+from robustnlp.encoding._ngram import Counts, Smoothing
 from robustnlp.surfaces._typos import ED1, Permutation, TypoSurface
 
 _MAGIC = b"robustnlp encoder\n"
@@ -23,6 +25,9 @@ _MAX_FILE_BYTES = 1 << 31
 _SURFACES: dict[str, type[TypoSurface]] = {"ED1": ED1, "Permutation": Permutation}
 _SECTIONS = ("characters", "words", "weights", "representatives")
 _HEADER_TYPES = {"surface": str, "surface_options": dict, "case": str, "gamma": float, "credit": str, "bytes": list}
+# A file has these too, unless the encoder has no corpus, no decoder and no vectors.
+_FURTHER_SECTIONS = ("corpus", "priors", "bigrams")
+_FURTHER_HEADER_TYPES = {"vectors": bool, "smoothing": dict, "language_model": dict}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -37,25 +42,45 @@ class Content:
     words: bytes
     weights: NDArray[np.float64]
     representatives: NDArray[np.uint32]
+    corpus: NDArray[np.uint64]
+    counts: Counts | None
+    chooser: Decoder | None
+    used_vectors: bool = False
+
+    @property
+    def has_own_decoder(self) -> bool:
+        return self.chooser is not None and self.chooser._stored() is None
 
 
 def to_bytes(content: Content) -> bytes:
+    """A decoder of the user's own is left out."""
     sections = [
         content.characters.astype("<i4").tobytes(),
         content.words,
         content.weights.astype("<f8").tobytes(),
         content.representatives.astype("<u4").tobytes(),
     ]
-    header = {
+    header: dict[str, Any] = {
         "surface": type(content.surface).__name__,
         "surface_options": dataclasses.asdict(content.surface),
         "case": content.case,
         "gamma": content.gamma,
         "credit": content.credit,
-        "bytes": [len(section) for section in sections],
     }
+    if (counts := content.counts) is not None or len(content.corpus) or content.used_vectors:
+        sections += [
+            content.corpus.astype("<u8").tobytes(),
+            b"" if counts is None else counts.priors.astype("<f4").tobytes(),
+            b"" if counts is None else counts.bigrams.astype("<u4").tobytes(),
+        ]
+        header["vectors"] = content.used_vectors
+        header["smoothing"] = {} if counts is None else counts.smoothing._asdict()
+        header["language_model"] = (content.chooser and content.chooser._stored()) or {}
+    header["bytes"] = [len(section) for section in sections]
     header_bytes = json.dumps(header, sort_keys=True).encode()
     body = b"".join([_PREAMBLE.pack(_MAGIC, _VERSION, len(header_bytes)), header_bytes, *sections])
+    if len(body) + _CHECKSUM_BYTES > _MAX_FILE_BYTES:
+        raise ValueError("the encoder's file would be larger than 2 GiB: use a smaller lexicon or corpus")
     return body + hashlib.sha256(body).digest()
 
 
@@ -82,6 +107,8 @@ def from_bytes(data: bytes) -> Content:
     for length in header["bytes"]:
         sections.append(bytes(body[position : position + length]))
         position += length
+    corpus, priors, bigrams = sections[len(_SECTIONS) :] or (b"", b"", b"")
+    counts = _parse_counts(header.get("smoothing", {}), priors, bigrams)
     return Content(
         surface=_parse_surface(header["surface"], header["surface_options"]),
         case=header["case"],
@@ -91,6 +118,10 @@ def from_bytes(data: bytes) -> Content:
         words=sections[1],
         weights=np.frombuffer(sections[2], "<f8"),
         representatives=np.frombuffer(sections[3], "<u4"),
+        corpus=_parse_digests(corpus),
+        counts=counts,
+        chooser=_parse_language_model(header.get("language_model", {}), counts),
+        used_vectors=header.get("vectors", False),
     )
 
 
@@ -115,14 +146,40 @@ def _parse_header(text: bytes) -> dict[str, Any]:
     # A setting that is not understood could change the output, so it is refused rather than passed over.
     if (
         not isinstance(header, dict)
-        or {key: type(value) for key, value in header.items()} != _HEADER_TYPES
+        or {key: type(value) for key, value in header.items()}
+        not in (_HEADER_TYPES, _HEADER_TYPES | _FURTHER_HEADER_TYPES)
         or header["case"] not in ("lower", "keep")
         or not 0 <= header["gamma"] <= 1
-        or len(header["bytes"]) != len(_SECTIONS)
+        or len(header["bytes"]) != len(_SECTIONS) + len(_FURTHER_SECTIONS) * ("smoothing" in header)
         or not all(type(length) is int and length >= 0 for length in header["bytes"])
     ):
         raise ValueError("its header is malformed")
     return header
+
+
+def _parse_digests(data: bytes) -> NDArray[np.uint64]:
+    digests = np.frombuffer(data, "<u8")
+    if (digests[1:] <= digests[:-1]).any():
+        raise ValueError("its corpus's digests are out of order")
+    return digests
+
+
+def _parse_counts(smoothing: dict[str, Any], priors: bytes, bigrams: bytes) -> Counts | None:
+    if not (smoothing or priors or bigrams):
+        return None
+    if {key: type(value) for key, value in smoothing.items()} != dict.fromkeys(Smoothing._fields, float):
+        raise ValueError("its decoder is malformed")
+    return Counts(Smoothing(**smoothing), np.frombuffer(priors, "<f4"), np.frombuffer(bigrams, "<u4"))
+
+
+def _parse_language_model(stored: dict[str, Any], counts: Counts | None) -> Decoder | None:
+    if not stored:
+        return None
+    if counts is None:
+        raise ValueError("its decoder is malformed")
+    from robustnlp.decoders._neural import NeuralDecoder  # Only such an encoder needs PyTorch.
+
+    return NeuralDecoder._from_stored(stored)
 
 
 def _parse_surface(name: str, options: dict[str, Any]) -> TypoSurface:

@@ -2,6 +2,8 @@
 
 import copy
 import functools
+import itertools
+import random
 import reprlib
 import sys
 from collections.abc import Iterator, Sequence
@@ -10,10 +12,12 @@ from typing import NamedTuple, Self
 from robustnlp import _core
 from robustnlp._counting import count_choices
 from robustnlp._texts import Input, from_parts, parts_of
+from robustnlp.encoding._decoding import Decoding
 from robustnlp.surfaces._surface import Surface
 
 # How much of one word's spellings is read from a surface written in Python.
 _MAX_LISTED_CHARACTERS = 1 << 21
+_DECODED_AT_ONCE = 32
 
 
 class Slot(NamedTuple):
@@ -35,9 +39,21 @@ class Member(NamedTuple):
 
 
 class Reach:
-    """The set of encodings, lazily: the clean one first, and then by the number of words that must be respelt."""
+    """The set of encodings, lazily: the clean one first, and then by the number of words that must be respelt.
 
-    def __init__(self, encoder: _core.Encoder, unknown: str, surface: Surface, text: Input, budget: int | None) -> None:
+    The public methods decode them, as `Encoder.encode` does. The private ones do not.
+    """
+
+    def __init__(
+        self,
+        encoder: _core.Encoder,
+        decoding: Decoding | None,
+        unknown: str,
+        surface: Surface,
+        text: Input,
+        budget: int | None,
+    ) -> None:
+        self._decoding = decoding
         self._budget = sys.maxsize if budget is None else min(budget, sys.maxsize)
         parts = tuple((part, surface._native or list_typos(surface, part)) for part in parts_of(text))
         self._native = _core.Reach(encoder, unknown, parts, self._budget)
@@ -45,7 +61,7 @@ class Reach:
         self._varies = [True] * len(self._slots)
 
     def __iter__(self) -> Iterator[Input]:
-        return (encoding for encoding, _, _ in self._choices())
+        return (encoding for encoding, _, _ in self._decoded_choices())
 
     def __repr__(self) -> str:
         return f"<Reach of {reprlib.repr(self._clean)}>"
@@ -57,7 +73,7 @@ class Reach:
 
     def members(self) -> Iterator[Member]:
         """Each encoding with a misspelt text that leads to it."""
-        return (Member(encoding, self._spelling(choice), cost) for encoding, cost, choice in self._choices())
+        return (Member(encoding, self._spelling(choice), cost) for encoding, cost, choice in self._decoded_choices())
 
     @property
     def _complete(self) -> bool:
@@ -78,6 +94,27 @@ class Reach:
     def _choices(self) -> Iterator[tuple[Input, int, bytes]]:
         for parts, cost, choice in self._native.members(bytes(self._varies), self._budget):
             yield from_parts(parts), cost, choice
+
+    def _decoded_choices(self) -> Iterator[tuple[Input, int, bytes]]:
+        choices = self._choices()
+        while some := list(itertools.islice(choices, _DECODED_AT_ONCE)):
+            encodings = [encoding for encoding, _, _ in some]
+            decoded = encodings if self._decoding is None else self._decoding.inputs(encodings)
+            yield from ((text, cost, choice) for text, (_, cost, choice) in zip(decoded, some, strict=True))
+
+    def _draw(self, generator: random.Random) -> Input:
+        """A member at random: uniformly, unless a budget cuts the draw short."""
+        chosen, spare = {}, self._budget
+        for index in generator.sample(range(len(self._slots)), len(self._slots)):
+            variants = [variant for variant in self._slots[index].variants if variant[1] <= spare]
+            if (drawn := generator.randrange(len(variants) + 1)) < len(variants):
+                chosen[index], cost = variants[drawn]
+                spare -= cost
+        parts = [part.encode() for part in parts_of(self._clean)]
+        for index in sorted(chosen, reverse=True):
+            slot = self._slots[index]
+            parts[slot.part] = parts[slot.part][: slot.start] + chosen[index].encode() + parts[slot.part][slot.end :]
+        return from_parts([part.decode() for part in parts])
 
     def _spelling(self, choice: bytes) -> Input:
         return from_parts(self._native.write(choice, True))

@@ -7,14 +7,14 @@ import numbers
 import re
 import reprlib
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from robustnlp import _core
-from robustnlp._texts import as_input, as_list, as_text, parts_of
+from robustnlp._texts import as_text
 from robustnlp.surfaces._typos import TypoSurface
 
 _ENGLISH_WORD = re.compile(r"[a-z]+('[a-z]+)?")
@@ -60,17 +60,24 @@ def rank(surface: TypoSurface, weights: Any, size: int) -> Ranking:
     return _rank(surface, weights.keys(), list(weights.values()), size)
 
 
-def mix_in_corpus(surface: TypoSurface, ranking: Ranking, corpus: Any, size: int) -> Ranking:
+def mix_in_corpus(surface: TypoSurface, ranking: Ranking, corpus: list[str], size: int) -> Ranking:
     """Average the ranking's weights with the corpus's."""
     counts: Counter[str] = Counter()
     core = surface._core_surface()
-    for index, item in enumerate(corpus if isinstance(corpus, Iterator) else as_list(corpus, "corpus")):
-        for text in parts_of(as_input(item, f"corpus[{index}]")):
-            counts.update(core.lexicon_words(text))
+    for text in corpus:
+        counts.update(core.lexicon_words(text))
     if not counts:
         raise ValueError("the corpus has no words")
     weights = [*shares(ranking.weights).tolist(), *shares(np.array(list(counts.values()), dtype=float)).tolist()]
     return _rank(surface, [*ranking.word_list(), *counts], weights, size)
+
+
+def shares_in(source: Ranking, ranking: Ranking) -> NDArray[np.float64]:
+    """The share that each word of `ranking` has in `source`: zero, if it is not there."""
+    if source is ranking:
+        return shares(source.weights)
+    known = dict(zip(source.word_list(), shares(source.weights).tolist(), strict=True))
+    return np.array([known.get(word, 0.0) for word in ranking.word_list()])
 
 
 def include(surface: TypoSurface, ranking: Ranking, words: list[str]) -> Ranking:

@@ -8,6 +8,7 @@ import transformers
 from torch import nn
 
 from robustnlp.hf._checkpoints import Stateful
+from robustnlp.training._collator import Collator
 
 
 class EpochMonitor(Stateful, Protocol):
@@ -17,6 +18,7 @@ class EpochMonitor(Stateful, Protocol):
     held_out: list[Any] | None
     train_examples: int
     embedding: str | nn.Module | None
+    collator: Collator | None
 
     @property
     def keep_best(self) -> str | None: ...

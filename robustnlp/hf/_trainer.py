@@ -17,8 +17,10 @@ from robustnlp.hf._checkpoints import load_state, save_state
 from robustnlp.hf._monitoring import EpochMonitor, MonitorCallback
 from robustnlp.training import _models
 from robustnlp.training._adversary import Adversary
+from robustnlp.training._collator import Collator
 from robustnlp.training._flood import IGNORED_LABEL
 from robustnlp.training._step import StepStatistics
+from robustnlp.training._worst_case import WorstCase
 
 _NOT_GIVEN: Any = object()
 
@@ -30,11 +32,14 @@ class Trainer(transformers.Trainer):
     them, and checkpoints gain the adversary's and the monitor's state.
 
     Args:
-        adversary: The training method. None trains plainly, for a baseline.
+        adversary: The training method. None trains plainly, for a baseline. `WorstCase` takes datasets of raw texts.
+            Its collator is made from ``processing_class`` unless you give one, and the saved tokenizer is defended.
         embedding: The word embeddings' name, as for ``Adversary.attach``.
         monitor: A ``Monitor``, run after each epoch. Its curves are written to ``output_dir``, and the weights that it
             keeps are put back when training ends.
     """
+
+    _signature_columns: Any
 
     def __init__(
         self,
@@ -58,6 +63,11 @@ class Trainer(transformers.Trainer):
         # by the accumulation count. BERT's and most others' is not, and flooding needs the plain mean in any case.
         self.model_accepts_loss_kwargs = False
         self._attached_to: nn.Module | None = None
+        if isinstance(adversary, WorstCase) and kwargs.get("data_collator", args[2] if len(args) > 2 else None) is None:
+            if self.processing_class is None:
+                raise ValueError("WorstCase needs the tokenizer: give processing_class=tokenizer")
+            self.data_collator = adversary.collator(self.processing_class)
+        self._defend_the_tokenizer()
         self._unlogged: list[StepStatistics] = []
         if adversary is not None:
             self._check_setup()
@@ -73,7 +83,7 @@ class Trainer(transformers.Trainer):
         self, model: nn.Module, inputs: dict[str, Any], num_items_in_batch: Tensor | int | None = None
     ) -> Tensor:
         if self.adversary is None:
-            return super().training_step(model, inputs, num_items_in_batch)
+            return super().training_step(model, _models.without_members(inputs), num_items_in_batch)
         if model is not self._attached_to:
             self._attach(model)
         model.train()
@@ -91,12 +101,28 @@ class Trainer(transformers.Trainer):
         self._unlogged.append(statistics)
         return torch.tensor(statistics.loss / accumulate, device=self.args.device)
 
+    def prediction_step(self, model: nn.Module, inputs: dict[str, Any], *args: Any, **kwargs: Any) -> Any:
+        return super().prediction_step(model, _models.without_members(inputs), *args, **kwargs)
+
     def log(self, logs: dict[str, float], start_time: float | None = None) -> None:
         if "loss" in logs and self._unlogged:
             for name in ("flooded", "relative_norm"):
                 logs[name] = sum(getattr(step, name) for step in self._unlogged) / len(self._unlogged)
             self._unlogged.clear()
         super().log(logs, start_time)
+
+    def _defend_the_tokenizer(self) -> None:
+        """A plain one would be saved beside the model, and would serve it undefended."""
+        if isinstance(self.data_collator, Collator):
+            self.processing_class = self.data_collator.tokenizer
+        elif isinstance(self.adversary, WorstCase) and self.processing_class is not None:
+            self.processing_class = self.adversary.collator(self.processing_class).tokenizer
+
+    def _set_signature_columns_if_needed(self) -> None:
+        if self._signature_columns is None:
+            super()._set_signature_columns_if_needed()
+            if isinstance(self.data_collator, Collator):
+                self._signature_columns = [*(self._signature_columns or ()), *self.data_collator.columns]
 
     def _attach(self, model: Any) -> None:
         if self.adversary is not None:
@@ -145,6 +171,8 @@ class Trainer(transformers.Trainer):
                 "two choices of the best model: drop load_best_model_at_end, or use Monitor(keep_best=None)"
             )
         monitor.embedding = monitor.embedding or self.embedding
+        if monitor.collator is None and monitor.held_out is None and isinstance(self.data_collator, Collator):
+            monitor.collator = self.data_collator
         if monitor.train is None:
             monitor.train = self._monitored("train_dataset", monitor.train_examples)
         if monitor.held_out is None:

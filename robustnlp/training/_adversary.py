@@ -109,7 +109,7 @@ class Adversary:
             )
         if isinstance(batch, Mapping):
             self._check_ranks_will_communicate(backward)
-            task = _batch_task(model, batch, compute_loss)
+            task = _batch_task(model, _models.without_members(batch), compute_loss)
             mask = attention_mask(batch) if mask is None else mask
         elif mask is None or compute_loss is not None:
             raise ValueError("a closure needs mask=, which is 1 on real tokens and 0 on padding, and no compute_loss=")

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from robustnlp.training._adversary import attention_mask
-from robustnlp.training._models import logits_of
+from robustnlp.training._models import MEMBERS, logits_of
 
 # Takes a batch, and returns the model's arguments (a tuple, a dict or one tensor), the mask and the labels.
 Unpack = Callable[[Any], tuple[Any, Tensor, Tensor]]
@@ -82,7 +82,7 @@ def _unpack(batch: Any) -> tuple[Any, Tensor, Tensor]:
     if isinstance(batch, Mapping):
         if "labels" not in batch:
             raise ValueError(f"the attack needs `labels`, but the batch holds {list(batch)}")
-        inputs = {name: value for name, value in batch.items() if name != "labels" and value is not None}
+        inputs = {name: value for name, value in batch.items() if name not in ("labels", MEMBERS) and value is not None}
         return inputs, attention_mask(batch), batch["labels"]
     if isinstance(batch, tuple | list) and len(batch) == 3 and all(isinstance(item, Tensor) for item in batch):
         ids, mask, labels = batch

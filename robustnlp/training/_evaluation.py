@@ -9,6 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from robustnlp._fast_linear import fast_linear
 from robustnlp.training import _models
 from robustnlp.training._ascent import Ascent
 from robustnlp.training._batches import Examples, Unpack
@@ -54,7 +55,12 @@ def robust_loss(
     _models.check_supported(model)
     model = _models.unwrapped(model)
     words = WordEmbedding(model, embedding)
-    with _evaluating(model), torch.random.fork_rng(devices=[]), Injection(words, detached=True) as injection:
+    with (
+        evaluating(model),
+        torch.random.fork_rng(devices=[]),
+        Injection(words, detached=True) as injection,
+        fast_linear(),
+    ):
         torch.default_generator.manual_seed(seed)
         scorer = _Scorer(model, words, injection, attack)
         scores = [
@@ -76,7 +82,7 @@ def checked_attack(attack: PGD | None) -> PGD:
 
 
 @contextlib.contextmanager
-def _evaluating(model: nn.Module) -> Iterator[None]:
+def evaluating(model: nn.Module) -> Iterator[None]:
     modes = {module: module.training for module in model.modules()}
     cudnn = torch.backends.cudnn.enabled
     try:
@@ -122,7 +128,7 @@ class _Scorer:
         path: list[tuple[Tensor, Tensor]] = []
 
         def visit(delta: Tensor | None) -> Tensor:
-            losses, right, objective = _measure(
+            losses, right, objective = measure(
                 self._logits(examples, delta, ascent.mask), examples.labels, self._problem
             )
             path.append((losses.detach(), right))
@@ -150,7 +156,7 @@ class _Scorer:
             return examples.logits(self._model)
 
 
-def _measure(logits: Tensor, labels: Tensor, problem: str | None) -> tuple[Tensor, Tensor, Tensor]:
+def measure(logits: Tensor, labels: Tensor, problem: str | None) -> tuple[Tensor, Tensor, Tensor]:
     """Per example: the loss, whether it is right (0 or 1), and what to climb to raise the loss."""
     labels = labels.to(logits.device)
     indices = not labels.is_floating_point() and labels.numel() == len(logits)

@@ -6,7 +6,14 @@ from typing import Any
 from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
+# Where a batch from WorstCase's collator holds what is not for the model.
+MEMBERS = "members"
+
 _SHARDED = {"DeepSpeedEngine": "DeepSpeed", "FullyShardedDataParallel": "FSDP", "FSDPModule": "FSDP"}
+
+
+def without_members(batch: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in batch.items() if name != MEMBERS}
 
 
 def refuse_sharding(name: str) -> ValueError:

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _SPLITS = {"train": ("training", "#0072B2"), "held_out": ("held-out", "#D55E00")}
-_CONDITIONS = {"robust": ("under attack", "-o"), "clean": ("clean", "--.")}
+_CONDITIONS = {"robust": ("under attack", "-o"), "certified": ("certified", "-s"), "clean": ("clean", "--.")}
 
 
 def draw(history: Sequence[Mapping[str, float]], best_epoch: float | None, path: PathLike | None) -> "Figure":
@@ -25,8 +25,9 @@ def draw(history: Sequence[Mapping[str, float]], best_epoch: float | None, path:
     for axes, measure in ((loss_axes, "loss"), (accuracy_axes, "accuracy")):
         for split, (data, colour) in _SPLITS.items():
             for condition, (state, style) in _CONDITIONS.items():
-                values = [row[f"{split}_{condition}_{measure}"] for row in history]
-                axes.plot(epochs, values, style, color=colour, markersize=5, label=f"{data}, {state}")
+                if (name := f"{split}_{condition}_{measure}") in history[0]:
+                    values = [row[name] for row in history]
+                    axes.plot(epochs, values, style, color=colour, markersize=5, label=f"{data}, {state}")
         if best_epoch is not None:
             axes.axvline(best_epoch, color="0.85", linewidth=6, zorder=0, label="best epoch")
         axes.set(xlabel="epoch", title=measure.capitalize())
@@ -35,9 +36,9 @@ def draw(history: Sequence[Mapping[str, float]], best_epoch: float | None, path:
         axes.grid(axis="y", color="0.92")
     loss_axes.set_ylim(bottom=0)
     accuracy_axes.yaxis.set_major_formatter(PercentFormatter(1))
-    figure.legend(
-        *loss_axes.get_legend_handles_labels(), loc="outside lower center", ncols=5, frameon=False, fontsize=9
-    )
+    handles, labels = loss_axes.get_legend_handles_labels()
+    columns = 5 if len(labels) <= 5 else 4
+    figure.legend(handles, labels, loc="outside lower center", ncols=columns, frameon=False, fontsize=9)
     if path is not None:
         with replacing(path) as stream:
             figure.savefig(stream, format=Path(path).suffix[1:] or "png", dpi=150)

@@ -2,29 +2,26 @@
 
 import math
 import random
-import warnings
-from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import torch
 from tqdm import tqdm
 
-from robustnlp._texts import Input, as_whole_number
+from robustnlp._texts import as_whole_number
 from robustnlp.training._adversary import Adversary
 from robustnlp.training._evaluation import robust_loss
 from robustnlp.training._methods import PGD
 from robustnlp.training._settings import magnitude
 from robustnlp.workflows._monitor import Monitor
+from robustnlp.workflows._rows import Rows
 
 _WARM_UP_SHARE = 0.1
 _WEIGHT_DECAY = 0.01
 _LARGEST_GRADIENT_NORM = 1.0
 # Wider models want smaller steps. This gives 8e-5 at a width of 384, 4e-5 at 768 and 3e-5 at 1,024.
 _LEARNING_RATE_TIMES_WIDTH = 0.03
-# Examples are sorted by length within this many batches: little padding, and batches still differ between epochs.
-_BATCHES_SORTED_TOGETHER = 16
 
 
 @dataclass(frozen=True)
@@ -34,6 +31,7 @@ class Recipe:
     learning_rate: float | None
     bfloat16: bool
     seed: int
+    progress: bool = True
 
     def __post_init__(self) -> None:
         as_whole_number(self.epochs, "the number of epochs", 1)
@@ -44,53 +42,9 @@ class Recipe:
             raise ValueError("the learning rate must be above zero")
 
 
-class TokenizedTexts:
-    """Labelled texts, tokenized once and padded batch by batch."""
-
-    def __init__(self, tokenizer: Any, texts: Sequence[Input], labels: Sequence[int], max_length: int) -> None:
-        columns = [list(column) for column in zip(*texts, strict=True)] if isinstance(texts[0], tuple) else [texts]
-        self._tokenizer = tokenizer
-        self._encoded = tokenizer(*columns, truncation=True, max_length=max_length)
-        self._lengths = [len(ids) for ids in self._encoded["input_ids"]]
-        self.labels = labels
-        if 0 in self._lengths:
-            raise ValueError(f"text {self._lengths.index(0) + 1} has no tokens for this model to read: remove it")
-        if full := self._lengths.count(max_length):
-            warnings.warn(
-                f"{full:,} of {len(texts):,} texts reach the limit of {max_length} tokens, where they are cut",
-                stacklevel=2,
-            )
-
-    def batch(self, rows: Sequence[int]) -> dict[str, torch.Tensor]:
-        features = {name: [values[row] for row in rows] for name, values in self._encoded.items()}
-        padded = self._tokenizer.pad(features, return_tensors="pt", return_attention_mask=True)
-        return {**padded, "labels": torch.tensor([self.labels[row] for row in rows])}
-
-    def grouped_by_length(self, rows: Sequence[int], size: int) -> list[Sequence[int]]:
-        return list(_chunks(sorted(rows, key=self._lengths.__getitem__), size))
-
-    def batches(self, rows: Sequence[int], size: int) -> list[dict[str, torch.Tensor]]:
-        return [self.batch(group) for group in self.grouped_by_length(rows, size)]
-
-
-def stratified_sample(labels: Sequence[int], rows: Sequence[int], size: int, seed: int) -> list[int]:
-    """About ``size`` of the rows, with the classes in proportion. A class of two or more is both in and out of it."""
-    if size >= len(rows):
-        return list(rows)
-    by_class = defaultdict(list)
-    for row in rows:
-        by_class[labels[row]].append(row)
-    generator = random.Random(seed)
-    sample = []
-    for members in by_class.values():
-        share = max(1, round(size * len(members) / len(rows)))
-        sample += generator.sample(members, min(share, len(members) - 1))
-    return sorted(sample)
-
-
 def fine_tune(
     model: Any,
-    data: TokenizedTexts,
+    data: Rows,
     rows: Sequence[int],
     adversary: Adversary,
     monitor: Monitor,
@@ -101,14 +55,21 @@ def fine_tune(
     steps_per_epoch = math.ceil(len(rows) / recipe.batch_size)
     optimizer, scheduler = _optimization(model, recipe, steps_per_epoch * recipe.epochs)
     adversary.attach(model, optimizer, embedding=monitor.embedding)
-    # Plain training would meet a wrong embedding only when the monitor attacks, a whole epoch later.
-    robust_loss(model, [data.batch(rows[:1])], PGD(steps=1), embedding=monitor.embedding)
+    if monitor.attack is not None:
+        # Plain training would meet a wrong embedding only when the monitor attacks, a whole epoch later.
+        robust_loss(model, [data.batch(rows[:1])], PGD(steps=1), embedding=monitor.embedding)
     generator = random.Random(recipe.seed)
     model.train()
     for epoch in range(1, recipe.epochs + 1):
-        groups = _shuffled_groups(data, rows, recipe.batch_size, generator)
+        groups = data.shuffled_groups(rows, recipe.batch_size, generator)
         statistics = []
-        with tqdm(groups, f"epoch {epoch}/{recipe.epochs}", leave=False, disable=None, unit="batch") as progress:
+        with tqdm(
+            groups,
+            f"epoch {epoch}/{recipe.epochs}",
+            leave=False,
+            disable=None if recipe.progress else True,
+            unit="batch",
+        ) as progress:
             for group in progress:
                 batch = {name: value.to(model.device) for name, value in data.batch(group).items()}
                 with torch.autocast(model.device.type, torch.bfloat16, enabled=recipe.bfloat16):
@@ -124,6 +85,19 @@ def fine_tune(
         for name in ("loss", "flooded", "relative_norm"):
             record[f"step_{name}"] = sum(getattr(step, name) for step in statistics) / len(statistics)
         after_epoch(record)
+
+
+def describe_held_out(record: dict[str, float]) -> str:
+    kind, name = ("certified", "certified") if "held_out_certified_loss" in record else ("robust", "under PGD-10")
+    return (
+        f"held-out accuracy {record['held_out_clean_accuracy']:.1%} clean, {record[f'held_out_{kind}_accuracy']:.1%} "
+        f"{name} (loss {record['held_out_clean_loss']:.3f}, {record[f'held_out_{kind}_loss']:.3f})"
+    )
+
+
+def describe_epoch(record: dict[str, float]) -> str:
+    training = f"training loss {record['step_loss']:.3f}, {record['step_flooded']:.0%} of passes flooded"
+    return f"epoch {record['epoch']}: {training}; {describe_held_out(record)}"
 
 
 def _optimization(
@@ -142,16 +116,3 @@ def _optimization(
         return min((step + 1) / warm_up, (steps - step) / (steps - warm_up + 1))
 
     return optimizer, torch.optim.lr_scheduler.LambdaLR(optimizer, factor)
-
-
-def _shuffled_groups(
-    data: TokenizedTexts, rows: Sequence[int], size: int, generator: random.Random
-) -> list[Sequence[int]]:
-    windows = _chunks(generator.sample(rows, len(rows)), size * _BATCHES_SORTED_TOGETHER)
-    groups = [group for window in windows for group in data.grouped_by_length(window, size)]
-    generator.shuffle(groups)
-    return groups
-
-
-def _chunks(rows: Sequence[int], size: int) -> Iterator[Sequence[int]]:
-    return (rows[start : start + size] for start in range(0, len(rows), size))

@@ -11,6 +11,8 @@ from torch import Tensor, nn
 from robustnlp._files import PathLike, replacing
 from robustnlp._texts import as_whole_number
 from robustnlp.training._batches import Examples, Unpack
+from robustnlp.training._certified_loss import EncodedTexts
+from robustnlp.training._collator import Collator
 from robustnlp.training._evaluation import checked_attack, robust_loss
 from robustnlp.training._flood import IGNORED_LABEL
 from robustnlp.training._methods import PGD
@@ -32,14 +34,18 @@ class Monitor:
 
     Args:
         train, held_out: Loaders, as for ``robust_loss``. Each is read once, so every epoch scores the same examples.
-        attack, embedding, unpack: As for ``robust_loss``.
+        attack, embedding, unpack: As for ``robust_loss``. With a collator, ``attack=False`` skips the attack.
+        collator: The ``WorstCase.collator`` that made the batches, if a DataLoader or ``hf.Trainer`` does not say. The
+            monitor then finds the exact loss and accuracy under typos too, and judges the best epoch by those.
         train_examples: Training batches are taken until they hold this many examples. Held-out data is scored whole.
         keep_best: Keep a copy, in main memory, of the weights with the best held-out robust ``"accuracy"`` (the loss
             breaks ties) or ``"loss"``. An epoch that is no more accurate than a constant answer loses to any that is.
             None keeps no weights.
 
     Attributes:
-        history: One dict a record: ``epoch``, and ``{train,held_out}_{clean,robust}_{loss,accuracy}``.
+        history: One dict a record: ``epoch``, and ``{train,held_out}_{clean,robust}_{loss,accuracy}``. With a
+            collator, also ``{train,held_out}_certified_{loss,accuracy}``, and ``{train,held_out}_unknown_share``: the
+            texts with over 1,024 encodings, which count as wrong and whose loss may be higher than was found.
         best: The record whose weights are kept, or None.
     """
 
@@ -47,16 +53,22 @@ class Monitor:
         self,
         train: Iterable[Any] | None = None,
         held_out: Iterable[Any] | None = None,
-        attack: PGD | None = None,
+        attack: PGD | Literal[False] | None = None,
         *,
         train_examples: int = 768,
         keep_best: Literal["accuracy", "loss"] | None = "accuracy",
         embedding: str | nn.Module | None = None,
         unpack: Unpack | None = None,
+        collator: Collator | None = None,
     ) -> None:
         if keep_best is not None:
             one_of("keep_best", keep_best, ("accuracy", "loss"))
-        self.attack = checked_attack(attack)
+        self.attack = None if attack is False else checked_attack(attack)
+        if collator is not None and not isinstance(collator, Collator):
+            raise ValueError(f"collator must come from WorstCase.collator, not be a {type(collator).__name__}")
+        own = getattr(held_out, "collate_fn", None)
+        self.collator = collator or (own if isinstance(own, Collator) else None)
+        self._encoded: dict[str, EncodedTexts] = {}
         self.train_examples = as_whole_number(train_examples, "train_examples", 1)
         self.keep_best = keep_best
         self.embedding = embedding
@@ -75,13 +87,11 @@ class Monitor:
         """Score the model, and return the new entry of ``history``. By default epochs count from 1."""
         if self.train is None or self.held_out is None:
             raise ValueError("outside hf.Trainer the monitor needs both loaders: Monitor(train, held_out)")
+        if self.attack is None and self.collator is None:
+            raise ValueError("with attack=False the monitor needs the collator that made its batches: give collator=")
         record = {"epoch": len(self.history) + 1 if epoch is None else epoch}
         for split, batches in (("train", self.train), ("held_out", self.held_out)):
-            scores = robust_loss(model, batches, self.attack, embedding=self.embedding, unpack=self._unpack)
-            record[f"{split}_clean_loss"] = scores.clean_loss
-            record[f"{split}_clean_accuracy"] = scores.clean_accuracy
-            record[f"{split}_robust_loss"] = scores.loss
-            record[f"{split}_robust_accuracy"] = scores.accuracy
+            record |= {f"{split}_{name}": value for name, value in self._scores(model, split, batches).items()}
         if self._is_best(record):
             weights = {name: value.detach().to("cpu", copy=True) for name, value in _changing(model).items()}
             self.best, self._best_weights = record, weights
@@ -106,7 +116,12 @@ class Monitor:
             {name: value if math.isfinite(value) else None for name, value in row.items()} for row in self.history
         ]
         best_epoch = None if self.best is None else self.best["epoch"]
-        curves = {"format": _CURVES_FORMAT, "attack": repr(self.attack), "best_epoch": best_epoch, "history": history}
+        curves = {
+            "format": _CURVES_FORMAT,
+            "attack": self.attack and repr(self.attack),
+            "best_epoch": best_epoch,
+            "history": history,
+        }
         with replacing(path) as stream:
             stream.write(json.dumps(curves, indent=1).encode() + b"\n")
 
@@ -134,6 +149,18 @@ class Monitor:
         self.best = self.history[best] if best >= 0 else None
         self._best_weights = {name: value.to("cpu", copy=True) for name, value in weights.items()}
 
+    def _scores(self, model: nn.Module, split: str, batches: list[Any]) -> dict[str, float]:
+        figures = {}
+        if self.attack is not None:
+            scores = robust_loss(model, batches, self.attack, embedding=self.embedding, unpack=self._unpack)
+            figures = {"clean_loss": scores.clean_loss, "clean_accuracy": scores.clean_accuracy}
+            figures |= {"robust_loss": scores.loss, "robust_accuracy": scores.accuracy}
+        if self.collator is not None:
+            if split not in self._encoded:
+                self._encoded[split] = EncodedTexts.of_batches(self.collator, batches)
+            figures |= self._encoded[split].score(model, next(model.parameters()).device)._asdict()
+        return figures
+
     def _read(self, name: str, loader: Iterable[Any], enough: float) -> list[Any]:
         batches, count = [], 0
         # A DataLoader draws from PyTorch's generator, and watching a run must not change it.
@@ -158,12 +185,12 @@ class Monitor:
         def rank(row: Mapping[str, float]) -> tuple[bool, float, float]:
             # A model that always gives one answer cannot be attacked, and on imbalanced data it would win.
             useful = row["held_out_clean_accuracy"] > majority
-            accuracy = row["held_out_robust_accuracy"]
+            accuracy = row[f"held_out_{kind}_accuracy"]
             by_accuracy = self.keep_best == "accuracy" and not math.isnan(accuracy)
-            return useful, accuracy if by_accuracy else 0.0, -row["held_out_robust_loss"]
+            return useful, accuracy if by_accuracy else 0.0, -row[f"held_out_{kind}_loss"]
 
-        majority = self._majority_share()
-        if self.keep_best is None or not math.isfinite(record["held_out_robust_loss"]):
+        majority, kind = self._majority_share(), "robust" if self.collator is None else "certified"
+        if self.keep_best is None or not math.isfinite(record[f"held_out_{kind}_loss"]):
             return False
         return self.best is None or rank(record) > rank(self.best)
 

@@ -8,18 +8,19 @@ from typing import Any
 import torch
 import transformers
 
+from robustnlp.classifier._classifier import Classifier
+from robustnlp.classifier._pretrained import load_tokenizer
 from robustnlp.classifier._transformer import longest_input
 from robustnlp.data._labels import infer_classes, match_labels
 
 
-def class_names(name: str, labels: Sequence[str]) -> list[str]:
+def class_names(name: str, labels: Sequence[Any]) -> list[str]:
     """The labels' classes, under the names and in the order of the model's own head if it was trained on the same."""
     inferred = infer_classes(labels)
     with _loading(name):
         config = transformers.AutoConfig.from_pretrained(name)
     own = [config.id2label[index] for index in range(config.num_labels)]
-    has_head = any(kind.endswith("ForSequenceClassification") for kind in config.architectures or ())
-    if has_head and len(own) == len(inferred) and own[0] != "LABEL_0":
+    if _has_head(config) and len(own) == len(inferred) and own[0] != "LABEL_0":
         with contextlib.suppress(ValueError):
             if len(set(match_labels(inferred, own))) == len(own):
                 return own
@@ -29,7 +30,7 @@ def class_names(name: str, labels: Sequence[str]) -> list[str]:
 def load_for_training(name: str, classes: Sequence[str]) -> tuple[Any, Any]:
     """The model, in float32 and with a head for these classes, and its tokenizer."""
     with _loading(name):
-        tokenizer: Any = transformers.AutoTokenizer.from_pretrained(name)
+        tokenizer = load_tokenizer(name)
         model, report = transformers.AutoModelForSequenceClassification.from_pretrained(
             name,
             id2label=dict(enumerate(classes)),
@@ -39,18 +40,28 @@ def load_for_training(name: str, classes: Sequence[str]) -> tuple[Any, Any]:
             dtype=torch.float32,
             output_loading_info=True,
         )
-    if len(tokenizer) <= len(tokenizer.all_special_tokens):
-        raise ValueError(f"{name} has no tokenizer files: save the model's tokenizer beside it")
     body = f"{model.base_model_prefix}."
     new = [*report["missing_keys"], *(key for key, *_ in report["mismatched_keys"])]
     if untrained := sorted(key for key in new if key.startswith(body) and "pooler" not in key):
         warnings.warn(f"{name} lacks {len(untrained)} weights, such as {untrained[0]}: they start random", stacklevel=2)
+    allow_padding(model, tokenizer)
+    return model, tokenizer
+
+
+def load_teacher(name: str, device: str | None) -> Classifier:
+    with _loading(name):
+        config = transformers.AutoConfig.from_pretrained(name)
+    if not _has_head(config):
+        raise ValueError(f"{name} is not a classifier yet, so it has no answers of its own to learn from: give labels")
+    return Classifier.from_pretrained(name, device=device)
+
+
+def allow_padding(model: Any, tokenizer: Any) -> None:
     if tokenizer.pad_token is None:
         if tokenizer.eos_token is None:
-            raise ValueError(f"{name}'s tokenizer cannot pad: save it with a pad_token")
+            raise ValueError(f"{tokenizer.name_or_path}'s tokenizer cannot pad: save it with a pad_token")
         tokenizer.pad_token = tokenizer.eos_token
     model.config.pad_token_id = tokenizer.pad_token_id
-    return model, tokenizer
 
 
 def length_limit(model: Any, tokenizer: Any, wanted: int | None) -> int:
@@ -62,19 +73,8 @@ def length_limit(model: Any, tokenizer: Any, wanted: int | None) -> int:
     return wanted or min(longest, 512)
 
 
-@contextlib.contextmanager
-def quiet_transformers() -> Iterator[None]:
-    """Without the progress bars, and the report that a new head is new."""
-    logging = transformers.logging
-    verbosity, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
-    logging.set_verbosity_error()
-    logging.disable_progress_bar()
-    try:
-        yield
-    finally:
-        logging.set_verbosity(verbosity)
-        if bars:
-            logging.enable_progress_bar()
+def _has_head(config: Any) -> bool:
+    return any(kind.endswith("ForSequenceClassification") for kind in config.architectures or ())
 
 
 @contextlib.contextmanager

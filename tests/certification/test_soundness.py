@@ -30,8 +30,8 @@ def brute_force(classifier, text, label, surface, budget, protect):
     return verdict, min(breaks, default=None), found
 
 
-def check_world(seed):
-    generator, weights, encoder, surface = random_world(seed)
+def check_world(seed, decoder=None):
+    generator, weights, encoder, surface = random_world(seed, decoder)
     outputs, thresholds = generator.choice([(2, None), (3, None), (1, 0.0), (3, [0.0, 1.0, -1.0])])
     model = random_model(seed, outputs, fickleness=generator.choice([0.1, 0.4, 1]))
     classifier = rn.Classifier(model, encoder=encoder, thresholds=thresholds)
@@ -73,4 +73,12 @@ def test_verdicts_agree_with_trying_every_attack(first_seed):
     verdicts = Counter()
     for seed in range(first_seed, first_seed + 100):
         verdicts.update(check_world(seed))
+    assert min(verdicts.values()) >= 5, f"the random worlds no longer give every verdict: {verdicts}"
+
+
+@pytest.mark.filterwarnings("ignore:.* in the encoder's corpus")
+def test_and_so_they_do_with_each_decoder(decoder):
+    verdicts = Counter()
+    for seed in range(600, 720):
+        verdicts.update(check_world(seed, decoder))
     assert min(verdicts.values()) >= 5, f"the random worlds no longer give every verdict: {verdicts}"

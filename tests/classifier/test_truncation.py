@@ -17,7 +17,7 @@ KINDS = ["wordpiece", "bytes", "sentencepiece"]
 
 def cheapest_requests(classifier, reach):
     encodings, costs, _ = zip(*reach._choices(), strict=True)
-    return dict(zip(classifier._backend.requests(encodings)[::-1], costs[::-1], strict=True))
+    return dict(zip(classifier._requests(encodings)[::-1], costs[::-1], strict=True))
 
 
 def count_shortened_reaches(tokenizer, seeds):
@@ -43,6 +43,25 @@ def test_the_visible_reach_gives_every_input_at_the_same_cost(kind):
 @pytest.mark.parametrize("name", ["google-bert/bert-base-cased", "FacebookAI/roberta-base"])
 def test_and_so_it_does_with_real_tokenizers(name):
     assert count_shortened_reaches(transformers.AutoTokenizer.from_pretrained(name), range(400, 750)) > 30
+
+
+def test_and_with_a_decoder_that_reads_past_the_cut(decoder):
+    """The cut falls near a block's end, and words that a typo can change stand on both sides of both."""
+    model, tokenizer, shortened = small_model(max_position_embeddings=128), small_tokenizer(), 0
+    weights = {"at": 40, "about": 30, "aunt": 5, "abrupt": 3, "abet": 1, "wa": 9, "wwwwa": 1, "wwa": 8, "wwwa": 2}
+    encoder = rn.Encoder.build(weights, corpus=["abrupt about aunt at wwwa wa"], gamma=0.25, decoder=decoder)
+    fickle = [word for word in weights if encoder.reach(word).count > 1]
+    for seed in range(60):
+        generator = random.Random(seed)
+        words = generator.choices(["wa", ",", ",", ",", "7", "7"], k=140)
+        for place in [*generator.sample(range(56, 70), 4), generator.randrange(56), 135]:
+            words[place] = generator.choice(fickle)
+        classifier = rn.Classifier(model, tokenizer, encoder=encoder, max_length=generator.randint(58, 72))
+        whole = encoder._reach(" ".join(words), None, encoder.surface, "<mask>")
+        visible = classifier._backend.visible(whole)
+        assert cheapest_requests(classifier, visible) == cheapest_requests(classifier, whole), seed
+        shortened += visible.count < whole.count
+    assert shortened > 30
 
 
 @pytest.mark.parametrize("kind", [*KINDS, "across spaces"])

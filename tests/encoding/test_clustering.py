@@ -4,6 +4,7 @@ import random
 import pytest
 
 import robustnlp as rn
+from robustnlp.data._vectors import read_vectors
 from robustnlp.data._weights import read_weights
 from tests.reference.encoding import Lexicon
 from tests.reference.text import ed1
@@ -83,8 +84,40 @@ def test_graph_owners_and_clusters_equal_their_twins(seed):
         assert (None if rank is None else twin.ranked[rank]) == twin.owner(string), string
 
 
+@pytest.mark.parametrize("seed", range(40))
+def test_clusters_from_word_vectors_equal_their_twins(seed):
+    generator = random.Random(seed)
+    weights = {f"a{word[:3].strip(chr(39))}a": generator.uniform(1, 9) for word in random_weights(generator, most=14)}
+    vectors = {word: [generator.gauss(1, 1) for _ in range(3)] for word in list(weights)[: generator.choice([3, 99])]}
+    surface, gamma = rn.ED1(alphabet="ab"), generator.choice([0.5, 0.7, 0.9])
+    encoder = rn.Encoder.build(weights, surface=surface, gamma=gamma, vectors=vectors, decoder=None)
+    assert encoder.clusters() == Lexicon(weights, surface, vectors).agglomerate(gamma)
+
+
+def test_words_with_like_vectors_merge_more_readily(tmp_path):
+    (tmp_path / "vectors").write_text("4 2\nat 1 0\naunt 2 0.1\nabout -1 0\nabet 0 0\n")
+    assert len(rn.Encoder.build(FIGURE_TWO, gamma=0.5).clusters()) == 5
+    encoder = rn.Encoder.build(FIGURE_TWO, gamma=0.5, vectors=read_vectors(tmp_path / "vectors"))
+    assert encoder.cluster("at") == ["at", "aunt"]
+
+
+@pytest.mark.parametrize(
+    ("vectors", "message"),
+    [
+        ([[1.0]], "must map words"),
+        ({"At": [1.0]}, "none for any word"),
+        ({"at": [1.0], "aunt": [1.0, 2.0]}, "has 2 numbers"),
+        ({"at": [float("nan")]}, "finite"),
+        ({"at": "one"}, "finite"),
+    ],
+)
+def test_bad_vectors_are_named(vectors, message):
+    with pytest.raises(ValueError, match=message):
+        rn.Encoder.build(FIGURE_TWO, vectors=vectors)
+
+
 def test_a_kept_word_heads_its_cluster_and_joins_the_lexicon():
-    assert rn.Encoder.build(FIGURE_TWO).encode("aunt") == "at"
+    assert rn.Encoder.build(FIGURE_TWO, decoder=None).encode("aunt") == "at"
     for gamma in (0, 0.3):
         encoder = rn.Encoder.build(FIGURE_TWO, keep=["Aunt", "ant"], gamma=gamma)
         assert encoder.encode("aunt ant at") == "aunt ant at"

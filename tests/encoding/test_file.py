@@ -33,7 +33,7 @@ def with_checksum(body):
 
 @pytest.mark.parametrize("seed", range(20))
 def test_round_trip(tmp_path, seed):
-    generator, weights, encoder, surface = random_world(seed)
+    generator, weights, encoder, surface = random_world(seed, "ngram" if seed % 2 else None)
     encoder.save(tmp_path / "encoder")
     loaded, text = rn.Encoder.load(tmp_path / "encoder"), random_text(generator, weights, surface)
     assert (loaded, loaded.surface, loaded.objective) == (encoder, encoder.surface, encoder.objective)

@@ -1,14 +1,18 @@
 """Slow, obvious twins of owners, clustering and encoding, after the definitions of Jones et al. (2020)."""
 
 import itertools
+import math
 from fractions import Fraction
 
 from tests.reference.text import lower, spans, spellings
 
 
 class Lexicon:
-    def __init__(self, weights, surface):
+    def __init__(self, weights, surface, vectors=None):
         self.surface = surface
+        self.vectors = {word: {word: 1} for word in weights}
+        for word, vector in (vectors or {}).items():
+            self.vectors[word] = {axis: value / math.hypot(*vector) for axis, value in enumerate(vector)}
         self.weights = {word: Fraction(weight) for word, weight in weights.items()}
         self.ranked = sorted(weights, key=lambda word: (-weights[word], word))
         self.typos = {word: spellings(word, surface) for word in self.ranked}
@@ -35,14 +39,14 @@ class Lexicon:
         return self.in_rank_order(clusters)
 
     def fidelity(self, clusters):
-        """The weighted squared distance of each word's indicator vector from its cluster's mean, not normalised."""
+        """The weighted squared distance of each word's vector from its cluster's mean, not normalised."""
         total = 0
         for cluster in clusters:
             mass = sum(self.weights[word] for word in cluster)
-            for word in cluster:
-                total += self.weights[word] * sum(
-                    ((other == word) - self.weights[other] / mass) ** 2 for other in cluster
-                )
+            for axis in {axis for word in cluster for axis in self.vectors[word]}:
+                values = {word: self.vectors[word].get(axis, 0) for word in cluster}
+                mean = sum(self.weights[word] * value for word, value in values.items()) / mass
+                total += sum(self.weights[word] * (value - mean) ** 2 for word, value in values.items())
         return total
 
     def stability(self, clusters):

@@ -1,0 +1,240 @@
+#include "core/ngram.h"
+
+/* No chance is zero, so that some path through every text survives. */
+#define LEAST_CHANCE 1e-12
+#define MOST_GENERAL 1e30f
+
+static bool is_between(double value, double least, double most) {
+    return value >= least && value <= most;
+}
+
+static bool is_sane(rn_smoothing smoothing) {
+    return is_between(smoothing.discount, 0, 1) && is_between(smoothing.corpus_strength, 1e-3, 1e6) &&
+           is_between(smoothing.general_strength, 1e-3, 1e6) && is_between(smoothing.general_share, 0, 0.999) &&
+           is_between(smoothing.corpus_share, 0, 1) && is_between(smoothing.break_chance, LEAST_CHANCE, 1);
+}
+
+static void list_candidates(rn_ngram *model, uint32_t token_count) {
+    uint32_t *starts = model->candidate_starts;
+    for (uint32_t token = 0; token < token_count; token++) {
+        uint32_t *size = &starts[rn_cluster_of(model->encoder, token) + 1];
+        model->tokens[token].place = (uint8_t)*size;
+        *size += *size < RN_MAX_CANDIDATES;
+    }
+    for (uint32_t token = 0; token < token_count; token++)
+        starts[token + 1] += starts[token];
+    for (uint32_t token = 0; token < token_count; token++)
+        if (model->tokens[token].place < RN_MAX_CANDIDATES)
+            model->candidates[starts[rn_cluster_of(model->encoder, token)] + model->tokens[token].place] = token;
+}
+
+/* Leaves each token's general total in `general_scale`, and its number of general followers in `general_backoff`. */
+static rn_status add_up(rn_ngram *model, uint32_t token_count, size_t bigram_count, rn_cancel *cancel) {
+    double corpus_pairs = 0;
+    for (size_t i = 0; i < bigram_count; i++) {
+        RN_TRY(rn_cancel_check_sometimes(cancel, i));
+        const rn_bigram *bigram = &model->bigrams[i];
+        if (bigram->first >= token_count || bigram->second >= token_count ||
+            !is_between(bigram->general, 0, MOST_GENERAL) ||
+            (i > 0 && rn_compare_bigrams(model->encoder, bigram - 1, bigram) >= 0))
+            return RN_BAD_BIGRAMS;
+        rn_token_counts *first = &model->tokens[bigram->first];
+        first->count += bigram->count;
+        first->followers += bigram->count > 0;
+        first->general_scale += bigram->general;
+        first->general_backoff += bigram->general > 0;
+        model->tokens[bigram->second].leaders += bigram->count > 0;
+        corpus_pairs += bigram->count > 0;
+        model->second_clusters[i] = rn_cluster_of(model->encoder, bigram->second);
+        model->bigram_starts[rn_cluster_of(model->encoder, bigram->first) + 1]++;
+    }
+    for (uint32_t token = 0; token < token_count; token++)
+        model->bigram_starts[token + 1] += model->bigram_starts[token];
+    model->prior_weight = corpus_pairs > 0 ? 1 - model->smoothing.corpus_share : 1;
+    model->leader_weight = corpus_pairs > 0 ? model->smoothing.corpus_share / corpus_pairs : 0;
+    return RN_OK;
+}
+
+rn_status rn_ngram_init(rn_ngram *model, const rn_encoder *encoder, rn_smoothing smoothing, const float *priors,
+                        const rn_bigram *bigrams, size_t bigram_count, rn_cancel *cancel) {
+    *model = (rn_ngram){.encoder = encoder, .smoothing = smoothing};
+    if (!is_sane(smoothing) || bigram_count > RN_MAX_BIGRAMS)
+        return RN_BAD_BIGRAMS;
+    uint32_t token_count = encoder->lexicon->count + 1;
+    model->tokens = rn_allocate(token_count, sizeof *model->tokens);
+    model->candidates = rn_allocate(token_count, sizeof(uint32_t));
+    model->candidate_starts = rn_allocate((size_t)token_count + 1, sizeof(uint32_t));
+    model->bigram_starts = rn_allocate((size_t)token_count + 1, sizeof(uint32_t));
+    model->bigrams = rn_allocate(bigram_count, sizeof *bigrams);
+    model->second_clusters = rn_allocate(bigram_count, sizeof(uint32_t));
+    if (!model->tokens || !model->candidates || !model->candidate_starts || !model->bigram_starts || !model->bigrams ||
+        !model->second_clusters)
+        return RN_NO_MEMORY;
+    if (bigram_count > 0)
+        memcpy(model->bigrams, bigrams, bigram_count * sizeof *bigrams);
+    list_candidates(model, token_count);
+    RN_TRY(add_up(model, token_count, bigram_count, cancel));
+    for (uint32_t token = 0; token < token_count; token++) {
+        rn_token_counts *counts = &model->tokens[token];
+        counts->prior = token == rn_break_token(encoder->lexicon) ? 0 : priors[token];
+        if (!is_between(counts->prior, 0, 1))
+            return RN_BAD_BIGRAMS;
+        double total = counts->general_scale, strength = smoothing.general_strength + counts->general_backoff;
+        counts->general_scale = smoothing.general_share / (total + strength);
+        counts->general_backoff = counts->general_scale * strength + (1 - smoothing.general_share);
+    }
+    return RN_OK;
+}
+
+void rn_ngram_free(rn_ngram *model) {
+    free(model->tokens);
+    free(model->candidates);
+    free(model->candidate_starts);
+    free(model->bigrams);
+    free(model->second_clusters);
+    free(model->bigram_starts);
+    *model = (rn_ngram){0};
+}
+
+/* The bigrams between two tokens' clusters. */
+static rn_span bigrams_between(const rn_ngram *model, uint32_t first, uint32_t second) {
+    uint32_t from = rn_cluster_of(model->encoder, first), to = rn_cluster_of(model->encoder, second);
+    size_t start = model->bigram_starts[from], last = model->bigram_starts[from + 1];
+    for (size_t end = last; start < end;) {
+        size_t middle = start + (end - start) / 2;
+        if (model->second_clusters[middle] < to)
+            start = middle + 1;
+        else
+            end = middle;
+    }
+    size_t end = start;
+    while (end < last && model->second_clusters[end] == to)
+        end++;
+    return (rn_span){start, end};
+}
+
+/* What is left out is a sorted list with one key for each count to take away. */
+typedef enum { PAIR, COUNT, FOLLOWERS, LEADERS } tally;
+
+static inline uint64_t key_of(tally kind, size_t number) {
+    return (uint64_t)kind << 32 | number;
+}
+
+static size_t keys_below(const rn_left_out *left_out, uint64_t key) {
+    size_t start = 0;
+    for (size_t end = left_out->length; start < end;) {
+        size_t middle = start + (end - start) / 2;
+        if (left_out->items[middle] < key)
+            start = middle + 1;
+        else
+            end = middle;
+    }
+    return start;
+}
+
+static inline double less_left_out(const rn_left_out *left_out, tally kind, size_t number, double value) {
+    if (left_out->length == 0)
+        return value;
+    double rest =
+        value - (double)(keys_below(left_out, key_of(kind, number) + 1) - keys_below(left_out, key_of(kind, number)));
+    return rest > 0 ? rest : 0;
+}
+
+static int compare_keys(const void *a, const void *b) {
+    uint64_t first = *(const uint64_t *)a, second = *(const uint64_t *)b;
+    return (first > second) - (first < second);
+}
+
+static void sort_keys(rn_left_out *left_out) {
+    if (left_out->length > 1)
+        qsort(left_out->items, left_out->length, sizeof *left_out->items, compare_keys);
+}
+
+rn_status rn_leave_out(const rn_ngram *model, rn_text text, rn_tokens *tokens, rn_left_out *left_out,
+                       rn_cancel *cancel) {
+    left_out->length = 0;
+    RN_TRY(rn_tokenize(model->encoder->lexicon, text, (rn_text){"", 0}, tokens, cancel));
+    for (size_t i = 0; i + 1 < tokens->length; i++) {
+        RN_TRY(rn_cancel_check_sometimes(cancel, i));
+        uint32_t first = tokens->items[i].number, second = tokens->items[i + 1].number;
+        if (first == RN_NO_WORD || second == RN_NO_WORD)
+            continue;
+        rn_span span = bigrams_between(model, first, second);
+        for (size_t index = span.start; index < span.end; index++)
+            if (model->bigrams[index].first == first && model->bigrams[index].second == second &&
+                model->bigrams[index].count > 0)
+                RN_TRY(RN_PUSH(left_out, key_of(PAIR, index)));
+    }
+    sort_keys(left_out);
+    for (size_t i = 0, pairs = left_out->length, repeats = 0; i < pairs; i++) {
+        repeats = i > 0 && left_out->items[i] == left_out->items[i - 1] ? repeats + 1 : 1;
+        const rn_bigram *bigram = &model->bigrams[left_out->items[i]];
+        RN_TRY(RN_PUSH(left_out, key_of(COUNT, bigram->first)));
+        if (repeats == bigram->count) {
+            RN_TRY(RN_PUSH(left_out, key_of(FOLLOWERS, bigram->first)));
+            RN_TRY(RN_PUSH(left_out, key_of(LEADERS, bigram->second)));
+        }
+    }
+    sort_keys(left_out);
+    return RN_OK;
+}
+
+rn_candidates rn_candidates_of(const rn_ngram *model, uint32_t token) {
+    static const uint32_t unknown = RN_NO_WORD;
+    if (token == RN_NO_WORD)
+        return (rn_candidates){&unknown, 1};
+    const uint32_t *starts = model->candidate_starts + rn_cluster_of(model->encoder, token);
+    return (rn_candidates){model->candidates + starts[0], starts[1] - starts[0]};
+}
+
+static inline double own_chance(const rn_ngram *model, const rn_left_out *left_out, uint32_t token) {
+    if (token == RN_NO_WORD)
+        return 1;
+    if (token == rn_break_token(model->encoder->lexicon))
+        return model->smoothing.break_chance;
+    const rn_token_counts *counts = &model->tokens[token];
+    return model->prior_weight * counts->prior +
+           model->leader_weight * less_left_out(left_out, LEADERS, token, counts->leaders) + LEAST_CHANCE;
+}
+
+void rn_transition_between(const rn_ngram *model, const rn_left_out *left_out, uint32_t first, uint32_t second,
+                           rn_transition *transition) {
+    rn_candidates from = rn_candidates_of(model, first), to = rn_candidates_of(model, second);
+    transition->first_count = from.count;
+    transition->second_count = to.count;
+    transition->pair_count = 0;
+    for (unsigned j = 0; j < to.count; j++)
+        transition->own[j] = own_chance(model, left_out, to.tokens[j]);
+    if (first == RN_NO_WORD || second == RN_NO_WORD) {
+        for (unsigned i = 0; i < from.count; i++)
+            transition->backoff[i] = 1;
+        return;
+    }
+
+    const rn_smoothing *smoothing = &model->smoothing;
+    /* The general bigrams list no punctuation, so they say nothing against it. */
+    bool to_break = second == rn_break_token(model->encoder->lexicon);
+    double count_weights[RN_MAX_CANDIDATES], general_weights[RN_MAX_CANDIDATES];
+    for (unsigned i = 0; i < from.count; i++) {
+        uint32_t token = from.tokens[i];
+        const rn_token_counts *counts = &model->tokens[token];
+        count_weights[i] = 1 / (less_left_out(left_out, COUNT, token, counts->count) + smoothing->corpus_strength);
+        double spare = (smoothing->discount * less_left_out(left_out, FOLLOWERS, token, counts->followers) +
+                        smoothing->corpus_strength) *
+                       count_weights[i];
+        general_weights[i] = spare * counts->general_scale;
+        transition->backoff[i] = to_break ? spare : spare * counts->general_backoff;
+    }
+    rn_span span = bigrams_between(model, first, second);
+    for (size_t index = span.start; index < span.end; index++) {
+        const rn_bigram *bigram = &model->bigrams[index];
+        uint8_t i = model->tokens[bigram->first].place, j = model->tokens[bigram->second].place;
+        if (i == RN_MAX_CANDIDATES || j == RN_MAX_CANDIDATES)
+            continue;
+        double count = less_left_out(left_out, PAIR, index, bigram->count) - smoothing->discount;
+        transition->pairs[transition->pair_count].first = i;
+        transition->pairs[transition->pair_count].second = j;
+        transition->pairs[transition->pair_count++].extra =
+            (count > 0 ? count * count_weights[i] : 0) + bigram->general * general_weights[i];
+    }
+}

@@ -1,0 +1,107 @@
+/* Drives the decoder over random and damaged inputs, for the sanitizers' sake, and checks it against itself. */
+#include "core/decode.h"
+#include "core/random.h"
+#include "tests/check.h"
+
+#define OK(call) CHECK((call) == RN_OK)
+#define COUNT(array) (sizeof(array) / sizeof *(array))
+
+enum { WORDS = 26, TEXTS = 20 };
+
+static const rn_character_run RUNS[] = {
+    {0, RN_OTHER, 0, 0},   {'\t', RN_SPACE, 0, 0},      {'\r' + 1, RN_OTHER, 0, 0}, {0x1C, RN_SPACE, 0, 0},
+    {'!', RN_OTHER, 0, 0}, {'\'', RN_APOSTROPHE, 0, 0}, {'(', RN_OTHER, 0, 0},      {'A', RN_LETTER, 32, 0},
+    {'[', RN_OTHER, 0, 0}, {'a', RN_LETTER, 0, -32},    {'{', RN_OTHER, 0, 0},
+};
+static const char *const GAPS[] = {" ", " ", " ", ", ", "-", "", " ? ", "😀"};
+static const rn_smoothing SMOOTHING = {0.9, 3, 20, 0.8, 0.7, 0.1};
+static const rn_text UNKNOWN = {"?", 1};
+
+static rn_text text_of(const char *string) {
+    return (rn_text){string, strlen(string)};
+}
+
+static void append_text(rn_bytes *out, rn_random *random) {
+    for (size_t words = rn_random_below(random, 200); words > 0; words--) {
+        OK(RN_PUSH(out, (char)((rn_random_below(random, 8) ? 'a' : 'A') + rn_random_below(random, WORDS))));
+        OK(rn_append(out, text_of(GAPS[rn_random_below(random, COUNT(GAPS))])));
+    }
+}
+
+/* Decoding keeps each word in its cluster, and each token's chances add up to 1. */
+static void check_decoding(const rn_ngram *model, rn_text text, rn_text without) {
+    rn_decoding decoding = {.model = model, .unknown = UNKNOWN};
+    rn_bytes encoded = {0}, decoded = {0}, again = {0};
+    OK(rn_leave_out(model, without, &decoding.tokens, &decoding.left_out, NULL));
+    OK(rn_encode(model->encoder, text, UNKNOWN, &encoded, NULL));
+    OK(rn_decode_text(&decoding, rn_view(&encoded), &decoded, NULL));
+    OK(rn_encode(model->encoder, rn_view(&decoded), UNKNOWN, &again, NULL));
+    CHECK(rn_text_equal(rn_view(&again), rn_view(&encoded)));
+    OK(rn_weigh_block(&decoding, rn_view(&encoded), (rn_span){0, encoded.length}, NULL));
+    for (size_t position = 0; position < decoding.tokens.length; position++) {
+        double total = 0;
+        for (unsigned i = 0; i < rn_candidates_of(model, decoding.tokens.items[position].number).count; i++)
+            total += decoding.chances.items[position].chances[i];
+        CHECK(total > 0.999999 && total < 1.000001);
+    }
+    rn_decoding_free(&decoding);
+    free(encoded.items);
+    free(decoded.items);
+    free(again.items);
+}
+
+static void check_world(const rn_lexicon *lexicon, uint64_t seed) {
+    rn_random random = rn_random_stream(seed, 0);
+    uint32_t representatives[WORDS], clusters = 1 + (uint32_t)rn_random_below(&random, 4);
+    float priors[WORDS];
+    for (uint32_t word = 0; word < WORDS; word++) {
+        representatives[word] = word < clusters ? word : (uint32_t)rn_random_below(&random, clusters);
+        priors[word] = (float)rn_random_below(&random, 3) / 100;
+    }
+    rn_encoder encoder;
+    OK(rn_encoder_init(&encoder, lexicon, representatives, seed % 2));
+    rn_texts list = {0};
+    rn_text texts[TEXTS];
+    for (size_t i = 0; i < TEXTS; i++) {
+        append_text(&list.bytes, &random);
+        OK(rn_texts_finish(&list));
+    }
+    for (size_t i = 0; i < TEXTS; i++)
+        texts[i] = rn_texts_get(&list, i);
+    rn_bigrams bigrams = {0};
+    CHECK(rn_count_bigrams(&encoder, texts, 0, text_of("a b"), &bigrams, NULL) == RN_BAD_BIGRAMS);
+    OK(rn_count_bigrams(&encoder, texts, seed % TEXTS, text_of("a b 5\nb a 90\nzz a 2\na z 7"), &bigrams, NULL));
+    for (size_t i = 0; i < TEXTS; i++) {
+        rn_ngram model;
+        rn_status status = rn_ngram_init(&model, &encoder, SMOOTHING, priors, bigrams.items, bigrams.length, NULL);
+        CHECK(status == RN_OK || (status == RN_BAD_BIGRAMS && i >= TEXTS / 2));
+        if (status == RN_OK)
+            check_decoding(&model, texts[i], texts[rn_random_below(&random, TEXTS)]);
+        rn_ngram_free(&model);
+        if (i + 1 >= TEXTS / 2)
+            ((uint8_t *)bigrams.items)[rn_random_below(&random, bigrams.length * sizeof(rn_bigram))] =
+                (uint8_t)rn_random_below(&random, 256);
+    }
+    free(bigrams.items);
+    rn_texts_free(&list);
+    rn_encoder_free(&encoder);
+}
+
+int main(void) {
+    char words[2 * WORDS];
+    double weights[WORDS];
+    for (int word = 0; word < WORDS; word++) {
+        words[2 * word] = (char)('a' + word);
+        words[2 * word + 1] = '\n';
+        weights[word] = WORDS - word;
+    }
+    rn_surface surface;
+    rn_lexicon lexicon;
+    OK(rn_surface_init(&surface, RN_ED1, RN_SPLIT_WORDS, text_of("ab"), RUNS, COUNT(RUNS)));
+    OK(rn_lexicon_init(&lexicon, &surface, (rn_text){words, sizeof words}, weights, WORDS, NULL));
+    for (uint64_t seed = 0; seed < 100; seed++)
+        check_world(&lexicon, seed);
+    rn_lexicon_free(&lexicon);
+    rn_surface_free(&surface);
+    return 0;
+}

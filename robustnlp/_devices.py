@@ -1,0 +1,26 @@
+"""Where a model runs, and how precisely."""
+
+import os
+
+import torch
+
+
+def choose_device(device: str | None) -> torch.device:
+    """The named device, checked, or a GPU if there is one: this process's own under torchrun."""
+    if device is None and not torch.cuda.is_available():
+        return torch.device("cpu")
+    if device in (None, "cuda") and torch.cuda.is_available():
+        return torch.device("cuda", int(os.environ.get("LOCAL_RANK", "0")) % torch.cuda.device_count())
+    try:
+        return torch.empty(0, device=device).device
+    except (RuntimeError, AssertionError, ImportError):
+        raise ValueError(f"there is no device {device!r} here: try 'cpu'") from None
+
+
+def multiplies_coarsely(device: torch.device) -> bool:
+    """Whether float32 matrices are multiplied in TF32 or bfloat16, as `set_float32_matmul_precision` can ask."""
+    backend = torch.backends.cuda if device.type == "cuda" else torch.backends.mkldnn
+    matmul = getattr(backend, "matmul", None)
+    if (precision := getattr(matmul, "fp32_precision", None)) is None:  # Before PyTorch 2.9.
+        return torch.get_float32_matmul_precision() != "highest"
+    return precision in ("tf32", "bf16")

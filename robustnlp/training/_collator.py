@@ -1,0 +1,146 @@
+"""Batches of raw texts, with the encodings that typos could make of them."""
+
+import dataclasses
+import functools
+import itertools
+import random
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
+
+import torch
+from torch import Tensor
+
+from robustnlp._texts import Input, as_input, as_whole_number, parts_of
+from robustnlp.classifier._defended import DefendedTokenizer, defend
+from robustnlp.classifier._transformer import NO_LIMIT, unknown_token
+from robustnlp.data._names import PAIR_NAMES, TEXT_NAMES
+from robustnlp.encoding._encoder import Encoder
+from robustnlp.encoding._reach import Reach
+from robustnlp.training._models import MEMBERS
+
+_LABEL_COLUMNS = ("label", "labels")
+_USUAL_COLUMNS = (*PAIR_NAMES, *((name,) for names in TEXT_NAMES for name in names))
+
+
+@dataclasses.dataclass(frozen=True)
+class Members:
+    """What a batch carries beside its clean encodings. It stays on the CPU, whatever is done to the batch."""
+
+    texts: list[Input]
+    encoder_fingerprint: str
+    inputs: dict[str, Tensor]
+    """The model's inputs for the other encodings, padded as the batch's own are."""
+    examples: Tensor
+    """For each row of `inputs`, the example that it is an encoding of."""
+
+    def to(self, *_: Any, **__: Any) -> Self:
+        return self
+
+    def cuda(self, *_: Any, **__: Any) -> Self:
+        return self
+
+
+class Collator:
+    """Made by ``WorstCase.collator``, which describes it."""
+
+    def __init__(
+        self,
+        encoder: Encoder,
+        tokenizer: Any,
+        samples: int,
+        budget: int | None,
+        max_length: int | None,
+        text_column: str | Sequence[str] | None,
+        label_column: str | None,
+    ) -> None:
+        if isinstance(tokenizer, DefendedTokenizer):
+            if tokenizer.encoder != encoder:
+                raise ValueError("the tokenizer is defended by another encoder than the adversary's: use one for both")
+            tokenizer = tokenizer._without_encoder()
+        if getattr(tokenizer, "pad_token", None) is None:
+            raise ValueError("the collator needs a Hugging Face tokenizer that has a pad_token")
+        if max_length is None and tokenizer.model_max_length < NO_LIMIT:
+            max_length = tokenizer.model_max_length
+        self.encoder, self.budget = encoder, budget
+        self._tokenizer, self._unknown = tokenizer, unknown_token(tokenizer)
+        self.max_length = None if max_length is None else as_whole_number(max_length, "max_length", 1)
+        self._samples = samples
+        given = (text_column,) if isinstance(text_column, str) else tuple(text_column or ())
+        if len(given) > 2:
+            raise ValueError(f"text_column names one column, or two for pairs, not {list(given)}")
+        self._text_columns = (given,) if given else _USUAL_COLUMNS
+        self._label_columns = _LABEL_COLUMNS if label_column is None else (label_column,)
+
+    @functools.cached_property
+    def tokenizer(self) -> Any:
+        """A defended one, as Trainer saves this beside the model."""
+        defended = defend(self._tokenizer, self.encoder)
+        defended.model_max_length = self.max_length or defended.model_max_length
+        return defended
+
+    @property
+    def columns(self) -> list[str]:
+        """Those that it may read, and that Trainer must not remove."""
+        return [*itertools.chain(*self._text_columns), *self._label_columns]
+
+    def __call__(self, examples: Sequence[Any]) -> dict[str, Any]:
+        texts, labels = zip(*map(self._text_and_label, examples), strict=True)
+        if len({len(parts_of(text)) for text in texts}) > 1:
+            raise ValueError("a batch holds both single texts and pairs")
+        encodings = [self._encodings(text) for text in texts]
+        ordered = [members[0] for members in encodings] + [other for members in encodings for other in members[1:]]
+        tokens = self.tokenize(ordered, padding=True, padding_side="right", return_tensors="pt")
+        count = len(texts)
+        owners = torch.tensor([row for row, members in enumerate(encodings) for _ in members[1:]], dtype=torch.long)
+        others = {name: values[count:] for name, values in tokens.items()}
+        return {
+            **{name: values[:count] for name, values in tokens.items()},
+            "labels": _as_labels(labels),
+            MEMBERS: Members(list(texts), self.encoder.fingerprint, others, owners),
+        }
+
+    def reach(self, text: Input) -> Reach:
+        return self.encoder._reach(text, self.budget, self.encoder.surface, self._unknown)
+
+    def decode(self, encodings: Sequence[Input], text: Input) -> list[Input]:
+        """The distinct results, in order. A text that the decoder has counted is decoded as if it had not."""
+        return list(dict.fromkeys(self.encoder._decode_unseen(encodings, self._unknown, text)))
+
+    def tokenize(self, decoded: Sequence[Input], **options: Any) -> Any:
+        columns = map(list, zip(*map(parts_of, decoded), strict=True))
+        cuts = self.max_length is not None
+        return self._tokenizer(
+            *columns, truncation=cuts, max_length=self.max_length, return_attention_mask=True, **options
+        )
+
+    def _encodings(self, text: Input) -> list[Input]:
+        """The clean one first."""
+        reach = self.reach(text)
+        if reach.count <= self._samples:
+            chosen = [encoding for encoding, _, _ in reach._choices()]
+        else:
+            # PyTorch seeds its generator in each DataLoader worker, and Trainer restores it on resuming.
+            generator = random.Random(int(torch.randint(2**62, ())))
+            chosen = list(dict.fromkeys([reach._clean, *(reach._draw(generator) for _ in range(self._samples - 1))]))
+        return self.decode(chosen, text)
+
+    def _text_and_label(self, example: Any) -> tuple[Input, Any]:
+        if isinstance(example, tuple | list) and len(example) == 2:
+            return as_input(example[0], "an example's text"), example[1]
+        if not isinstance(example, Mapping):
+            raise ValueError(f"an example must be a dict or (text, label), not {example!r:.60}")
+        columns = next((names for names in self._text_columns if all(name in example for name in names)), None)
+        label = next((name for name in self._label_columns if name in example), None)
+        if columns is None or label is None:
+            cure = "keep the raw text, and name it with text_column=" if columns is None else "give label_column="
+            raise ValueError(f"an example has only the columns {list(example)}: {cure}")
+        text = example[columns[0]] if len(columns) == 1 else [example[name] for name in columns]
+        return as_input(text, f"the column {columns[0]!r}"), example[label]
+
+
+def _as_labels(labels: Sequence[Any]) -> Tensor:
+    try:
+        stacked = torch.stack([torch.as_tensor(label) for label in labels])
+    except (TypeError, ValueError, RuntimeError):
+        raise ValueError(f"labels must be class indices, or rows of numbers, not {labels[0]!r:.60}") from None
+    return stacked.float() if stacked.is_floating_point() or stacked.dim() > 1 else stacked.long()

@@ -1,0 +1,128 @@
+"""Training on the worst typo."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Self
+
+import torch
+from torch import Tensor, nn
+
+from robustnlp._fast_linear import fast_linear
+from robustnlp._texts import as_budget, as_whole_number
+from robustnlp.encoding._encoder import Encoder
+from robustnlp.training import _models
+from robustnlp.training._adversary import Adversary, Batch
+from robustnlp.training._batches import Examples
+from robustnlp.training._collator import Collator, Members
+from robustnlp.training._evaluation import evaluating, measure
+from robustnlp.training._methods import Plain
+from robustnlp.training._settings import magnitude
+from robustnlp.training._step import StepStatistics
+
+
+class WorstCase(Adversary):
+    """Train on the encoding with the highest loss, among those that typos can reach from each text.
+
+    It needs the raw texts, so make the batches with `collator`. It costs one training pass (or those of `inner`), and
+    a forward pass over the encodings of each text that has several.
+
+    Args:
+        encoder: The one that the model will be served behind.
+        inner: An embedding-space method, such as ``FreeLB()``, to run on the worst encodings.
+        flood: The flood level. Give it here or to `inner`.
+        samples: The most encodings to try for a text. Up to this many, the worst is exact; a text with more gets its
+            clean encoding and a random sample.
+        budget: The most words that the attacker may respell in a text. By default, all.
+    """
+
+    def __init__(
+        self,
+        encoder: Encoder,
+        inner: Adversary | None = None,
+        *,
+        flood: float | None = 0.0,
+        samples: int = 8,
+        budget: int | None = None,
+    ) -> None:
+        if not isinstance(encoder, Encoder):
+            raise ValueError(f"encoder must be an Encoder, not {encoder!r:.60}")
+        if inner is not None and (not isinstance(inner, Adversary) or isinstance(inner, WorstCase)):
+            raise ValueError(f"inner must be an embedding-space method, such as FreeLB(), not {inner!r:.60}")
+        level = 0.0 if flood is None else magnitude("flood", flood)
+        if level and inner is not None and inner.flood not in (0, level):
+            raise ValueError(f"there are two flood levels, {level} and inner's {inner.flood}: give one")
+        self.encoder, self.inner = encoder, inner
+        self.flood = level or (0.0 if inner is None else inner.flood)
+        self.samples, self.budget = as_whole_number(samples, "samples", 1), as_budget(budget)
+        self._method = Plain() if inner is None else inner
+
+    def collator(
+        self,
+        tokenizer: Any,
+        *,
+        max_length: int | None = None,
+        text_column: str | Sequence[str] | None = None,
+        label_column: str | None = None,
+    ) -> Collator:
+        """A ``collate_fn`` for a DataLoader, or a ``data_collator`` for ``hf.Trainer``, that takes raw texts.
+
+        An example is ``(text, label)``, or a dict whose columns have usual names or are named here: two for a pair.
+        A batch holds the clean encodings, ``labels``, and ``members``, which is not for the model.
+        """
+        return Collator(self.encoder, tokenizer, self.samples, self.budget, max_length, text_column, label_column)
+
+    def attach(
+        self,
+        model: nn.Module,
+        optimizer: torch.optim.Optimizer | None = None,
+        *,
+        embedding: str | nn.Module | None = None,
+    ) -> Self:
+        self._method.attach(model, optimizer, embedding=embedding)
+        return self
+
+    def backward(
+        self, batch: Batch | Callable[[], Any], *, mask: Tensor | None = None, **options: Any
+    ) -> StepStatistics:
+        """As ``Adversary.backward``, for a batch from `collator`."""
+        members = batch.get(_models.MEMBERS) if isinstance(batch, Mapping) else None
+        if not isinstance(batch, Mapping) or not isinstance(members, Members) or mask is not None:
+            raise ValueError(
+                "WorstCase needs the raw texts, and takes no closure or mask: make the batches with "
+                "adversary.collator(tokenizer), as collate_fn or data_collator"
+            )
+        if members.encoder_fingerprint != self.encoder.fingerprint:
+            raise ValueError("the batch was made for another encoder: use this adversary's own collator")
+        worst = self._worst(_models.without_members(batch), members)
+        # `flood` is a plain attribute, which a schedule may have changed.
+        own_level, self._method.flood = self._method.flood, self.flood
+        try:
+            return self._method.backward(worst, **options)
+        finally:
+            self._method.flood = own_level
+
+    def state_dict(self) -> dict[str, Tensor]:
+        return self._method.state_dict()
+
+    def load_state_dict(self, state: Mapping[str, Tensor]) -> None:
+        self._method.load_state_dict(state)
+
+    def _losses(self, logits: Tensor, labels: Tensor, model: nn.Module) -> Tensor:
+        """Anything that rises with each example's loss."""
+        return measure(logits, labels, _models.problem_type(model))[2]
+
+    def _worst(self, batch: dict[str, Any], members: Members) -> dict[str, Any]:
+        if not len(members.examples):
+            return batch
+        device = batch["input_ids"].device
+        others = members.examples.to(device)
+        contested = others.unique()
+        examples = torch.cat([contested, others])
+        inputs = {name: torch.cat([batch[name][contested], rows.to(device)]) for name, rows in members.inputs.items()}
+        # The bare model: a DDP wrapper would wait for ranks whose batches have nothing to choose.
+        model = _models.unwrapped(self._method._attached()[0])
+        candidates = Examples((), inputs, inputs["attention_mask"], batch["labels"].to(device)[examples])
+        with evaluating(model), torch.no_grad(), fast_linear():
+            losses = self._losses(candidates.logits(model), candidates.labels, model)
+        is_own = examples == contested[:, None]
+        rows = torch.where(is_own, losses.to(device), -torch.inf).argmax(1)
+        return batch | {name: batch[name].index_copy(0, contested, values[rows]) for name, values in inputs.items()}

@@ -1,0 +1,225 @@
+"""From a model and a training set to a defended model with its certificate."""
+
+import contextlib
+import copy
+import functools
+import os
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from robustnlp._devices import choose_device
+from robustnlp._files import PathLike
+from robustnlp._quiet import quiet_transformers
+from robustnlp._texts import Input, as_batch, as_list, as_whole_number, parts_of
+from robustnlp.certification._certify import certify
+from robustnlp.classifier._classifier import Classifier
+from robustnlp.data._labels import match_labels
+from robustnlp.encoding._encoder import Encoder
+from robustnlp.training._adversary import Adversary
+from robustnlp.training._step import StepStatistics
+from robustnlp.training._worst_case import WorstCase
+from robustnlp.workflows import _pretrained
+from robustnlp.workflows._fine_tune import Recipe, describe_epoch, fine_tune
+from robustnlp.workflows._monitor import Monitor
+from robustnlp.workflows._output import new_folder
+from robustnlp.workflows._rows import RawTexts, hold_out, stratified_sample
+
+_WATCHED_ROWS = 256
+
+
+class _Data(NamedTuple):
+    texts: list[Input]
+    labels: list[Any] | None
+    for_training: int
+    """The rows after this many were given as held out."""
+
+
+def harden(
+    model: Classifier | PathLike,
+    texts: Iterable[Any],
+    labels: Iterable[Any] | None = None,
+    *,
+    held_out: int | tuple[Iterable[Any], Iterable[Any] | None] = 500,
+    encoder: Encoder | None = None,
+    output: PathLike | None = None,
+    classes: Iterable[str] | None = None,
+    samples: int = 8,
+    inner: Adversary | None = None,
+    flood: float | None = 0.0,
+    epochs: int = 2,
+    batch_size: int = 32,
+    learning_rate: float | None = None,
+    max_length: int | None = None,
+    bfloat16: bool = False,
+    device: str | None = None,
+    seed: int = 0,
+    progress: bool = True,
+    **encoder_options: Any,
+) -> Classifier:
+    """Build an encoder, fine-tune a copy of the model on its worst encodings, and certify it on held-out texts.
+
+    Returns the defended classifier, with the result in its `certificate`.
+
+    Args:
+        model: A single-label Hugging Face `Classifier`, or a model's name or folder. With labels it needs no head.
+        texts: The training texts, or pairs.
+        labels: Class names or indices. Without them the model learns its own answers on the clean texts, and what is
+            certified is that its answer cannot change.
+        held_out: How many rows to keep out of training and of the encoder's corpus, up to a tenth; or other texts and
+            their labels. They choose nothing, so the certificate is a fair estimate for new texts.
+        encoder: By default a defended model's own, or one built on the training texts.
+        output: A new folder for the defended model, its certificate, which quotes the held-out texts, and its curves.
+        classes: The classes' names, in order, for a model given by name. By default, from its head or the labels.
+        samples, inner, flood: As for `WorstCase`. With ``samples=1`` it is plain fine-tuning on the clean encodings.
+        learning_rate: By default 0.03 divided by the model's width: 4e-5 for BERT-base.
+        max_length: In tokens. By default a `Classifier`'s own, or the model's limit, up to 512.
+        bfloat16: Train under autocast. Certification is always in float32.
+        encoder_options: For `Encoder.build`, such as ``decoder=NeuralDecoder(name)``, `surface` or `case`.
+    """
+    recipe = Recipe(epochs, batch_size, learning_rate, bool(bfloat16), seed, bool(progress))
+    data = _read(texts, labels, held_out)
+    size = as_whole_number(held_out, "held_out", 1) if data.for_training == len(data.texts) else 0
+    place = contextlib.nullcontext() if output is None else new_folder(output)
+    with place as folder, quiet_transformers(), torch.random.fork_rng(devices=[]):
+        torch.manual_seed(seed)
+        student = _student(model, data, classes, max_length, device)
+        if (encoder := encoder or student.encoder) is not None and encoder_options:
+            raise ValueError(
+                f"{min(encoder_options)} is for building an encoder, and there is one already: give one of them"
+            )
+        indices, targets = _targets(student, data)
+        rows, held_out_rows = hold_out(indices, data.for_training, size, seed)
+        if encoder is None:
+            encoder = Encoder.build(**{"corpus": [data.texts[row] for row in rows], **encoder_options})
+        defended = student.with_encoder(encoder)
+        tokenizer = defended.tokenizer  # Before the long work, in case it cannot be defended.
+        if folder is not None:
+            encoder._check_savable()
+
+        # Decoding each encoding with a language model would cost more than the training itself.
+        adversary = (_Distilling if labels is None else WorstCase)(
+            encoder._with_ngram_only(), inner, flood=flood, samples=samples
+        )
+        collator = adversary.collator(tokenizer._without_encoder())
+        labelled = RawTexts(collator, data.texts, indices)
+        watched = [stratified_sample(indices, part, _WATCHED_ROWS, seed) or part for part in (rows, held_out_rows)]
+        train_batches, held_out_batches = (labelled.batches(part, batch_size) for part in watched)
+        monitor = Monitor(train_batches, held_out_batches, False, collator=collator, keep_best=None)
+        report = functools.partial(_report, recipe)
+        report(f"training on {len(rows):,} rows, {len(held_out_rows):,} held out, {student.model.device}")
+        training = RawTexts(collator, data.texts, targets)
+        fine_tune(
+            student.model, training, rows, adversary, monitor, recipe, lambda record: report(describe_epoch(record))
+        )
+        student.model.eval()
+
+        defended._certificate = certify(
+            defended,
+            [data.texts[row] for row in held_out_rows],
+            None if data.labels is None else [data.labels[row] for row in held_out_rows],
+            distributed=False,
+            progress=recipe.progress,
+        )
+        if folder is not None:
+            _save_results(folder, defended, monitor)
+    return defended
+
+
+class _Distilling(WorstCase):
+    """For labels that are probabilities."""
+
+    def backward(self, batch: Any, **options: Any) -> StepStatistics:
+        def mean_loss(model: nn.Module, inputs: dict[str, Any]) -> Tensor:
+            labels = inputs.pop("labels")
+            return self._losses(model(**inputs).logits.float(), labels, model).mean()
+
+        return super().backward(batch, compute_loss=mean_loss, **options)
+
+    def _losses(self, logits: Tensor, labels: Tensor, model: nn.Module) -> Tensor:
+        return nn.functional.cross_entropy(logits, labels, reduction="none")
+
+
+def _read(texts: Any, labels: Any, held_out: Any) -> _Data:
+    sets = [("texts", texts, labels)]
+    if isinstance(held_out, tuple | list):
+        if len(held_out) != 2 or isinstance(held_out[0], str) or (held_out[1] is None) != (labels is None):
+            raise ValueError(
+                "held_out is a number of rows, or (texts, labels), with labels if the training set has them"
+            )
+        sets.append(("held-out texts", held_out[0], held_out[1]))
+    all_texts: list[Input] = []
+    all_labels, ends = [], []
+    for name, some_texts, some_labels in sets:
+        inputs = as_batch(some_texts)
+        if not inputs:
+            raise ValueError(f"there are no {name}")
+        if some_labels is not None:
+            some_labels = as_list(some_labels, "labels")
+            if len(some_labels) != len(inputs):
+                raise ValueError(f"there are {len(inputs):,} {name} and {len(some_labels):,} labels")
+            all_labels += some_labels
+        all_texts += inputs
+        ends.append(len(all_texts))
+    if len({len(parts_of(text)) for text in all_texts}) > 1:
+        raise ValueError("there are both single texts and pairs: give one kind")
+    return _Data(all_texts, None if labels is None else all_labels, ends[0])
+
+
+def _student(model: Any, data: _Data, classes: Any, max_length: int | None, device: str | None) -> Classifier:
+    """A classifier of our own, which can be trained without changing the caller's."""
+    if isinstance(model, Classifier):
+        if model._tokenizer is None or model.thresholds is not None:
+            raise ValueError(
+                "harden trains a single-label Hugging Face model: for any other, use WorstCase in your own loop"
+            )
+        network, tokenizer = copy.deepcopy(model.model).float(), copy.deepcopy(model._tokenizer)
+        _pretrained.allow_padding(network, tokenizer)
+        network = network if device is None else network.to(choose_device(device))
+        max_length = max_length or getattr(model._backend, "max_length", None)
+        return Classifier(
+            network, tokenizer, encoder=model.encoder, classes=classes or model.classes, max_length=max_length
+        )
+    if not isinstance(model, str | os.PathLike):
+        raise ValueError(
+            f"model must be a name, a folder or a Classifier(model, tokenizer), not a {type(model).__name__}"
+        )
+    name, chosen = os.fspath(model), choose_device(device)
+    if data.labels is None:
+        return _student(_pretrained.load_teacher(name, device), data, classes, max_length, None)
+    names = _pretrained.class_names(name, data.labels[: data.for_training]) if classes is None else list(classes)
+    network, tokenizer = _pretrained.load_for_training(name, names)
+    length = _pretrained.length_limit(network, tokenizer, max_length)
+    return Classifier(network.to(chosen), tokenizer, max_length=length)
+
+
+def _targets(student: Classifier, data: _Data) -> tuple[list[int], list[Any]]:
+    """Each text's class, and what to train it towards."""
+    if data.labels is None:
+        scores = student.with_encoder(None).scores(data.texts)
+        if not np.isfinite(scores).all():
+            raise ValueError("the model's scores are not finite, so there is nothing to learn from: give labels")
+        return scores.argmax(1).tolist(), list(torch.tensor(scores).softmax(1))
+    indices = match_labels(data.labels, student.classes or ())
+    if len(set(indices[: data.for_training])) < 2:
+        raise ValueError(f"every label is {data.labels[0]!r}, and training needs two classes or more")
+    return indices, indices
+
+
+def _report(recipe: Recipe, line: str) -> None:
+    if recipe.progress:
+        print(f"robustnlp: {line}", file=sys.stderr)
+
+
+def _save_results(folder: Path, defended: Classifier, monitor: Monitor) -> None:
+    assert defended.certificate is not None
+    defended.save(folder)
+    defended.certificate.save(folder / "certificate.json")
+    defended.certificate.save_html(folder / "certificate.html")
+    monitor.save(folder / "curves.json")
+    monitor.plot(folder / "curves.png")
