@@ -24,3 +24,9 @@ def multiplies_coarsely(device: torch.device) -> bool:
     if (precision := getattr(matmul, "fp32_precision", None)) is None:  # Before PyTorch 2.9.
         return torch.get_float32_matmul_precision() != "highest"
     return precision in ("tf32", "bf16")
+
+
+def has_reduced_precision(model: torch.nn.Module) -> bool:
+    parameters = list(model.parameters())
+    is_narrow = any(parameter.dtype not in (torch.float32, torch.float64) for parameter in parameters)
+    return is_narrow or multiplies_coarsely(parameters[0].device)

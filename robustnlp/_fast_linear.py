@@ -39,8 +39,7 @@ def _pays() -> bool:
 class _OneDnnLinear(TorchFunctionMode):
     def __torch_function__(self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None) -> Any:
         if func is torch.nn.functional.linear and not kwargs and not torch.compiler.is_compiling() and _fits(*args):
-            frozen = (value if value is None else value.detach() for value in args[1:])
-            return _FrozenLinear.apply(args[0], *frozen)  # type: ignore[no-untyped-call]
+            return _linear(*args)
         return func(*args, **kwargs or {})
 
 
@@ -54,7 +53,9 @@ def _fits(inputs: Any, weight: Any, bias: Any = None) -> bool:
             and t.layout == torch.strided
             for t in tensors
         )
+        and all(t.is_leaf for t in tensors[1:])  # Weights that were computed may depend on the input.
         and weight.dim() == 2
+        and weight.is_contiguous()
         and inputs.dim() >= 2
         and weight.numel() > 0
         and inputs.shape[-1] == weight.shape[1]
@@ -64,9 +65,16 @@ def _fits(inputs: Any, weight: Any, bias: Any = None) -> bool:
     )
 
 
+def _linear(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    # Autograd forbids changing in place a view that a Function made, so the reshaping is done outside it.
+    rows, bias = inputs.reshape(-1, weight.shape[1]), None if bias is None else bias.detach().contiguous()
+    result: Tensor = _FrozenLinear.apply(rows, weight.detach(), bias)  # type: ignore[no-untyped-call]
+    return result.reshape(*inputs.shape[:-1], len(weight))
+
+
 class _FrozenLinear(torch.autograd.Function):
     @staticmethod
-    def forward(context: Any, inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    def forward(context: Any, inputs: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
         context.weight = weight
         return _product(inputs, weight, bias)
 

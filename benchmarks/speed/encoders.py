@@ -153,13 +153,15 @@ def encode(folder):
     from symspellpy import Verbosity
     from transformers import AutoTokenizer
 
-    encoder, corrector = rn.Encoder.build(), symspell()
+    encoder, corrector = rn.Encoder.build(decoder=None), symspell()
     tokenizer = AutoTokenizer.from_pretrained("google-bert/bert-base-uncased")
     clean = sentences(folder / "train_sentences.tsv")[0]
     misspelt = rn.ED1().sample(clean, seed=0)
+    decoding = rn.Encoder.build(corpus=clean)
     seconds = median_seconds(
         5,
         clean=lambda: encoder.encode(clean),
+        ngram=lambda: decoding.encode(clean),
         tokenizer=lambda: tokenizer(clean),
         misspelt=lambda: encoder.encode(misspelt),
         symspellpy=lambda: [[corrector.lookup(word, Verbosity.TOP) for word in text.split()] for text in misspelt],
@@ -168,6 +170,7 @@ def encode(folder):
     return {
         **{f"{name}, words a second": count / value for name, value in seconds.items()},
         "clean, times the tokenizer": seconds["tokenizer"] / seconds["clean"],
+        "ngram, times the tokenizer": seconds["tokenizer"] / seconds["ngram"],
         "misspelt, times symspellpy": seconds["symspellpy"] / seconds["misspelt"],
     }
 

@@ -65,6 +65,8 @@ def certify(
     if (encoder := classifier.encoder) is None:
         raise ValueError("the classifier has no encoder, so nothing can be certified: give it encoder=Encoder.build()")
     surface, budget, limit = encoder._attacked(surface), as_budget(budget), as_whole_number(limit, "limit", 1)
+    if checkpoint is not None and encoder._content.has_own_decoder:
+        raise ValueError("a checkpoint could not tell if a decoder of your own had changed: leave checkpoint= out")
     inputs = as_batch(texts)
     if not inputs:
         raise ValueError("there are no texts to certify")

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from robustnlp._devices import multiplies_coarsely
+from robustnlp._devices import has_reduced_precision
 from robustnlp._fast_linear import fast_linear
 from robustnlp._texts import Input, parts_of
 from robustnlp.classifier._backend import (
@@ -63,7 +63,7 @@ class TransformerBackend(Backend):
         self.classes = tuple(str(name) for _, name in sorted(model.config.id2label.items()))
         # Decoder models refuse a batch of several unless they have a padding token, used or not.
         self._batch_size = 1 if getattr(model.config, "pad_token_id", 0) is None else batch_size
-        if self._has_reduced_precision():
+        if has_reduced_precision(self.model):
             warnings.warn(
                 "the model runs in reduced precision, where an answer depends on its batch mates, so margins under "
                 f"{REDUCED_PRECISION_TOLERANCE} are not certified: use float32 for exact results",
@@ -77,7 +77,7 @@ class TransformerBackend(Backend):
         ]
 
     def run(self, requests: Sequence[_Request]) -> Scores:
-        self.tolerance = REDUCED_PRECISION_TOLERANCE if self._has_reduced_precision() else FULL_PRECISION_TOLERANCE
+        self.tolerance = REDUCED_PRECISION_TOLERANCE if has_reduced_precision(self.model) else FULL_PRECISION_TOLERANCE
         by_shape = defaultdict(list)
         for index, (names, data) in enumerate(requests):
             by_shape[names, len(data) // 4 // len(names)].append(index)
@@ -143,9 +143,3 @@ class TransformerBackend(Backend):
             )
         scores: Scores = logits.float().cpu().numpy()
         return scores
-
-    def _has_reduced_precision(self) -> bool:
-        parameters = list(self.model.parameters())
-        return multiplies_coarsely(parameters[0].device) or any(
-            parameter.dtype not in (torch.float32, torch.float64) for parameter in parameters
-        )

@@ -20,6 +20,8 @@ _BATCH_TOKENS = {"cpu": 2048}
 _ACCELERATOR_BATCH_TOKENS = 16_384
 _MOST_TOKENS = 256
 _FEWEST_TOKENS = 16
+_PIN_TOLERANCE = 1e-4
+_SAMPLES = ("word", " Word AT About", "Café naïve ﬁ İ 中文 😀", "isn't it’s  a-b, (12.5)!\n\t", " [MASK] <mask> a")
 
 
 class Question(NamedTuple):
@@ -29,13 +31,24 @@ class Question(NamedTuple):
     wanted: list[tuple[int, list[int]]]
 
 
+class Pin(NamedTuple):
+    """A hash of the weights and the tokenizer, and a few logits, which show how the weights are put together."""
+
+    sha256: str
+    logits: tuple[float, ...]
+
+    def matches(self, other: "Pin") -> bool:
+        alike = self.sha256 == other.sha256 and len(self.logits) == len(other.logits)
+        return alike and all(abs(a - b) <= _PIN_TOLERANCE for a, b in zip(self.logits, other.logits, strict=True))
+
+
 class MaskedModel:
     def __init__(self, name: str) -> None:
         try:
             with quiet_transformers(), torch.random.fork_rng(devices=[]), torch.inference_mode(False):
-                tokenizer: Any = transformers.AutoTokenizer.from_pretrained(name)
+                tokenizer: Any = transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False)
                 model, report = transformers.AutoModelForMaskedLM.from_pretrained(
-                    name, dtype=torch.float32, output_loading_info=True
+                    name, dtype=torch.float32, trust_remote_code=False, output_loading_info=True
                 )
         except Exception as error:  # The hub, safetensors and tokenizers each have errors of their own.
             reason = (str(error).strip() or type(error).__name__).splitlines()[0]
@@ -61,7 +74,22 @@ class MaskedModel:
         if self.room < _FEWEST_TOKENS:
             raise ValueError(f"{name} reads only {positions} tokens, too few to decode with")
         self._models = {(torch.device("cpu"), torch.float32): model.eval().requires_grad_(False)}
-        self.digest = _digest(model, tokenizer.get_vocab())
+
+    def pin(self) -> Pin:
+        """It rests on values and behaviour, not on names and settings, which are transformers' to change."""
+        cpu = torch.device("cpu")
+        arrays = (parameter.contiguous().numpy() for parameter in self._models[cpu, torch.float32].parameters())
+        weights = sorted({hashlib.sha256(array.astype("<f4", copy=False).data).hexdigest() for array in arrays})
+        vocabulary = sorted(self._splitter.get_vocab().items())
+        # Pairs of tokens, written together, bring out how longer words are split.
+        joined = [first + second for (first, _), (second, _) in zip(vocabulary[::7], vocabulary[::-5], strict=False)]
+        splits = [self.tokens(text) for text in (*_SAMPLES, *joined)]
+        described = [weights, vocabulary, splits, self.mask_id, self._before, self._after, self.room]
+        ids = [number for _, number in vocabulary if number < self._models[cpu, torch.float32].config.vocab_size]
+        some = ids[:: max(1, len(ids) // 8)][:8]
+        question = Question([*some[:4], self.mask_id, *some[4:]], [(len(some[:4]), some)])
+        ((logits,),) = self.logits([question], cpu, precise=True)
+        return Pin(hashlib.sha256(json.dumps(described).encode()).hexdigest(), tuple(logits.round(5).tolist()))
 
     def tokens(self, text: str) -> list[int]:
         ids: list[int] = self._splitter.encode(text, add_special_tokens=False).ids
@@ -112,12 +140,3 @@ class MaskedModel:
             raise ValueError(f"{type(model).__name__} cannot serve as a decoder: use a model like BERT or RoBERTa")
         result: NDArray[Any] = logits[0].cpu().numpy()
         return result
-
-
-def _digest(model: Any, vocabulary: dict[str, int]) -> str:
-    """Of the weights' values and not their names or order, which are transformers' to change."""
-    parts = {
-        hashlib.sha256(parameter.contiguous().numpy().astype("<f4", copy=False).data).digest()
-        for parameter in model.parameters()
-    }
-    return hashlib.sha256(b"".join(sorted(parts)) + json.dumps(vocabulary, sort_keys=True).encode()).hexdigest()

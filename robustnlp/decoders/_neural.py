@@ -13,7 +13,7 @@ import torch
 from robustnlp._devices import choose_device
 from robustnlp._files import PathLike
 from robustnlp.decoders._draft import Draft, Rules
-from robustnlp.decoders._masked_model import MaskedModel
+from robustnlp.decoders._masked_model import MaskedModel, Pin
 from robustnlp.encoding._decoder import Block, Decoder, Piece
 
 # A copy of the model in a folder of this name, beside an encoder's file, is used in place of the named one.
@@ -23,13 +23,13 @@ _CLOSE_CALL = 2e-3
 _REMEMBERED_BLOCKS = 8192
 _BLOCKS_AT_ONCE = 2048
 _MOST_PASSES = 64
-_STORED_TYPES = {"name": str, "sha256": str, "passes": int, "ngram_weight": float, "settled": float}
+_STORED_TYPES = {"name": str, "sha256": str, "logits": list, "passes": int, "ngram_weight": float, "settled": float}
 
 
 class NeuralDecoder(Decoder):
     """Revises the n-gram decoder's words with a masked language model, in three passes over each text.
 
-    An encoder's file holds the model's name and a hash of its weights and vocabulary, and loads with no other model. A
+    An encoder's file holds the model's name and a hash of its weights and tokenizer, and loads with no other model. A
     close call is worked out again alone and in float64, so a text's words do not depend on its batch mates.
 
     Args:
@@ -45,25 +45,30 @@ class NeuralDecoder(Decoder):
         place = os.path.abspath(name) if os.path.isdir(name) else os.fspath(name)
         choose_device(device)
         model = MaskedModel(place)
-        self.__setstate__((place, model.digest, tuple(Rules()), place, device))
+        self.__setstate__((place, tuple(model.pin()), tuple(Rules()), place, device))
         self._model = model
+
+    def __init_subclass__(cls) -> None:
+        raise TypeError(
+            "an encoder's file could not tell a subclass from NeuralDecoder: subclass Decoder, and call one"
+        )
 
     @property
     def name(self) -> str:
         return self._name
 
     def choose(self, pieces: Sequence[Piece]) -> Sequence[int]:
-        return list(self._remembering([tuple(Piece(tuple(options), tuple(chances)) for options, chances in pieces)])[0])
+        return list(self._choose_all([tuple(Piece(tuple(options), tuple(chances)) for options, chances in pieces)])[0])
 
     def __repr__(self) -> str:
         return f"NeuralDecoder({self._name!r})"
 
     def __getstate__(self) -> tuple[Any, ...]:
-        return self._name, self._digest, tuple(self._rules), self._place, self._device
+        return self._name, tuple(self._pin), tuple(self._rules), self._place, self._device
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
         self._name: str = state[0]
-        self._digest, self._rules, self._place, self._device = state[1], Rules(*state[2]), state[3], state[4]
+        self._pin, self._rules, self._place, self._device = Pin(*state[1]), Rules(*state[2]), state[3], state[4]
         self._model = None
         self._remembered: OrderedDict[Block, tuple[int, ...]] = OrderedDict()
         self._lock, self._process = threading.Lock(), os.getpid()
@@ -74,6 +79,7 @@ class NeuralDecoder(Decoder):
         if not (
             {key: type(value) for key, value in stored.items()} == _STORED_TYPES
             and re.fullmatch("[0-9a-f]{64}", stored["sha256"])
+            and all(type(logit) is float for logit in stored["logits"])
             and 1 <= stored["passes"] <= _MOST_PASSES
             and 0 <= stored["ngram_weight"] <= 100
             and 0 <= stored["settled"] <= 1
@@ -81,16 +87,16 @@ class NeuralDecoder(Decoder):
             raise ValueError("its decoder is malformed")
         decoder = cls.__new__(cls)
         rules = tuple(stored[field] for field in Rules._fields)
-        decoder.__setstate__((stored["name"], stored["sha256"], rules, stored["name"], None))
+        decoder.__setstate__((stored["name"], (stored["sha256"], tuple(stored["logits"])), rules, stored["name"], None))
         return decoder
 
-    def _stored(self) -> dict[str, Any] | None:
-        # A subclass may choose differently.
-        return (
-            {"name": self._name, "sha256": self._digest, **self._rules._asdict()}
-            if type(self) is NeuralDecoder
-            else None
-        )
+    def _stored(self) -> dict[str, Any]:
+        return {
+            "name": self._name,
+            "sha256": self._pin.sha256,
+            "logits": list(self._pin.logits),
+            **self._rules._asdict(),
+        }
 
     def _open(self, folder: str) -> None:
         if os.path.isdir(local := os.path.join(folder, _LOCAL_COPY)):
@@ -108,17 +114,12 @@ class NeuralDecoder(Decoder):
                 model = MaskedModel(self._place)
             except ValueError as error:
                 raise ValueError(f"{error}: {cure}") from error
-            if model.digest != self._digest:
+            if not model.pin().matches(self._pin):
                 raise ValueError(f"{self._place} is not the language model that the encoder was built with: {cure}")
             self._model = model
         return self._model
 
     def _choose_all(self, blocks: Sequence[Block]) -> list[Sequence[int]]:
-        if type(self).choose is not NeuralDecoder.choose:
-            return super()._choose_all(blocks)
-        return self._remembering(blocks)
-
-    def _remembering(self, blocks: Sequence[Block]) -> list[Sequence[int]]:
         if self._process != os.getpid():  # Another thread may have held the lock at the fork.
             self._lock, self._process, self._was_forked = threading.Lock(), os.getpid(), True
         with self._lock:

@@ -4,6 +4,7 @@ import abc
 import hashlib
 import operator
 import pickle
+import secrets
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -22,7 +23,8 @@ class Decoder(abc.ABC):
     """Chooses from context which member of each word's cluster to write. Pass one to `Encoder.build` as `decoder`.
 
     It is shown the clusters and never the spelling, so certificates stand, provided that the same pieces always get the
-    same answer. An encoder with a decoder of your own can be pickled, but not saved: a file holds no code.
+    same answer. An encoder with a decoder of your own can be pickled, but neither saved nor certified with a
+    checkpoint, as a file holds no code.
     """
 
     @abc.abstractmethod
@@ -56,7 +58,7 @@ class Decoder(abc.ABC):
         try:
             return hashlib.sha256(pickle.dumps(self)).hexdigest()
         except (pickle.PicklingError, AttributeError, TypeError):
-            return f"{type(self).__qualname__} at {id(self)}"
+            return secrets.token_hex()
 
     @property
     def _description(self) -> str:

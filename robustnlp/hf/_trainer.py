@@ -1,6 +1,7 @@
 """transformers' Trainer, with an adversary in place of its backward pass."""
 
 import contextlib
+import inspect
 import itertools
 import os
 import random
@@ -39,8 +40,6 @@ class Trainer(transformers.Trainer):
             keeps are put back when training ends.
     """
 
-    _signature_columns: Any
-
     def __init__(
         self,
         *args: Any,
@@ -55,19 +54,14 @@ class Trainer(transformers.Trainer):
         if adversary is not None and not isinstance(adversary, Adversary):
             raise ValueError(f"adversary= takes an Adversary, such as robustnlp.FreeLB(), not {adversary!r}")
         self.adversary, self.embedding, self.monitor = adversary, embedding, monitor
-        arguments = kwargs.get("args", args[1] if len(args) > 1 else None)
-        if adversary is not None and arguments is not None:
-            _check_arguments(arguments)
-        super().__init__(*args, **kwargs)
+        given = inspect.signature(super().__init__).bind(*args, **kwargs).arguments
+        if adversary is not None and given.get("args") is not None:
+            _check_arguments(given["args"])
+        super().__init__(**_with_defence(adversary, given))
         # A classifier's forward takes **kwargs, from which the stock Trainer concludes that its loss is already divided
         # by the accumulation count. BERT's and most others' is not, and flooding needs the plain mean in any case.
         self.model_accepts_loss_kwargs = False
         self._attached_to: nn.Module | None = None
-        if isinstance(adversary, WorstCase) and kwargs.get("data_collator", args[2] if len(args) > 2 else None) is None:
-            if self.processing_class is None:
-                raise ValueError("WorstCase needs the tokenizer: give processing_class=tokenizer")
-            self.data_collator = adversary.collator(self.processing_class)
-        self._defend_the_tokenizer()
         self._unlogged: list[StepStatistics] = []
         if adversary is not None:
             self._check_setup()
@@ -111,18 +105,15 @@ class Trainer(transformers.Trainer):
             self._unlogged.clear()
         super().log(logs, start_time)
 
-    def _defend_the_tokenizer(self) -> None:
-        """A plain one would be saved beside the model, and would serve it undefended."""
-        if isinstance(self.data_collator, Collator):
-            self.processing_class = self.data_collator.tokenizer
-        elif isinstance(self.adversary, WorstCase) and self.processing_class is not None:
-            self.processing_class = self.adversary.collator(self.processing_class).tokenizer
+    def _remove_unused_columns(self, dataset: Any, description: str | None = None) -> Any:
+        if isinstance(self.data_collator, Collator):  # It reads raw texts, which the model does not take.
+            return dataset
+        return super()._remove_unused_columns(dataset, description)
 
-    def _set_signature_columns_if_needed(self) -> None:
-        if self._signature_columns is None:
-            super()._set_signature_columns_if_needed()
-            if isinstance(self.data_collator, Collator):
-                self._signature_columns = [*(self._signature_columns or ()), *self.data_collator.columns]
+    def _get_collator_with_removed_columns(self, data_collator: Any, description: str | None = None) -> Any:
+        if isinstance(data_collator, Collator):
+            return data_collator
+        return super()._get_collator_with_removed_columns(data_collator, description)
 
     def _attach(self, model: Any) -> None:
         if self.adversary is not None:
@@ -209,6 +200,22 @@ class Trainer(transformers.Trainer):
             for name, part in self._stateful().items():
                 load_state(part, os.path.join(checkpoint, name))
         super()._load_optimizer_and_scheduler(checkpoint)
+
+
+def _with_defence(adversary: Adversary | None, given: dict[str, Any]) -> dict[str, Any]:
+    """The stock Trainer's arguments. It and its callbacks would save a plain tokenizer, and so an undefended model."""
+    collator, tokenizer = given.get("data_collator"), given.get("processing_class")
+    if isinstance(adversary, WorstCase) and not isinstance(collator, Collator):
+        if tokenizer is None:
+            raise ValueError("WorstCase needs the tokenizer: give processing_class=tokenizer")
+        own = adversary.collator(tokenizer)
+    elif isinstance(collator, Collator):
+        own = collator
+    else:
+        return given
+    if given.get("args") is None or given["args"].save_strategy != "no":
+        own.encoder._check_savable()
+    return given | {"data_collator": collator or own, "processing_class": own.tokenizer}
 
 
 def _check_arguments(arguments: transformers.TrainingArguments) -> None:

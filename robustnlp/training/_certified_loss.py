@@ -8,9 +8,10 @@ from typing import Any, NamedTuple, Self
 import torch
 from torch import Tensor, nn
 
+from robustnlp._devices import has_reduced_precision
 from robustnlp._fast_linear import fast_linear
 from robustnlp._texts import Input
-from robustnlp.classifier._backend import FULL_PRECISION_TOLERANCE, evaluating
+from robustnlp.classifier._backend import FULL_PRECISION_TOLERANCE, REDUCED_PRECISION_TOLERANCE, evaluating
 from robustnlp.training import _models
 from robustnlp.training._batches import Examples
 from robustnlp.training._collator import Collator, Members
@@ -35,7 +36,7 @@ class CertifiedLoss(NamedTuple):
 class EncodedTexts:
     """Labelled texts with all their encodings, decoded and tokenized once, for scoring epoch after epoch."""
 
-    def __init__(self, collator: Collator, texts: Sequence[Input], labels: Tensor) -> None:
+    def __init__(self, collator: Collator, texts: Sequence[Input], labels: Tensor, as_served: bool) -> None:
         labelled = (labels != IGNORED_LABEL).reshape(len(labels), -1).any(1).cpu()
         self._labels = labels.cpu()[labelled]
         by_length: dict[int, list[tuple[int, bool, dict[str, list[int]]]]] = defaultdict(list)
@@ -46,7 +47,7 @@ class EncodedTexts:
             members = [
                 member for member, _, _ in itertools.islice(reach._choices(), None if exact[-1] else _BRIEF_LOOK)
             ]
-            tokens = collator.tokenize(collator.decode(members, text))
+            tokens = collator.tokenize(collator.decode(members, text, as_served))
             for row, ids in enumerate(tokens["input_ids"]):
                 by_length[len(ids)].append((example, row == 0, {name: rows[row] for name, rows in tokens.items()}))
         self._exact = torch.tensor(exact)
@@ -59,15 +60,16 @@ class EncodedTexts:
         ]
 
     @classmethod
-    def of_batches(cls, collator: Collator, batches: Sequence[Any]) -> Self:
+    def of_batches(cls, collator: Collator, batches: Sequence[Any], as_served: bool) -> Self:
         members = [batch.get(_models.MEMBERS) if isinstance(batch, Mapping) else None for batch in batches]
         if not all(isinstance(m, Members) and m.encoder_fingerprint == collator.encoder.fingerprint for m in members):
             raise ValueError("the monitor's batches were not made by its collator: use that for both loaders")
         texts = [text for batch in batches for text in batch[_models.MEMBERS].texts]
-        return cls(collator, texts, torch.cat([batch["labels"] for batch in batches]))
+        return cls(collator, texts, torch.cat([batch["labels"] for batch in batches]), as_served)
 
     def score(self, model: nn.Module, device: torch.device) -> CertifiedLoss:
         model = _models.unwrapped(model)
+        margin = REDUCED_PRECISION_TOLERANCE if has_reduced_precision(model) else FULL_PRECISION_TOLERANCE
         parts = []
         with evaluating(model), torch.autocast(device.type, enabled=False), fast_linear():
             for examples, is_clean, inputs in self._batches:
@@ -75,7 +77,7 @@ class EncodedTexts:
                 labels = self._labels[examples]
                 logits = Examples((), fields, fields["attention_mask"], labels).logits(model).cpu()
                 losses, right, _ = measure(logits, labels, _models.problem_type(model))
-                parts.append((examples, is_clean, losses, right, right * _is_clear(logits, labels)))
+                parts.append((examples, is_clean, losses, right, right * _is_clear(logits, labels, margin)))
         examples, is_clean, losses, right, proved = (torch.cat(column) for column in zip(*parts, strict=True))
         worst = torch.zeros(len(self._labels)).scatter_reduce(0, examples, losses, "amax")
         certified = self._exact.float().scatter_reduce(0, examples, proved, "amin")
@@ -89,10 +91,10 @@ def _stacked(rows: list[tuple[int, bool, dict[str, Any]]]) -> tuple[Tensor, Tens
     return torch.tensor(examples), torch.tensor(is_clean), inputs
 
 
-def _is_clear(logits: Tensor, labels: Tensor) -> Tensor:
+def _is_clear(logits: Tensor, labels: Tensor, margin: float) -> Tensor:
     """Whether a decision would stand beside any batch mates."""
     logits = logits.reshape(len(logits), -1)
     if labels.numel() == logits.numel():
-        return (logits.abs() > FULL_PRECISION_TOLERANCE).all(1)
+        return (logits.abs() > margin).all(1)
     best = logits.topk(2).values
-    return best[:, 0] - best[:, 1] > FULL_PRECISION_TOLERANCE
+    return best[:, 0] - best[:, 1] > margin

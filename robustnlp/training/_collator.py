@@ -2,7 +2,6 @@
 
 import dataclasses
 import functools
-import itertools
 import random
 from collections.abc import Mapping, Sequence
 from typing import Any, Self
@@ -13,7 +12,7 @@ from torch import Tensor
 from robustnlp._texts import Input, as_input, as_whole_number, parts_of
 from robustnlp.classifier._defended import DefendedTokenizer, defend
 from robustnlp.classifier._transformer import NO_LIMIT, unknown_token
-from robustnlp.data._names import PAIR_NAMES, TEXT_NAMES
+from robustnlp.data._names import PAIR_NAMES, TEXT_NAMES, name_key
 from robustnlp.encoding._encoder import Encoder
 from robustnlp.encoding._reach import Reach
 from robustnlp.training._models import MEMBERS
@@ -68,7 +67,7 @@ class Collator:
         given = (text_column,) if isinstance(text_column, str) else tuple(text_column or ())
         if len(given) > 2:
             raise ValueError(f"text_column names one column, or two for pairs, not {list(given)}")
-        self._text_columns = (given,) if given else _USUAL_COLUMNS
+        self._text_columns = given
         self._label_columns = _LABEL_COLUMNS if label_column is None else (label_column,)
 
     @functools.cached_property
@@ -77,11 +76,6 @@ class Collator:
         defended = defend(self._tokenizer, self.encoder)
         defended.model_max_length = self.max_length or defended.model_max_length
         return defended
-
-    @property
-    def columns(self) -> list[str]:
-        """Those that it may read, and that Trainer must not remove."""
-        return [*itertools.chain(*self._text_columns), *self._label_columns]
 
     def __call__(self, examples: Sequence[Any]) -> dict[str, Any]:
         texts, labels = zip(*map(self._text_and_label, examples), strict=True)
@@ -102,8 +96,10 @@ class Collator:
     def reach(self, text: Input) -> Reach:
         return self.encoder._reach(text, self.budget, self.encoder.surface, self._unknown)
 
-    def decode(self, encodings: Sequence[Input], text: Input) -> list[Input]:
-        """The distinct results, in order. A text that the decoder has counted is decoded as if it had not."""
+    def decode(self, encodings: Sequence[Input], text: Input, as_served: bool = False) -> list[Input]:
+        """The distinct results, in order. For training, a text that the decoder has counted is decoded as if new."""
+        if as_served:
+            return list(dict.fromkeys(self.encoder._decode(encodings, self._unknown)))
         return list(dict.fromkeys(self.encoder._decode_unseen(encodings, self._unknown, text)))
 
     def tokenize(self, decoded: Sequence[Input], **options: Any) -> Any:
@@ -129,10 +125,13 @@ class Collator:
             return as_input(example[0], "an example's text"), example[1]
         if not isinstance(example, Mapping):
             raise ValueError(f"an example must be a dict or (text, label), not {example!r:.60}")
-        columns = next((names for names in self._text_columns if all(name in example for name in names)), None)
+        real = {name_key(str(name)): name for name in example}
+        usual = (tuple(real[key] for key in keys) for keys in _USUAL_COLUMNS if all(key in real for key in keys))
+        columns = self._text_columns or next(usual, ())
+        has_text = columns and all(name in example for name in columns)
         label = next((name for name in self._label_columns if name in example), None)
-        if columns is None or label is None:
-            cure = "keep the raw text, and name it with text_column=" if columns is None else "give label_column="
+        if not has_text or label is None:
+            cure = "give label_column=" if has_text else "keep the raw text, and name it with text_column="
             raise ValueError(f"an example has only the columns {list(example)}: {cure}")
         text = example[columns[0]] if len(columns) == 1 else [example[name] for name in columns]
         return as_input(text, f"the column {columns[0]!r}"), example[label]

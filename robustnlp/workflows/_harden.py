@@ -3,8 +3,10 @@
 import contextlib
 import copy
 import functools
+import inspect
 import os
 import sys
+import warnings
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -20,6 +22,7 @@ from robustnlp._texts import Input, as_batch, as_list, as_whole_number, parts_of
 from robustnlp.certification._certify import certify
 from robustnlp.classifier._classifier import Classifier
 from robustnlp.data._labels import match_labels
+from robustnlp.encoding._corpus import digest
 from robustnlp.encoding._encoder import Encoder
 from robustnlp.training._adversary import Adversary
 from robustnlp.training._step import StepStatistics
@@ -83,6 +86,9 @@ def harden(
         encoder_options: For `Encoder.build`, such as ``decoder=NeuralDecoder(name)``, `surface` or `case`.
     """
     recipe = Recipe(epochs, batch_size, learning_rate, bool(bfloat16), seed, bool(progress))
+    if unknown := encoder_options.keys() - inspect.signature(Encoder.build).parameters.keys():
+        raise TypeError(f"neither harden nor Encoder.build takes {min(unknown)}=")
+    classes = None if classes is None else as_list(classes, "classes")
     data = _read(texts, labels, held_out)
     size = as_whole_number(held_out, "held_out", 1) if data.for_training == len(data.texts) else 0
     place = contextlib.nullcontext() if output is None else new_folder(output)
@@ -95,6 +101,7 @@ def harden(
             )
         indices, targets = _targets(student, data)
         rows, held_out_rows = hold_out(indices, data.for_training, size, seed)
+        rows = _without_copies(data.texts, rows, held_out_rows)
         if encoder is None:
             encoder = Encoder.build(**{"corpus": [data.texts[row] for row in rows], **encoder_options})
         defended = student.with_encoder(encoder)
@@ -113,16 +120,19 @@ def harden(
         monitor = Monitor(train_batches, held_out_batches, False, collator=collator, keep_best=None)
         report = functools.partial(_report, recipe)
         report(f"training on {len(rows):,} rows, {len(held_out_rows):,} held out, {student.model.device}")
+        if adversary.encoder is not encoder:
+            report("training and its figures use the n-gram decoder alone; the certificate uses the whole encoder")
         training = RawTexts(collator, data.texts, targets)
         fine_tune(
             student.model, training, rows, adversary, monitor, recipe, lambda record: report(describe_epoch(record))
         )
         student.model.eval()
 
+        assert defended.classes is not None
         defended._certificate = certify(
             defended,
             [data.texts[row] for row in held_out_rows],
-            None if data.labels is None else [data.labels[row] for row in held_out_rows],
+            None if data.labels is None else [defended.classes[indices[row]] for row in held_out_rows],
             distributed=False,
             progress=recipe.progress,
         )
@@ -181,9 +191,15 @@ def _student(model: Any, data: _Data, classes: Any, max_length: int | None, devi
         network, tokenizer = copy.deepcopy(model.model).float(), copy.deepcopy(model._tokenizer)
         _pretrained.allow_padding(network, tokenizer)
         network = network if device is None else network.to(choose_device(device))
-        max_length = max_length or getattr(model._backend, "max_length", None)
+        own_length = getattr(model._backend, "max_length", None)
+        max_length = own_length if max_length is None else _pretrained.length_limit(network, tokenizer, max_length)
         return Classifier(
-            network, tokenizer, encoder=model.encoder, classes=classes or model.classes, max_length=max_length
+            network,
+            tokenizer,
+            encoder=model.encoder,
+            classes=classes or model.classes,
+            max_length=max_length,
+            tolerance=model._tolerance,
         )
     if not isinstance(model, str | os.PathLike):
         raise ValueError(
@@ -209,6 +225,19 @@ def _targets(student: Classifier, data: _Data) -> tuple[list[int], list[Any]]:
     if len(set(indices[: data.for_training])) < 2:
         raise ValueError(f"every label is {data.labels[0]!r}, and training needs two classes or more")
     return indices, indices
+
+
+def _without_copies(texts: list[Input], rows: list[int], held_out: list[int]) -> list[int]:
+    def key(row: int) -> tuple[int, ...]:
+        return tuple(map(digest, parts_of(texts[row])))
+
+    taken = set(map(key, held_out))
+    kept = [row for row in rows if key(row) not in taken]
+    if not kept:
+        raise ValueError("every training text is also a held-out one: give held-out texts that are new")
+    if len(kept) < len(rows):
+        warnings.warn(f"{len(rows) - len(kept):,} training rows repeat a held-out text, and are left out", stacklevel=3)
+    return kept
 
 
 def _report(recipe: Recipe, line: str) -> None:

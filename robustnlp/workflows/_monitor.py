@@ -46,6 +46,7 @@ class Monitor:
         history: One dict a record: ``epoch``, and ``{train,held_out}_{clean,robust}_{loss,accuracy}``. With a
             collator, also ``{train,held_out}_certified_{loss,accuracy}``, and ``{train,held_out}_unknown_share``: the
             texts with over 1,024 encodings, which count as wrong and whose loss may be higher than was found.
+            Training texts are decoded as in training, without their own counts, so theirs is no certificate.
         best: The record whose weights are kept, or None.
     """
 
@@ -157,7 +158,7 @@ class Monitor:
             figures |= {"robust_loss": scores.loss, "robust_accuracy": scores.accuracy}
         if self.collator is not None:
             if split not in self._encoded:
-                self._encoded[split] = EncodedTexts.of_batches(self.collator, batches)
+                self._encoded[split] = EncodedTexts.of_batches(self.collator, batches, as_served=split == "held_out")
             figures |= self._encoded[split].score(model, next(model.parameters()).device)._asdict()
         return figures
 

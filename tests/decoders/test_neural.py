@@ -51,8 +51,8 @@ def test_nor_on_rounding_when_every_call_is_close(masked_model, monkeypatch):
     def logits(self, questions, device, precise):
         return [[np.array([0, 1e-9]) + (0 if precise else generator.normal(0, 1e-4, 2))] for _ in questions]
 
-    monkeypatch.setattr(MaskedModel, "logits", logits)
     decoder = rn.NeuralDecoder(masked_model)
+    monkeypatch.setattr(MaskedModel, "logits", logits)
     for _ in range(20):
         decoder._remembered.clear()
         assert decoder.choose(pieces) == [1]
@@ -96,6 +96,27 @@ def test_the_file_pins_the_model(tmp_path):
     moved = pickle.loads(pickle.dumps(rn.Encoder.load(tmp_path / "encoder")))
     assert moved == encoder
     assert moved.encode(texts(20)) == encoder.encode(texts(20))
+
+
+@pytest.mark.parametrize(
+    ("file", "old", "new"),
+    [
+        ("tokenizer.json", '"lowercase": true', '"lowercase": false'),
+        ("config.json", '"gelu"', '"gelu_new"'),
+        ("config.json", '"num_attention_heads": 2', '"num_attention_heads": 4'),
+    ],
+)
+def test_and_its_settings(tmp_path, file, old, new):
+    save_masked_model(tmp_path)
+    build(tmp_path).save(tmp_path / "encoder")
+    (tmp_path / file).write_text((tmp_path / file).read_text().replace(old, new))
+    with pytest.raises(ValueError, match="not the language model"):
+        rn.Encoder.load(tmp_path / "encoder")
+
+
+def test_a_subclass_is_refused():
+    with pytest.raises(TypeError, match="subclass Decoder"):
+        type("Mine", (rn.NeuralDecoder,), {})
 
 
 def test_a_version_1_file_gives_the_output_that_it_always_gave():

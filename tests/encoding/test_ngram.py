@@ -183,6 +183,8 @@ def test_a_decoder_of_your_own_pickles_but_is_not_saved(tmp_path):
     assert copy.encode(CORPUS) == encoder.encode(CORPUS) != small().encode(CORPUS)
     with pytest.raises(ValueError, match="holds no code"):
         encoder.save(tmp_path / "encoder")
+    with pytest.raises(ValueError, match="leave checkpoint= out"):
+        rn.certify(rn.Classifier(len, encoder=encoder), CORPUS, checkpoint=tmp_path / "checkpoint")
     assert not list(tmp_path.iterdir())
 
 

@@ -48,6 +48,7 @@ def test_trainer_does_what_a_plain_loop_does_and_saves_the_defence(adversary, tm
     (record,) = trainer.monitor.history
     assert trainer.evaluate()["eval_loss"] == pytest.approx(record["held_out_clean_loss"], abs=1e-4)
     assert record["held_out_certified_loss"] > record["held_out_clean_loss"]
+    assert trainer.callback_handler.processing_class.encoder == adversary.encoder
     trainer.save_model(tmp_path / "saved")
     assert transformers.AutoTokenizer.from_pretrained(tmp_path / "saved").encoder == adversary.encoder
 

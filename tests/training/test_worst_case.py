@@ -90,6 +90,12 @@ def test_training_text_is_decoded_without_its_own_counts():
     assert encoder.encode("wa aunt wa aunt wa") == "wa aunt wa aunt wa"
     assert batch["input_ids"][0].tolist() == tokenizer("wa at wa at wa")["input_ids"]
 
+    model, collator = small_model(), rn.WorstCase(encoder).collator(tokenizer)
+    record = rn.Monitor([batch], [batch], False, collator=collator).record(model)
+    served = torch.tensor(rn.Classifier(model, tokenizer, encoder=encoder).scores(batch["members"].texts))
+    assert record["held_out_clean_loss"] == pytest.approx(-served.log_softmax(1)[0, 0].item(), abs=1e-5)
+    assert record["held_out_clean_loss"] != record["train_clean_loss"]
+
 
 @pytest.mark.parametrize("start", ["fork", "spawn"])
 def test_workers_make_the_same_batches(encoder, start):
@@ -122,6 +128,12 @@ def test_the_monitor_finds_what_certify_and_brute_force_find(encoder):
     assert record["train_certified_accuracy"] <= 0.5
     assert record["held_out_robust_loss"] > record["held_out_clean_loss"]
     assert "held-out, certified" in [line.get_label() for line in monitor.plot().axes[0].lines]
+
+
+@pytest.mark.parametrize("columns", [("text", "text_pair"), ("Sentence1", "Sentence2"), ("premise", "hypothesis")])
+def test_a_pair_is_found_by_its_usual_names(encoder, columns):
+    row = dict(zip(columns, ("at", "wa"), strict=True), label=0)
+    assert rn.WorstCase(encoder).collator(small_tokenizer())([row])["members"].texts == [("at", "wa")]
 
 
 def test_mistakes_are_named(encoder):

@@ -80,6 +80,15 @@ def test_a_neural_decoder_is_kept_and_held_out_texts_can_be_given(folder, masked
     assert hardened.tokenizer.model_max_length == 12
 
 
+@pytest.mark.filterwarnings("ignore:the model's classes are numbers")
+def test_held_out_labels_are_read_as_the_training_labels_were_and_copies_are_left_out(folder):
+    texts, options = data(30)[0], QUICK | {"epochs": 1}
+    with pytest.warns(UserWarning, match="1 training rows repeat a held-out text"):
+        hardened = rn.harden(folder, texts, [1, 2, 3] * 10, held_out=([texts[0].upper(), "at"], [1, 2]), **options)
+    assert [hardened.classes[example.label] for example in hardened.certificate.examples] == ["1", "2"]
+    assert not hardened.encoder._was_in_corpus(texts[0])
+
+
 def test_mistakes_are_named_before_any_training(tmp_path, masked_model):
     texts, labels = data(20)
     encoder = rn.Encoder.build(WEIGHTS)
