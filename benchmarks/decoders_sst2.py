@@ -18,6 +18,7 @@ import torch
 import robustnlp as rn
 
 DISTILBERT = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
+MPNET = "sentence-transformers/all-mpnet-base-v2"
 UNTOUCHED = f"certify --model {DISTILBERT} --data dev.tsv"
 WITH_CORPUS = f"{UNTOUCHED} --corpus train_sentences.tsv --split whitespace"
 RETRAINED = "train --data train_sentences.tsv --split whitespace --bf16"
@@ -29,6 +30,7 @@ ROWS = {
     "roberta": f"{WITH_CORPUS} --decoder FacebookAI/roberta-base",
     "encoded": f"{RETRAINED} --model {DISTILBERT} --method encoded --decoder none",
     "worst-case": f"{RETRAINED} --model {DISTILBERT} --method worst-case",
+    "best": f"{RETRAINED} --model {MPNET} --method worst-case --gamma 0.4 --decoder FacebookAI/roberta-base",
 }
 RESULTS = Path(__file__).resolve().parent / "results" / "decoders_sst2.json"
 

@@ -1,5 +1,7 @@
 import json
 import random
+import re
+from pathlib import Path
 
 import pytest
 import torch
@@ -7,6 +9,7 @@ import transformers
 
 import robustnlp as rn
 from robustnlp.cli import main
+from tests.hf.support import arguments
 from tests.small_transformers import small_model, small_tokenizer
 from tests.training.support import flat_weights
 from tests.worlds import ByNeighbours
@@ -147,3 +150,15 @@ def test_a_flag_of_another_method_is_refused(train, flags):
     status, _, errors = train("--method", *flags)
     assert status != 0
     assert f"has no {flags[1]}" in errors
+
+
+def test_the_samples_in_the_docs_run(folder, tmp_path, monkeypatch):
+    page = (Path(__file__).parents[2] / "docs" / "hardening.md").read_text(encoding="utf-8")
+    (texts, names), model = data(40), small_model()
+    labels = [int(name == "spam") for name in names]
+    rows = [{"text": text, "label": label} for text, label in zip(texts, labels, strict=True)]
+    given = {"torch": torch, "model_name": folder, "texts": texts, "labels": labels, "rows": rows, "held_out": rows[:4]}
+    given |= {"model": model, "tokenizer": small_tokenizer(), "optimizer": torch.optim.SGD(model.parameters())}
+    monkeypatch.chdir(tmp_path)
+    exec("\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)), given | {"args": arguments(tmp_path / "run")})
+    assert all(rn.Classifier.from_pretrained(name).encoder for name in ("defended", "mine"))
