@@ -6,6 +6,9 @@ from robustnlp import _core
 from robustnlp._texts import Input, map_texts
 from robustnlp.encoding._decoder import Block, Decoder, Piece
 
+# A lattice takes a hundred times the memory of its text.
+_LATTICES_AT_ONCE = 2048
+
 
 class Decoding:
     """The n-gram decoder alone or, with a `chooser`, that decoder's choice among the n-gram decoder's candidates."""
@@ -17,6 +20,11 @@ class Decoding:
         """`without` is a text of the corpus whose counts are to be left out."""
         if self._chooser is None:
             return self._ngram.decode(encodings, self._unknown, without)
+        if len(encodings) > _LATTICES_AT_ONCE:
+            starts = range(0, len(encodings), _LATTICES_AT_ONCE)
+            return [
+                text for start in starts for text in self.texts(encodings[start : start + _LATTICES_AT_ONCE], without)
+            ]
         lattices = [self.blocks(encoding, without) for encoding in encodings]
         distinct = list(dict.fromkeys(block for lattice in lattices for block in lattice))
         written = {

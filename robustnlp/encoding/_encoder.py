@@ -4,7 +4,6 @@ import dataclasses
 import functools
 import hashlib
 import os
-import re
 import reprlib
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NoReturn, Self, overload
@@ -17,26 +16,13 @@ from robustnlp._texts import Input, as_budget, as_input, as_text, from_parts, ma
 from robustnlp.encoding import _build, _corpus, _file
 from robustnlp.encoding._decoder import Decoder
 from robustnlp.encoding._decoding import Decoding
-from robustnlp.encoding._explanation import ExplainedWord, Explanation
+from robustnlp.encoding._explanation import Explanation, explain
+from robustnlp.encoding._objective import Objective, objective_of
 from robustnlp.encoding._reach import Reach
-from robustnlp.encoding._weights import shares
 from robustnlp.surfaces._surface import Surface
-from robustnlp.surfaces._typos import ED1, TypoSurface
+from robustnlp.surfaces._typos import TypoSurface
 
 UNKNOWN = "[MASK]"
-
-
-@dataclasses.dataclass(frozen=True)
-class Objective:
-    """What clustering lowers: ``value = gamma * fidelity + (1 - gamma) * stability``.
-
-    `fidelity` is the chance that two draws from a cluster are different words: 0 when nothing is merged. `stability` is
-    the mean number of encodings that a word's typos reach: 1 when no typo matters. Both weigh words by frequency.
-    """
-
-    value: float
-    fidelity: float
-    stability: float
 
 
 class Encoder:
@@ -165,36 +151,12 @@ class Encoder:
 
     def explain(self, text: str) -> Explanation:
         """A table of what happens to each word of a text, and of what typos could make of it."""
-        representatives = self._content.representatives
-        sizes = np.bincount(representatives)
-        explained, spans = [], self.surface.spans(text)
-        for (start, end), output in zip(spans, self._outputs(text, spans), strict=True):
-            word = text[start:end]
-            owner, reach = self._lexicon.owner(word), self._reach(word, None, self.surface, UNKNOWN)
-            explained.append(
-                ExplainedWord(
-                    word=word,
-                    owner=None if owner is None else self._lexicon.word(owner),
-                    output=output,
-                    cluster_size=0 if owner is None else int(sizes[representatives[owner]]),
-                    reach=tuple(str(encoding) for encoding, _, _ in reach._choices()) if reach._complete else None,
-                )
-            )
-        return Explanation(explained)
+        return explain(self, text, UNKNOWN)
 
     @functools.cached_property
     def objective(self) -> Objective:
         """How good the clustering is, over the lexicon."""
-        weights, representatives = shares(self._content.weights), self._content.representatives
-        reach_sizes = self._native.survey(_build.thread_count(None))[1]
-        if isinstance(self.surface, ED1) and self.surface.split == "words":
-            # The survey reads each typo as one word, but deleting the n of rock'n'roll leaves two.
-            for word in re.findall(r"(?m)^.*'.'.*$", self._content.words.decode()):
-                reach_sizes[self._lexicon.owner(word)] = self.reach(word).count
-        cluster_weights = np.bincount(representatives, weights)[representatives]
-        fidelity = float(weights @ (1 - weights / cluster_weights))
-        stability = float(weights @ reach_sizes)
-        return Objective(self.gamma * fidelity + (1 - self.gamma) * stability, fidelity, stability)
+        return objective_of(self)
 
     @property
     def surface(self) -> TypoSurface:
@@ -323,15 +285,6 @@ class Encoder:
 
     def _was_in_corpus(self, text: Input) -> bool:
         return all(_corpus.holds(self._content.corpus, part) for part in parts_of(text))
-
-    def _outputs(self, text: str, spans: list[tuple[int, int]]) -> list[str]:
-        """What `encode` writes for each word. The output is split again, so unknown words lose their brackets."""
-        written = self.encode(text).replace(UNKNOWN, "MASK")
-        alone = [self._undecoded(text[start:end], UNKNOWN) for start, end in spans]
-        found = [written[start:end] for start, end in self.surface.spans(written)]
-        if len(found) != len(alone):
-            return alone
-        return [word if word == UNKNOWN else decoded for word, decoded in zip(alone, found, strict=True)]
 
     def _reach(self, text: Input, budget: int | None, surface: Surface, unknown: str) -> Reach:
         return Reach(self._native, self._decoding(unknown), unknown, surface, text, budget)

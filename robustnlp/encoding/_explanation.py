@@ -2,6 +2,12 @@
 
 import dataclasses
 import html
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+if TYPE_CHECKING:
+    from robustnlp.encoding._encoder import Encoder
 
 
 @dataclasses.dataclass(frozen=True)
@@ -43,3 +49,32 @@ class Explanation(tuple[ExplainedWord, ...]):
             for tag in ["td" if index else "th"]
         )
         return f'<table class="tex2jax_ignore mathjax_ignore">{"".join(f"<tr>{row}</tr>" for row in rows)}</table>'
+
+
+def explain(encoder: "Encoder", text: str, unknown: str) -> Explanation:
+    representatives = encoder._content.representatives
+    sizes = np.bincount(representatives)
+    explained, spans = [], encoder.surface.spans(text)
+    for (start, end), output in zip(spans, _outputs(encoder, text, spans, unknown), strict=True):
+        word = text[start:end]
+        owner, reach = encoder._lexicon.owner(word), encoder._reach(word, None, encoder.surface, unknown)
+        explained.append(
+            ExplainedWord(
+                word=word,
+                owner=None if owner is None else encoder._lexicon.word(owner),
+                output=output,
+                cluster_size=0 if owner is None else int(sizes[representatives[owner]]),
+                reach=tuple(str(encoding) for encoding, _, _ in reach._choices()) if reach._complete else None,
+            )
+        )
+    return Explanation(explained)
+
+
+def _outputs(encoder: "Encoder", text: str, spans: list[tuple[int, int]], unknown: str) -> list[str]:
+    """What `encode` writes for each word. The output is split again, so unknown words lose their brackets."""
+    written = encoder._encode(text, unknown).replace(unknown, "MASK")
+    alone = [encoder._undecoded(text[start:end], unknown) for start, end in spans]
+    found = [written[start:end] for start, end in encoder.surface.spans(written)]
+    if len(found) != len(alone):
+        return alone
+    return [word if word == unknown else decoded for word, decoded in zip(alone, found, strict=True)]
