@@ -26,7 +26,7 @@ class ByNeighbours(rn.Decoder):
 
     def choose(self, pieces):
         generator = random.Random(repr([piece.options for piece in pieces]))
-        return [generator.randrange(len(piece.options)) for piece in pieces]
+        return [generator.choice([*range(n), None]) if (n := len(piece.options)) > 1 else 0 for piece in pieces]
 
 
 def random_word(generator, longest=5):

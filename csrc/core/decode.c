@@ -14,7 +14,6 @@ size_t rn_block_end(const rn_characters *characters, rn_text text, size_t start)
 void rn_decoding_free(rn_decoding *decoding) {
     free(decoding->left_out.items);
     free(decoding->tokens.items);
-    free(decoding->path.items);
     free(decoding->chances.items);
 }
 
@@ -42,74 +41,6 @@ static inline void normalise(double *chances, unsigned count) {
     double scale = 1 / total;
     for (unsigned i = 0; i < count; i++)
         chances[i] *= scale;
-}
-
-/* Replaces the chances of the best paths to each candidate by those to the next token's. */
-static void extend_paths(const rn_transition *transition, double *paths, uint8_t *previous) {
-    uint8_t best = 0;
-    for (uint8_t i = 1; i < transition->first_count; i++)
-        if (paths[i] * transition->backoff[i] > paths[best] * transition->backoff[best])
-            best = i;
-    double extended[RN_MAX_CANDIDATES];
-    for (unsigned j = 0; j < transition->second_count; j++) {
-        extended[j] = paths[best] * transition->backoff[best] * transition->own[j];
-        previous[j] = best;
-    }
-    for (unsigned pair = 0; pair < transition->pair_count; pair++) {
-        uint8_t i = transition->pairs[pair].first, j = transition->pairs[pair].second;
-        double chance = paths[i] * (transition->backoff[i] * transition->own[j] + transition->pairs[pair].extra);
-        if (chance > extended[j]) {
-            extended[j] = chance;
-            previous[j] = i;
-        }
-    }
-    memcpy(paths, extended, transition->second_count * sizeof *paths);
-    normalise(paths, transition->second_count);
-}
-
-/* Viterbi's algorithm. The first and the last token have one candidate each. */
-static rn_status find_best_path(rn_decoding *decoding, rn_cancel *cancel) {
-    size_t count = decoding->tokens.length;
-    RN_TRY(RN_RESERVE(&decoding->path, count));
-    rn_path_step *path = decoding->path.items;
-    double paths[RN_MAX_CANDIDATES] = {1};
-    rn_transition transition;
-    for (size_t position = 1; position < count; position++) {
-        RN_TRY(rn_cancel_check_sometimes(cancel, position));
-        transition_to(decoding, position, &transition);
-        extend_paths(&transition, paths, path[position].previous);
-    }
-    path[count - 1].chosen = 0;
-    for (size_t position = count - 1; position > 0; position--)
-        path[position - 1].chosen = path[position].previous[path[position].chosen];
-    return RN_OK;
-}
-
-static rn_status write_path(const rn_decoding *decoding, rn_text block, rn_bytes *out) {
-    size_t copied = 0;
-    for (size_t position = 0; position < decoding->tokens.length; position++) {
-        const rn_token *token = &decoding->tokens.items[position];
-        rn_candidates candidates = rn_candidates_of(decoding->model, token->number);
-        if (candidates.count == 1)
-            continue;
-        RN_TRY(rn_append(out, rn_slice(block, copied, token->span.start)));
-        RN_TRY(rn_append_word(decoding->model->encoder, candidates.tokens[decoding->path.items[position].chosen],
-                              rn_slice(block, token->span.start, token->span.end), out));
-        copied = token->span.end;
-    }
-    return rn_append(out, rn_slice(block, copied, block.length));
-}
-
-rn_status rn_decode_text(rn_decoding *decoding, rn_text encoding, rn_bytes *out, rn_cancel *cancel) {
-    const rn_characters *characters = &decoding->model->encoder->lexicon->surface->characters;
-    for (rn_span block = {0, 0}; block.end < encoding.length;) {
-        RN_TRY(block.end > 0 ? rn_cancel_check(cancel) : RN_OK);
-        block = (rn_span){block.end, rn_block_end(characters, encoding, block.end)};
-        RN_TRY(read_block(decoding, encoding, block, cancel));
-        RN_TRY(find_best_path(decoding, cancel));
-        RN_TRY(write_path(decoding, rn_slice(encoding, block.start, block.end), out));
-    }
-    return RN_OK;
 }
 
 static void sum_forward(const rn_transition *transition, const double *before, double *after) {
@@ -154,6 +85,38 @@ rn_status rn_weigh_block(rn_decoding *decoding, rn_text encoding, rn_span block,
         for (unsigned i = 0; i < transition.first_count; i++)
             rows[position - 1].chances[i] *= before.chances[i];
         normalise(rows[position - 1].chances, transition.first_count);
+    }
+    return RN_OK;
+}
+
+static rn_status write_block(const rn_decoding *decoding, rn_text block, rn_bytes *out) {
+    size_t copied = 0;
+    for (size_t position = 0; position < decoding->tokens.length; position++) {
+        const rn_token *token = &decoding->tokens.items[position];
+        rn_candidates candidates = rn_candidates_of(decoding->model, token->number);
+        if (candidates.count == 1)
+            continue;
+        const double *chances = decoding->chances.items[position].chances;
+        unsigned best = 0;
+        for (unsigned i = 1; i < candidates.count; i++)
+            best = chances[i] > chances[best] ? i : best;
+        RN_TRY(rn_append(out, rn_slice(block, copied, token->span.start)));
+        RN_TRY(chances[best] < decoding->confidence
+                   ? rn_append(out, decoding->unknown)
+                   : rn_append_word(decoding->model->encoder, candidates.tokens[best],
+                                    rn_slice(block, token->span.start, token->span.end), out));
+        copied = token->span.end;
+    }
+    return rn_append(out, rn_slice(block, copied, block.length));
+}
+
+rn_status rn_decode_text(rn_decoding *decoding, rn_text encoding, rn_bytes *out, rn_cancel *cancel) {
+    const rn_characters *characters = &decoding->model->encoder->lexicon->surface->characters;
+    for (rn_span block = {0, 0}; block.end < encoding.length;) {
+        RN_TRY(block.end > 0 ? rn_cancel_check(cancel) : RN_OK);
+        block = (rn_span){block.end, rn_block_end(characters, encoding, block.end)};
+        RN_TRY(rn_weigh_block(decoding, encoding, block, cancel));
+        RN_TRY(write_block(decoding, rn_slice(encoding, block.start, block.end), out));
     }
     return RN_OK;
 }

@@ -16,23 +16,19 @@ typedef struct {
     double chances[RN_MAX_CANDIDATES];
 } rn_chances;
 
-typedef struct {
-    uint8_t previous[RN_MAX_CANDIDATES], chosen;
-} rn_path_step;
-
-/* One thread's work. Set `model` and `unknown`, and zero the rest. */
+/* One thread's work. Set the first three fields, and zero the rest. */
 typedef struct {
     const rn_ngram *model;
     rn_text unknown;
+    double confidence; /* A word whose chance is lower is written as `unknown`. */
     rn_left_out left_out;
     rn_tokens tokens;
-    RN_VECTOR(rn_path_step) path;
     RN_VECTOR(rn_chances) chances;
 } rn_decoding;
 
 void rn_decoding_free(rn_decoding *decoding);
 
-/* Appends an encoding with the likeliest sequence of words in place of its representatives. */
+/* Appends an encoding with the likeliest word, given its whole block, in place of each representative. */
 rn_status rn_decode_text(rn_decoding *decoding, rn_text encoding, rn_bytes *out, rn_cancel *cancel);
 
 /* Fills `tokens`, whose spans count from the block's start, and for each the chances of its candidates. */

@@ -14,12 +14,12 @@ static bool is_sane(rn_smoothing smoothing) {
            is_between(smoothing.corpus_share, 0, 1) && is_between(smoothing.break_chance, LEAST_CHANCE, 1);
 }
 
-static void list_candidates(rn_ngram *model, uint32_t token_count) {
+static void list_candidates(rn_ngram *model, const float *priors, uint32_t token_count) {
     uint32_t *starts = model->candidate_starts;
     for (uint32_t token = 0; token < token_count; token++) {
-        uint32_t *size = &starts[rn_cluster_of(model->encoder, token) + 1];
-        model->tokens[token].place = (uint8_t)*size;
-        *size += *size < RN_MAX_CANDIDATES;
+        uint32_t cluster = rn_cluster_of(model->encoder, token), *size = &starts[cluster + 1];
+        bool is_full = *size == RN_MAX_CANDIDATES || (token != cluster && priors[cluster] == RN_KEPT);
+        model->tokens[token].place = is_full ? RN_MAX_CANDIDATES : (uint8_t)(*size)++;
     }
     for (uint32_t token = 0; token < token_count; token++)
         starts[token + 1] += starts[token];
@@ -72,11 +72,11 @@ rn_status rn_ngram_init(rn_ngram *model, const rn_encoder *encoder, rn_smoothing
         return RN_NO_MEMORY;
     if (bigram_count > 0)
         memcpy(model->bigrams, bigrams, bigram_count * sizeof *bigrams);
-    list_candidates(model, token_count);
+    list_candidates(model, priors, token_count);
     RN_TRY(add_up(model, token_count, bigram_count, cancel));
     for (uint32_t token = 0; token < token_count; token++) {
         rn_token_counts *counts = &model->tokens[token];
-        counts->prior = token == rn_break_token(encoder->lexicon) ? 0 : priors[token];
+        counts->prior = token == rn_break_token(encoder->lexicon) || priors[token] == RN_KEPT ? 0 : priors[token];
         if (!is_between(counts->prior, 0, 1))
             return RN_BAD_BIGRAMS;
         double total = counts->general_scale, strength = smoothing.general_strength + counts->general_backoff;

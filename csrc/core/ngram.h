@@ -8,6 +8,8 @@
 #include "core/bigrams.h"
 
 #define RN_MAX_CANDIDATES 16
+/* In place of the prior of a word that is to be its cluster's only candidate, and so needs none. */
+#define RN_KEPT (-1.0f)
 
 typedef struct {
     double discount;         /* Taken from each count of the corpus. */
@@ -38,7 +40,7 @@ typedef struct {
 } rn_ngram;
 
 /* Copies and checks everything, so the arguments may come from a file. `priors` has each word's probability in the
- * language at large. Free the model whatever the status. */
+ * language at large, or RN_KEPT. Free the model whatever the status. */
 rn_status rn_ngram_init(rn_ngram *model, const rn_encoder *encoder, rn_smoothing smoothing, const float *priors,
                         const rn_bigram *bigrams, size_t bigram_count, rn_cancel *cancel);
 void rn_ngram_free(rn_ngram *model);

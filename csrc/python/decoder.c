@@ -87,8 +87,8 @@ static PyObject *decode(PyObject *self, PyObject *arguments) {
     PyObject *encodings;
     rn_decoding decoding = {.model = model_of(self)};
     rn_text without;
-    if (!PyArg_ParseTuple(arguments, "O!O&O&", &PyTuple_Type, &encodings, rn_to_text, &decoding.unknown, rn_to_text,
-                          &without))
+    if (!PyArg_ParseTuple(arguments, "O!dO&O&", &PyTuple_Type, &encodings, &decoding.confidence, rn_to_text,
+                          &decoding.unknown, rn_to_text, &without))
         return NULL;
     rn_status status = leave_out(&decoding, without);
     PyObject *result = status == RN_OK ? rn_convert_texts(encodings, decode_one, &decoding) : rn_raise(status);

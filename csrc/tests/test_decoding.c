@@ -37,6 +37,8 @@ static void check_decoding(const rn_ngram *model, rn_text text, rn_text without)
     OK(rn_decode_text(&decoding, rn_view(&encoded), &decoded, NULL));
     OK(rn_encode(model->encoder, rn_view(&decoded), UNKNOWN, &again, NULL));
     CHECK(rn_text_equal(rn_view(&again), rn_view(&encoded)));
+    decoding.confidence = 0.5;
+    OK(rn_decode_text(&decoding, rn_view(&encoded), &decoded, NULL));
     OK(rn_weigh_block(&decoding, rn_view(&encoded), (rn_span){0, encoded.length}, NULL));
     for (size_t position = 0; position < decoding.tokens.length; position++) {
         double total = 0;
@@ -56,7 +58,7 @@ static void check_world(const rn_lexicon *lexicon, uint64_t seed) {
     float priors[WORDS];
     for (uint32_t word = 0; word < WORDS; word++) {
         representatives[word] = word < clusters ? word : (uint32_t)rn_random_below(&random, clusters);
-        priors[word] = (float)rn_random_below(&random, 3) / 100;
+        priors[word] = rn_random_below(&random, 9) ? (float)rn_random_below(&random, 3) / 100 : RN_KEPT;
     }
     rn_encoder encoder;
     OK(rn_encoder_init(&encoder, lexicon, representatives, seed % 2));

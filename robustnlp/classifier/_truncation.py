@@ -51,6 +51,8 @@ def visible_part(reach: Reach, tokenizer: Any, max_length: int) -> Reach:
     data = [part.encode() for part in parts]
     if any(text.split() != [text] for slot in reach._slots for text in _variants(data[slot.part], slot)):
         return reach
+    if reach._decoding is not None and reach._decoding.unknown.split() != [reach._decoding.unknown]:
+        return reach
     measured = [
         _measure(tokenizer, reach._decoding, part, [slot for slot in reach._slots if slot.part == i])
         for i, part in enumerate(parts)
@@ -107,7 +109,7 @@ def _measure(tokenizer: Any, decoding: Decoding | None, text: str, slots: list[S
 
 def _with_decodings(decoding: Decoding, end: int, variants: list[str], complete: bool) -> tuple[int, list[str], bool]:
     """The stretch with everything that a decoder could make of each variant, in any context."""
-    choices = [[piece.options for block in decoding.blocks(variant) for piece in block] for variant in variants]
+    choices = [decoding.options(variant) for variant in variants]
     if not complete or sum(math.prod(map(len, options)) for options in choices) > _MAX_VARIANTS:
         return end, variants[:1], False
     return end, [variants[0], *("".join(choice) for options in choices for choice in itertools.product(*options))], True

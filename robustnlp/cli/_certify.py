@@ -4,6 +4,7 @@ import argparse
 import json
 import sys
 
+from robustnlp._quiet import quiet_transformers
 from robustnlp.certification._certify import certify, class_indices
 from robustnlp.classifier._classifier import Classifier
 from robustnlp.cli._data_options import add_data_arguments, load_dataset
@@ -65,7 +66,8 @@ def run(arguments: argparse.Namespace) -> int:
     assert classifier.classes is not None
     requirements = [(_class_named(name, classifier.classes, arguments), share) for name, share in arguments.fail_under]
     if arguments.save is not None and is_first_process():
-        classifier.save(arguments.save)  # Before the long run, in case it cannot be done.
+        with quiet_transformers():
+            classifier.save(arguments.save)  # Before the long run, in case it cannot be done.
     result = certify(
         classifier,
         dataset.texts,

@@ -12,7 +12,7 @@ from robustnlp.encoding._encoder import Encoder
 from robustnlp.surfaces._typos import ED1, Permutation, TypoSurface
 
 _SURFACES: dict[str, type[TypoSurface]] = {"ed1": ED1, "permutation": Permutation}
-_BUILD_FLAGS = ("corpus", "weights", "preset", "size", "gamma", "case", "keep", "decoder", "vectors")
+_BUILD_FLAGS = ("corpus", "weights", "preset", "size", "gamma", "case", "keep", "decoder", "confidence", "vectors")
 
 
 def add_encoder_arguments(parser: argparse.ArgumentParser, preset: bool = True) -> None:
@@ -35,6 +35,9 @@ def add_encoder_arguments(parser: argparse.ArgumentParser, preset: bool = True) 
         "--decoder",
         metavar="ngram|none|MODEL",
         help="what chooses words from context; MODEL is a masked language model (default: ngram)",
+    )
+    build.add_argument(
+        "--confidence", type=float, help="write less probable words as unknown (default: 0.5 with a corpus, else 0)"
     )
     build.add_argument("--vectors", metavar="FILE", help="word vectors as text, so that like words merge more readily")
 

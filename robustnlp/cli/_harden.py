@@ -10,7 +10,7 @@ from robustnlp.data._dataset import Dataset
 METHODS = ("worst-case", "encoded")
 OWN_FLAGS = (
     *("encoder", "samples", "no_labels", "surface", "split", "edit_links"),
-    *("corpus", "weights", "size", "gamma", "case", "keep", "decoder", "vectors"),
+    *("corpus", "weights", "size", "gamma", "case", "keep", "decoder", "confidence", "vectors"),
 )
 
 

@@ -1,5 +1,6 @@
 """One block of text as a masked language model revises it."""
 
+import math
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -24,10 +25,11 @@ class Rules(NamedTuple):
 class Draft:
     """It starts from the n-gram decoder's likeliest word at each place."""
 
-    def __init__(self, block: Block, rules: Rules, tokenize: Callable[[str], list[int]]) -> None:
-        self._rules = rules
+    def __init__(self, block: Block, rules: Rules, confidence: float, tokenize: Callable[[str], list[int]]) -> None:
+        self._rules, self._least_score = rules, math.log(confidence) if confidence else -math.inf
         self._probabilities = [np.maximum(piece.probabilities, 1e-300) for piece in block]
-        self.chosen = [int(probabilities.argmax()) for probabilities in self._probabilities]
+        self._chosen = [int(probabilities.argmax()) for probabilities in self._probabilities]
+        self._is_doubtful = [len(piece.options) > 1 and max(piece.probabilities) < confidence for piece in block]
         self._tokens = []
         space = ""
         for piece in block:
@@ -42,6 +44,12 @@ class Draft:
             if len(self._short[place]) > 1 and probabilities.max() < rules.settled
         ]
 
+    @property
+    def choices(self) -> tuple[int | None, ...]:
+        return tuple(
+            None if doubtful else index for index, doubtful in zip(self._chosen, self._is_doubtful, strict=True)
+        )
+
     def questions(self, turn: int, mask_id: int, room: int) -> list[tuple[Question, list[int]]]:
         """A pass's questions, each with the places that it asks about. There is one, unless the block is too long."""
         masked = set(self._open[turn :: self._rules.passes])
@@ -50,7 +58,7 @@ class Draft:
         for place, options in enumerate(self._tokens):
             if place in masked:
                 windows.setdefault(len(tokens) // room, []).append((place, len(tokens) % room))
-            tokens += [mask_id] if place in masked else options[self.chosen[place]]
+            tokens += [mask_id] if place in masked else options[self._chosen[place]]
         return [
             (
                 Question(
@@ -63,7 +71,7 @@ class Draft:
         ]
 
     def revise(self, places: Sequence[int], logits: Sequence[NDArray[np.float64]]) -> float:
-        """Choose again at these places. Returns the least margin by which a word won."""
+        """Choose again at these places. Returns the least margin by which anything was decided."""
         margin = np.inf
         for place, short_logits in zip(places, logits, strict=True):
             scores, short = np.log(self._probabilities[place]), self._short[place]
@@ -72,7 +80,8 @@ class Draft:
             if not np.isfinite(scores).all():
                 raise ValueError("the decoder's language model gave scores that are not finite")
             # Two longer words' scores owe nothing to the model, so a tie between them is no doubt.
-            self.chosen[place] = best = int(scores.argmax())
+            self._chosen[place] = best = int(scores.argmax())
             rivals = np.delete(scores, best) if best in short else scores[short]
-            margin = min(margin, scores[best] - rivals.max())
+            self._is_doubtful[place] = bool(scores[best] < self._least_score)
+            margin = min(margin, scores[best] - rivals.max(), abs(scores[best] - self._least_score))
         return float(margin)

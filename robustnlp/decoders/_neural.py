@@ -57,8 +57,9 @@ class NeuralDecoder(Decoder):
     def name(self) -> str:
         return self._name
 
-    def choose(self, pieces: Sequence[Piece]) -> Sequence[int]:
-        return list(self._choose_all([tuple(Piece(tuple(options), tuple(chances)) for options, chances in pieces)])[0])
+    def choose(self, pieces: Sequence[Piece]) -> Sequence[int | None]:
+        block = tuple(Piece(tuple(options), tuple(chances)) for options, chances in pieces)
+        return list(self._choose_all([block], 0.0)[0])
 
     def __repr__(self) -> str:
         return f"NeuralDecoder({self._name!r})"
@@ -70,7 +71,7 @@ class NeuralDecoder(Decoder):
         self._name: str = state[0]
         self._pin, self._rules, self._place, self._device = Pin(*state[1]), Rules(*state[2]), state[3], state[4]
         self._model = None
-        self._remembered: OrderedDict[Block, tuple[int, ...]] = OrderedDict()
+        self._remembered: OrderedDict[tuple[Block, float], tuple[int | None, ...]] = OrderedDict()
         self._lock, self._process = threading.Lock(), os.getpid()
         self._was_forked = False
 
@@ -119,34 +120,35 @@ class NeuralDecoder(Decoder):
             self._model = model
         return self._model
 
-    def _choose_all(self, blocks: Sequence[Block]) -> list[Sequence[int]]:
+    def _choose_all(self, blocks: Sequence[Block], confidence: float) -> list[Sequence[int | None]]:
         if self._process != os.getpid():  # Another thread may have held the lock at the fork.
             self._lock, self._process, self._was_forked = threading.Lock(), os.getpid(), True
         with self._lock:
-            known = {block: self._remembered.pop(block) for block in blocks if block in self._remembered}
-            new = [block for block in blocks if block not in known]
+            known = {block: self._remembered.pop((block, confidence), None) for block in blocks}
+            new = [block for block in blocks if known[block] is None]
             for start in range(0, len(new), _BLOCKS_AT_ONCE):
                 some = new[start : start + _BLOCKS_AT_ONCE]
-                known.update(zip(some, self._decode(some), strict=True))
-            self._remembered.update(known)
+                known.update(zip(some, self._decode(some, confidence), strict=True))
+            answers = {(block, confidence): chosen for block, chosen in known.items() if chosen is not None}
+            self._remembered.update(answers)
             while len(self._remembered) > _REMEMBERED_BLOCKS:
                 self._remembered.popitem(last=False)
-        return [known[block] for block in blocks]
+        return [answers[block, confidence] for block in blocks]
 
-    def _decode(self, blocks: list[Block]) -> list[tuple[int, ...]]:
+    def _decode(self, blocks: list[Block], confidence: float) -> list[tuple[int | None, ...]]:
         model = self._loaded()
         # CUDA does not survive a fork, and each worker would hold a copy of the model on the GPU.
         in_worker = self._was_forked or torch.utils.data.get_worker_info() is not None
         device = choose_device("cpu" if in_worker else self._device)
         tokenize = functools.cache(model.tokens)
-        drafts = [Draft(block, self._rules, tokenize) for block in blocks]
+        drafts = [Draft(block, self._rules, confidence, tokenize) for block in blocks]
         for turn in range(self._rules.passes):
             asked = [(draft, *entry) for draft in drafts for entry in draft.questions(turn, model.mask_id, model.room)]
             answers = model.logits([question for _, question, _ in asked], device, precise=False)
             for (draft, question, places), logits in zip(asked, answers, strict=True):
                 if draft.revise(places, logits) < _CLOSE_CALL:
                     draft.revise(places, model.logits([question], device, precise=True)[0])
-        return [tuple(draft.chosen) for draft in drafts]
+        return [draft.choices for draft in drafts]
 
 
 # Pickles name a class by its module, and must outlive any rearrangement of the private ones.

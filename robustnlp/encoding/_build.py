@@ -38,10 +38,12 @@ class Settings:
     case: str
     credit: str
     decoder: Decoder | str | None
+    confidence: float
 
     def __post_init__(self) -> None:
-        if not isinstance(self.gamma, numbers.Real) or not 0 <= float(self.gamma) <= 1:
-            raise ValueError(f"gamma must lie between 0 and 1, not {self.gamma!r}")
+        for name, value in (("gamma", self.gamma), ("confidence", self.confidence)):
+            if not isinstance(value, numbers.Real) or not 0 <= float(value) <= 1:
+                raise ValueError(f"{name} must lie between 0 and 1, not {value!r}")
         if self.case not in ("lower", "keep"):
             raise ValueError(f"case must be 'lower' or 'keep', not {self.case!r}")
         if len(as_text(self.credit, "credit")) > _MAX_CREDIT_LENGTH:
@@ -96,7 +98,8 @@ def build(
         kept[lexicon.owner(word)] = True
     table = no_vectors(len(kept)) if vectors is None else vector_table(vectors, ranking.word_list())
     representatives = lexicon.cluster(float(settings.gamma), kept, *table, threads)
-    content = _content(settings, lexicon, ranking, representatives, general, texts)
+    priors = np.where(kept, _ngram.KEPT, _weights.shares_in(general, ranking))
+    content = _content(settings, lexicon, ranking, representatives, priors, texts)
     return dataclasses.replace(
         content, credit=f"{english_credit} {content.credit}".strip(), used_vectors=vectors is not None
     ), lexicon
@@ -118,7 +121,7 @@ def from_clusters(settings: Settings, clusters: Any, weights: Any) -> tuple[Cont
                 raise ValueError(f"{word!r} {problem}")
             ranks.append(unplaced.pop(word))
         representatives[ranks] = min(ranks, default=0)
-    return _content(settings, lexicon, ranking, representatives, ranking, []), lexicon
+    return _content(settings, lexicon, ranking, representatives, _weights.shares(ranking.weights), []), lexicon
 
 
 def _as_words(words: Any, name: str) -> list[Any]:
@@ -130,7 +133,7 @@ def _content(
     lexicon: _core.Lexicon,
     ranking: _weights.Ranking,
     representatives: NDArray[np.uint32],
-    general: _weights.Ranking,
+    priors: NDArray[np.float64],
     corpus: list[str],
 ) -> Content:
     representatives.flags.writeable = False
@@ -138,7 +141,7 @@ def _content(
     counts, credit = None, settings.credit
     if settings.decoder is not None:
         clusters = _core.Encoder(lexicon, representatives, False)
-        counts, bigram_credit = _ngram.count(clusters, _weights.shares_in(general, ranking), texts)
+        counts, bigram_credit = _ngram.count(clusters, priors, texts, float(settings.confidence))
         credit = f"{credit} {bigram_credit}".strip()
     return Content(
         surface=settings.surface,

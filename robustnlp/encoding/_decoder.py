@@ -28,17 +28,21 @@ class Decoder(abc.ABC):
     """
 
     @abc.abstractmethod
-    def choose(self, pieces: Sequence[Piece]) -> Sequence[int]:
-        """The index of one option for each piece. Joined, the pieces are a text, or up to 64 words of a long one."""
+    def choose(self, pieces: Sequence[Piece]) -> Sequence[int | None]:
+        """For each piece the index of an option or, where there are several, None to write the word as unknown.
 
-    def _choose_all(self, blocks: Sequence[Block]) -> list[Sequence[int]]:
+        Joined, the pieces are a text, or up to 64 words of a long one.
+        """
+
+    def _choose_all(self, blocks: Sequence[Block], confidence: float) -> list[Sequence[int | None]]:
         # One block at a time, so that no answer can depend on its batch mates.
         return [self._checked(self.choose(block), block) for block in blocks]
 
-    def _checked(self, chosen: Any, block: Block) -> list[int]:
+    def _checked(self, chosen: Any, block: Block) -> list[int | None]:
         try:
-            indices = [operator.index(index) for index in chosen]
-            if all(0 <= index < len(piece.options) for index, piece in zip(indices, block, strict=True)):
+            indices = [None if index is None else operator.index(index) for index in chosen]
+            counts = zip(indices, (len(piece.options) for piece in block), strict=True)
+            if all(count > 1 if index is None else 0 <= index < count for index, count in counts):
                 return indices
         except (TypeError, ValueError):
             pass

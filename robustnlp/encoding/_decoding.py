@@ -13,13 +13,13 @@ _LATTICES_AT_ONCE = 2048
 class Decoding:
     """The n-gram decoder alone or, with a `chooser`, that decoder's choice among the n-gram decoder's candidates."""
 
-    def __init__(self, ngram: _core.Decoder, chooser: Decoder | None, unknown: str) -> None:
-        self._ngram, self._chooser, self._unknown = ngram, chooser, unknown
+    def __init__(self, ngram: _core.Decoder, chooser: Decoder | None, confidence: float, unknown: str) -> None:
+        self._ngram, self._chooser, self._confidence, self.unknown = ngram, chooser, confidence, unknown
 
     def texts(self, encodings: tuple[str, ...], without: str = "") -> list[str]:
         """`without` is a text of the corpus whose counts are to be left out."""
         if self._chooser is None:
-            return self._ngram.decode(encodings, self._unknown, without)
+            return self._ngram.decode(encodings, self._confidence, self.unknown, without)
         if len(encodings) > _LATTICES_AT_ONCE:
             starts = range(0, len(encodings), _LATTICES_AT_ONCE)
             return [
@@ -28,8 +28,11 @@ class Decoding:
         lattices = [self.blocks(encoding, without) for encoding in encodings]
         distinct = list(dict.fromkeys(block for lattice in lattices for block in lattice))
         written = {
-            block: "".join(piece.options[index] for piece, index in zip(block, chosen, strict=True))
-            for block, chosen in zip(distinct, self._chooser._choose_all(distinct), strict=True)
+            block: "".join(
+                self.unknown if index is None else piece.options[index]
+                for piece, index in zip(block, chosen, strict=True)
+            )
+            for block, chosen in zip(distinct, self._chooser._choose_all(distinct, self._confidence), strict=True)
         }
         return ["".join(written[block] for block in lattice) for lattice in lattices]
 
@@ -38,7 +41,12 @@ class Decoding:
         return decoded
 
     def blocks(self, encoding: str, without: str = "") -> list[Block]:
-        return [tuple(map(Piece._make, block)) for block in self._ngram.lattice(encoding, self._unknown, without)]
+        return [tuple(map(Piece._make, block)) for block in self._ngram.lattice(encoding, self.unknown, without)]
+
+    def options(self, encoding: str) -> list[tuple[str, ...]]:
+        """Whatever its context, an encoding is decoded as one of each of these, in order."""
+        pieces = (piece.options for block in self.blocks(encoding) for piece in block)
+        return [options if len(options) == 1 else (*options, self.unknown) for options in pieces]
 
     def end_of_block(self, encoding: str, position: int) -> int:
         """Nothing from the returned byte on can change how the encoding is decoded up to byte `position`."""

@@ -51,6 +51,7 @@ class Encoder:
         surface: TypoSurface | None = None,
         gamma: float = 0.3,
         decoder: Decoder | str | _build.Default | None = _build.Default.DECODER,
+        confidence: float | None = None,
         case: str = "lower",
         keep: Iterable[str] = (),
         vectors: Mapping[str, Any] | None = None,
@@ -70,6 +71,8 @@ class Encoder:
             gamma: From 0, which merges all words that share a typo, to 1, which merges none.
             decoder: What chooses a word from each cluster: ``"ngram"``, the default; a `NeuralDecoder`, which is slower
                 and better; a `Decoder` of your own; or None, to write each cluster's most frequent word.
+            confidence: A word to which the decoder gives a lower probability is written as unknown. By default 0.5
+                with a corpus, and otherwise 0, which always guesses.
             case: ``"lower"``, or ``"keep"`` to write Capitalised and UPPER-CASE words so, for a cased model.
             keep: Words that are never merged into a more frequent one. They are added to the lexicon if need be.
             vectors: Words and their vectors. Words that point the same way then merge more readily.
@@ -77,7 +80,9 @@ class Encoder:
             threads: By default, every core. The result is the same for any number.
         """
         chosen = _build.choose_surface(surface, preset)
-        settings = _build.Settings(chosen, gamma, case, credit, _build.choose_decoder(decoder, preset))
+        if confidence is None:
+            confidence = 0.0 if corpus is None else 0.5
+        settings = _build.Settings(chosen, gamma, case, credit, _build.choose_decoder(decoder, preset), confidence)
         if language != "en":
             raise ValueError(f"there is no word list for language {language!r}: pass your own weights instead")
         workers = _build.thread_count(threads)
@@ -92,6 +97,7 @@ class Encoder:
         surface: TypoSurface | None = None,
         gamma: float = 0.3,
         decoder: Decoder | str | None = None,
+        confidence: float = 0.0,
         case: str = "lower",
         credit: str = "",
     ) -> Self:
@@ -99,7 +105,7 @@ class Encoder:
 
         `gamma` only weighs the two parts of `objective`. The other arguments are as for `build`.
         """
-        settings = _build.Settings(_build.choose_surface(surface), gamma, case, credit, decoder)
+        settings = _build.Settings(_build.choose_surface(surface), gamma, case, credit, decoder, confidence)
         return cls._assemble(*_build.from_clusters(settings, clusters, weights))
 
     @classmethod
@@ -124,7 +130,7 @@ class Encoder:
     @overload
     def encode(self, texts: Iterable[Any]) -> list[Any]: ...
     def encode(self, texts: Any) -> Any:
-        """Encode a text, or a collection of texts and pairs. A word that is no typo of any known one is ``[MASK]``."""
+        """Encode a text, or a collection of texts and pairs. An unknown or doubtful word is ``[MASK]``."""
         return self._encode(texts, UNKNOWN)
 
     def reach(self, text: Input, budget: int | None = None, *, surface: Surface | None = None) -> Reach:
@@ -267,7 +273,9 @@ class Encoder:
         return map_texts(lambda batch: self._native.encode(batch, unknown), texts)
 
     def _decoding(self, unknown: str) -> Decoding | None:
-        return None if self._ngram is None else Decoding(self._ngram, self._content.chooser, unknown)
+        if self._ngram is None or self._content.counts is None:
+            return None
+        return Decoding(self._ngram, self._content.chooser, self._content.counts.confidence, unknown)
 
     def _decode(self, encodings: Sequence[Input], unknown: str) -> list[Input]:
         decoding = self._decoding(unknown)

@@ -9,6 +9,8 @@ import numpy as np
 if TYPE_CHECKING:
     from robustnlp.encoding._encoder import Encoder
 
+_STAND_IN = "unKnOwN"
+
 
 @dataclasses.dataclass(frozen=True)
 class ExplainedWord:
@@ -71,10 +73,10 @@ def explain(encoder: "Encoder", text: str, unknown: str) -> Explanation:
 
 
 def _outputs(encoder: "Encoder", text: str, spans: list[tuple[int, int]], unknown: str) -> list[str]:
-    """What `encode` writes for each word. The output is split again, so unknown words lose their brackets."""
-    written = encoder._encode(text, unknown).replace(unknown, "MASK")
+    """What `encode` writes for each word. The output is split again, so an unknown word needs a stand-in."""
+    written = encoder._encode(text, unknown).replace(unknown, _STAND_IN)
     alone = [encoder._undecoded(text[start:end], unknown) for start, end in spans]
     found = [written[start:end] for start, end in encoder.surface.spans(written)]
     if len(found) != len(alone):
         return alone
-    return [word if word == unknown else decoded for word, decoded in zip(alone, found, strict=True)]
+    return [unknown if word == _STAND_IN else word for word in found]

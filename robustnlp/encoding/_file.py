@@ -27,7 +27,7 @@ _SECTIONS = ("characters", "words", "weights", "representatives")
 _HEADER_TYPES = {"surface": str, "surface_options": dict, "case": str, "gamma": float, "credit": str, "bytes": list}
 # A file has these too, unless the encoder has no corpus, no decoder and no vectors.
 _FURTHER_SECTIONS = ("corpus", "priors", "bigrams")
-_FURTHER_HEADER_TYPES = {"vectors": bool, "smoothing": dict, "language_model": dict}
+_FURTHER_HEADER_TYPES = {"vectors": bool, "smoothing": dict, "confidence": float, "language_model": dict}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -75,6 +75,7 @@ def to_bytes(content: Content) -> bytes:
         ]
         header["vectors"] = content.used_vectors
         header["smoothing"] = {} if counts is None else counts.smoothing._asdict()
+        header["confidence"] = 0.0 if counts is None else counts.confidence
         header["language_model"] = (content.chooser and content.chooser._stored()) or {}
     header["bytes"] = [len(section) for section in sections]
     header_bytes = json.dumps(header, sort_keys=True).encode()
@@ -108,7 +109,7 @@ def from_bytes(data: bytes) -> Content:
         sections.append(bytes(body[position : position + length]))
         position += length
     corpus, priors, bigrams = sections[len(_SECTIONS) :] or (b"", b"", b"")
-    counts = _parse_counts(header.get("smoothing", {}), priors, bigrams)
+    counts = _parse_counts(header.get("smoothing", {}), priors, bigrams, header.get("confidence", 0.0))
     return Content(
         surface=_parse_surface(header["surface"], header["surface_options"]),
         case=header["case"],
@@ -150,6 +151,7 @@ def _parse_header(text: bytes) -> dict[str, Any]:
         not in (_HEADER_TYPES, _HEADER_TYPES | _FURTHER_HEADER_TYPES)
         or header["case"] not in ("lower", "keep")
         or not 0 <= header["gamma"] <= 1
+        or not 0 <= header.get("confidence", 0) <= 1
         or len(header["bytes"]) != len(_SECTIONS) + len(_FURTHER_SECTIONS) * ("smoothing" in header)
         or not all(type(length) is int and length >= 0 for length in header["bytes"])
     ):
@@ -164,12 +166,12 @@ def _parse_digests(data: bytes) -> NDArray[np.uint64]:
     return digests
 
 
-def _parse_counts(smoothing: dict[str, Any], priors: bytes, bigrams: bytes) -> Counts | None:
+def _parse_counts(smoothing: dict[str, Any], priors: bytes, bigrams: bytes, confidence: float) -> Counts | None:
     if not (smoothing or priors or bigrams):
         return None
     if {key: type(value) for key, value in smoothing.items()} != dict.fromkeys(Smoothing._fields, float):
         raise ValueError("its decoder is malformed")
-    return Counts(Smoothing(**smoothing), np.frombuffer(priors, "<f4"), np.frombuffer(bigrams, "<u4"))
+    return Counts(Smoothing(**smoothing), np.frombuffer(priors, "<f4"), np.frombuffer(bigrams, "<u4"), confidence)
 
 
 def _parse_language_model(stored: dict[str, Any], counts: Counts | None) -> Decoder | None:

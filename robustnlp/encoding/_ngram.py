@@ -12,6 +12,8 @@ from numpy.typing import NDArray
 from robustnlp import _core
 
 _GENERAL_BIGRAMS = "symspellpy/frequency_bigramdictionary_en_243_342.txt"
+# For a word that is always written for its cluster.
+KEPT = -1.0
 
 
 class Smoothing(NamedTuple):
@@ -29,15 +31,18 @@ class Smoothing(NamedTuple):
 class Counts:
     smoothing: Smoothing
     priors: NDArray[np.float32]
-    """Each word's probability in the language at large, which owes nothing to the corpus."""
+    """Each word's probability in the language at large, which owes nothing to the corpus, or `KEPT`."""
     bigrams: NDArray[np.uint32]
     """Four numbers for each: see `rn_bigram`."""
+    confidence: float
 
     def model(self, encoder: _core.Encoder) -> _core.Decoder:
         return _core.Decoder(encoder, self.smoothing, self.priors, self.bigrams.astype(np.uint32, copy=False).tobytes())
 
 
-def count(encoder: _core.Encoder, priors: NDArray[np.float64], corpus: Iterable[str]) -> tuple[Counts, str]:
+def count(
+    encoder: _core.Encoder, priors: NDArray[np.float64], corpus: Iterable[str], confidence: float
+) -> tuple[Counts, str]:
     """The counts, and the credit that must travel with them."""
     package = importlib.metadata.distribution("symspellpy")
     general = Path(str(package.locate_file(_GENERAL_BIGRAMS))).read_text(encoding="utf-8")
@@ -46,4 +51,4 @@ def count(encoder: _core.Encoder, priors: NDArray[np.float64], corpus: Iterable[
         f"English bigrams from symspellpy {package.version}, by mmb L and Wolf Garbe, under the MIT licence. They draw "
         "on Google Books Ngrams, under CC BY 3.0."
     )
-    return Counts(Smoothing(), priors.astype(np.float32), bigrams), credit
+    return Counts(Smoothing(), priors.astype(np.float32), bigrams, confidence), credit

@@ -22,8 +22,8 @@ def texts(count, longest=12):
     return [" ".join(generator.choices([*WEIGHTS, "zzz", ","], k=generator.randint(1, longest))) for _ in range(count)]
 
 
-def build(folder):
-    return rn.Encoder.build(WEIGHTS, gamma=0, decoder=rn.NeuralDecoder(folder))
+def build(folder, confidence=0.6):
+    return rn.Encoder.build(WEIGHTS, gamma=0, decoder=rn.NeuralDecoder(folder), confidence=confidence)
 
 
 @pytest.mark.parametrize("architecture", ["bert", "distilbert", "roberta", "albert", "electra", "mpnet"])
@@ -40,7 +40,11 @@ def test_the_words_do_not_depend_on_batch_mates(masked_model):
     together = build(masked_model).encode(texts(150))
     alone = build(masked_model)
     assert together == [alone.encode(text) for text in texts(150)]
-    assert together != rn.Encoder.build(WEIGHTS, gamma=0).encode(texts(150))
+    assert (
+        together
+        != build(masked_model, confidence=0).encode(texts(150))
+        != rn.Encoder.build(WEIGHTS, gamma=0).encode(texts(150))
+    )
 
 
 def test_nor_on_rounding_when_every_call_is_close(masked_model, monkeypatch):
@@ -70,7 +74,7 @@ def test_nor_on_autocast_or_coarse_multiplication(masked_model):
 
 
 def test_texts_longer_than_the_model_reads_are_decoded_whole(masked_model):
-    encoder = build(masked_model)
+    encoder = build(masked_model, confidence=0)
     for text in [*texts(3, longest=300), "aa," * 500, ""]:
         assert encoder._undecoded(encoder.encode(text).replace("[MASK]", "zzz"), "?") == encoder._undecoded(text, "?")
 

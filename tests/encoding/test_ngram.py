@@ -24,7 +24,8 @@ def sentence(generator, words, longest):
 
 def small(**options):
     return rn.Encoder.build(
-        {word: 100 - rank for rank, word in enumerate(WORDS)}, **{"corpus": CORPUS, "gamma": 0, **options}
+        {word: 100 - rank for rank, word in enumerate(WORDS)},
+        **{"corpus": CORPUS, "gamma": 0, "confidence": 0, **options},
     )
 
 
@@ -47,11 +48,11 @@ def test_words_and_probabilities_equal_those_of_trying_every_sequence(seed):
         if "qq" in encoding and surface.split == "whitespace" and "qq" not in encoding.split():
             continue
         sequences = twin.sequences(encoding)
-        (decoded,) = decoding.texts((encoding,), without)
-        assert sequences[tuple(twin.tokens(decoded))] == pytest.approx(max(sequences.values()), rel=1e-5)
-
         (block,) = decoding.blocks(encoding, without)
         assert "".join(piece.options[0] for piece in block) == encoding
+        likeliest = (max(zip(p.probabilities, p.options, strict=True), key=lambda pair: pair[0]) for p in block)
+        written = "".join(word if chance >= (0.5 if corpus else 0) else "qq" for chance, word in likeliest)
+        assert decoding.texts((encoding,), without) == [written]
         places = [
             place for place, token in enumerate(twin.tokens(encoding)) if len(twin.candidates.get(token, "x")) > 1
         ]
@@ -75,6 +76,16 @@ def test_case_punctuation_links_and_unknown_words_come_through():
     assert small().encode(["", " ", "!"]) == ["", " ", "!"]
     masked = rn.Encoder.build({"mark": 9, "mask": 1, "at": 1}, gamma=0)
     assert masked.encode("zzzz mask") == "[MASK] mark"
+
+
+def test_a_doubtful_word_is_written_as_unknown_and_a_kept_one_as_itself():
+    weights = {"bat": 5, "bet": 4, "bit": 4, "a": 1}
+    assert rn.Encoder.build(weights, gamma=0).encode("bet") == "bat"
+    doubting = rn.Encoder.build(weights, gamma=0, confidence=0.5)
+    assert doubting.encode("bet") == doubting.explain("bet")[0].output == "[MASK]"
+    kept = rn.Encoder.build(weights, gamma=0, keep=["bat"], corpus=["a bit, a bit", "bat " * 9], confidence=1)
+    assert kept.cluster("bit")[0] == "bat"
+    assert pickle.loads(pickle.dumps(kept)).encode("a bat a bit") == "a bat a bat"
 
 
 def test_only_a_clusters_sixteen_best_words_are_candidates():
@@ -107,12 +118,12 @@ def test_a_long_text_without_spaces_does_not_underflow():
 
 
 def test_a_training_text_is_decoded_without_its_own_counts_however_often_it_occurs():
-    text = "the boat form"
+    text = "a boat form a boat form"
     encoder = small(corpus=[*CORPUS, text, text.upper(), text + " "])
     encoding = encoder._undecoded(text, "?")
     assert encoder.encode(text) == text
     assert encoder._decode_unseen([encoding], "?", text) != [text]
-    assert encoder._decode_unseen([encoding], "?", "the boat from") == [text], "a text that was never counted"
+    assert encoder._decode_unseen([encoding], "?", "a boat from") == [text], "a text that was never counted"
     unseen = encoder._decode_unseen([encoding], "?", text)[0]
     assert encoder._decode_unseen([(encoding, encoding)], "?", (text, "new")) == [(unseen, text)]
 
@@ -139,6 +150,7 @@ def test_certify_warns_of_texts_that_were_in_the_corpus(tmp_path):
 
 def test_a_version_1_file_gives_the_output_that_it_always_gave():
     encoder = rn.Encoder.load(FIXTURE)
+    assert encoder.encode("its bat as one") == "is [MASK] as one"
     rest = " ," * 54 + " but the best of the form"
     assert (
         encoder.encode(f"The bset flim is form the baot, zzzz{rest}") == f"The best film is from the best, [MASK]{rest}"

@@ -84,7 +84,7 @@ def test_a_large_set_is_sampled_from_its_members(encoder, budget):
 
 
 def test_training_text_is_decoded_without_its_own_counts():
-    encoder = rn.Encoder.build({"at": 40, "aunt": 1, "wa": 9}, corpus=["wa aunt wa aunt wa"], gamma=0)
+    encoder = rn.Encoder.build({"at": 40, "aunt": 1, "wa": 9}, corpus=["wa aunt wa aunt wa"], gamma=0, confidence=0)
     tokenizer = small_tokenizer()
     batch = rn.WorstCase(encoder).collator(tokenizer)([("wa aunt wa aunt wa", 0)])
     assert encoder.encode("wa aunt wa aunt wa") == "wa aunt wa aunt wa"
