@@ -19,6 +19,7 @@ import robustnlp as rn
 
 DISTILBERT = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
 MPNET = "sentence-transformers/all-mpnet-base-v2"
+ROBERTA = "FacebookAI/roberta-base"
 UNTOUCHED = f"certify --model {DISTILBERT} --data dev.tsv"
 WITH_CORPUS = f"{UNTOUCHED} --corpus train_sentences.tsv --split whitespace"
 RETRAINED = "train --data train_sentences.tsv --split whitespace --bf16"
@@ -27,10 +28,10 @@ ROWS = {
     "none": f"{WITH_CORPUS} --decoder none",
     "ngram": WITH_CORPUS,
     "distilbert": f"{WITH_CORPUS} --decoder distilbert/distilbert-base-uncased",
-    "roberta": f"{WITH_CORPUS} --decoder FacebookAI/roberta-base",
+    "roberta": f"{WITH_CORPUS} --decoder {ROBERTA}",
     "encoded": f"{RETRAINED} --model {DISTILBERT} --method encoded --decoder none",
     "worst-case": f"{RETRAINED} --model {DISTILBERT} --method worst-case",
-    "best": f"{RETRAINED} --model {MPNET} --method worst-case --gamma 0.4 --decoder FacebookAI/roberta-base",
+    "best": f"{RETRAINED} --model {MPNET} --method worst-case --gamma 0.4 --confidence 0 --decoder {ROBERTA}",
 }
 RESULTS = Path(__file__).resolve().parent / "results" / "decoders_sst2.json"
 
