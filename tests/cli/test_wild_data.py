@@ -35,7 +35,9 @@ def test_every_row_gets_a_verdict(shared_data, tmp_path, monkeypatch, capsys, tr
     quickly = ["--method=plain", "--epochs=1", "--batch-size=256", "--max-length=12", "--monitor-size=16"]
     assert main(["train", "--model", start, "--output", trained, *quickly, "--data", *training.split()]) == 0
     capsys.readouterr()
-    assert main(["certify", "--model", trained, "--max-length", "12", "--json", "--data", *testing.split()]) == 0
+    assert (
+        main(["certify", "--model", trained, "--max-length=12", "--limit=8", "--json", "--data", *testing.split()]) == 0
+    )
     result = json.loads(capsys.readouterr().out)
     assert {name: figures["support"] for name, figures in result["per_class"].items()} == supports
     assert sum(result["counts"].values()) == sum(supports.values())
