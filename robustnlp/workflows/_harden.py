@@ -75,7 +75,7 @@ def harden(
         labels: Class names or indices. Without them the model learns its own answers on the clean texts, and what is
             certified is that its answer cannot change.
         held_out: How many rows to keep out of training and of the encoder's corpus, up to a tenth; or other texts and
-            their labels. They choose nothing, so the certificate is a fair estimate for new texts.
+            their labels. The certificate is a fair estimate for new texts only if the model never saw these.
         encoder: By default a defended model's own, or one built on the training texts.
         output: A new folder for the defended model, its certificate, which quotes the held-out texts, and its curves.
         classes: The classes' names, in order, for a model given by name. By default, from its head or the labels.
