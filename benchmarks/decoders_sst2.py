@@ -10,10 +10,12 @@ import argparse
 import json
 import subprocess
 import sys
+import tempfile
 import time
 from pathlib import Path
 
 import torch
+from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
 import robustnlp as rn
 
@@ -60,10 +62,26 @@ def development(folder, command, model):
     return figures(robustnlp(folder, "certify", "--model", model, "--data", "dev.tsv", "--json"))
 
 
-def milliseconds_per_text(folder, model):
-    """Of `predict` on the development set in one call, with the encoder and without."""
-    texts = [line.split("\t")[0] for line in (folder / "dev.tsv").read_text(encoding="utf-8").splitlines()[1:]]
-    defended, found = rn.Classifier.from_pretrained(model, device="cpu"), {"threads": torch.get_num_threads()}
+def untrained(folder, command):
+    """A row's model and encoder. Training would change the weights, and not the time that they take."""
+    parser = argparse.ArgumentParser(allow_abbrev=False)
+    for flag in ("--model", "--data", "--method", "--corpus"):
+        parser.add_argument(flag)
+    parser.add_argument("--bf16", action="store_true")
+    row, encoder_flags = parser.parse_known_args(command.split()[1:])
+    corpus = row.data if row.method else row.corpus
+    with tempfile.TemporaryDirectory() as scratch:
+        path = Path(scratch) / "encoder"
+        robustnlp(folder, "build", *encoder_flags, *(["--corpus", corpus] if corpus else []), "--output", path)
+        encoder = rn.Encoder.load(path)
+    model = AutoModelForSequenceClassification.from_pretrained(row.model)
+    return rn.Classifier(model, AutoTokenizer.from_pretrained(row.model), encoder=encoder)
+
+
+def milliseconds_per_text(folder, command):
+    """Of `predict` on 200 development texts in one call, with the encoder and without."""
+    texts = [line.split("\t")[0] for line in (folder / "dev.tsv").read_text(encoding="utf-8").splitlines()[1:201]]
+    defended, found = untrained(folder, command), {"threads": torch.get_num_threads()}
     defended.predict(["a first call is slower"])
     for name, classifier in (("defended", defended), ("bare", defended.with_encoder(None))):
         started = time.perf_counter()
@@ -78,14 +96,14 @@ def main():
     parser.add_argument("rows", nargs="*", metavar="ROW", help=f"some of {', '.join(ROWS)} (default: all)")
     parser.add_argument("--models", type=Path, default=Path("build/models"))
     parser.add_argument("--test", action="store_true", help="score the kept models on the test set instead")
-    parser.add_argument("--time", action="store_true", help="time the kept models instead")
+    parser.add_argument("--time", action="store_true", help="time each row instead")
     arguments = parser.parse_args()
     if unknown := set(arguments.rows) - set(ROWS):
         parser.error(f"no such row: {', '.join(unknown)}")
     for name in arguments.rows or ROWS:
         folder, model = arguments.folder, arguments.models.resolve() / name
         if arguments.time:
-            found = {"milliseconds": milliseconds_per_text(folder, model)}
+            found = {"milliseconds": milliseconds_per_text(folder, ROWS[name])}
         elif arguments.test:
             found = {"test": figures(robustnlp(folder, "certify", "--model", model, "--data", "test.tsv", "--json"))}
         else:
