@@ -7,16 +7,26 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from robustnlp._version import VERSION as __version__
+from robustnlp.attacks._attack import attack
+from robustnlp.attacks._beam import BeamSearch
+from robustnlp.attacks._charmer import Charmer
+from robustnlp.attacks._deepwordbug import DeepWordBug
+from robustnlp.attacks._interface import Attack
+from robustnlp.attacks._textattack import for_textattack
+from robustnlp.attacks._textfooler import TextFooler
+from robustnlp.baselines._augmentation import augment
 from robustnlp.certification._certify import certify
 from robustnlp.classifier._classifier import Classifier
 from robustnlp.encoding._decoder import Decoder
 from robustnlp.encoding._encoder import Encoder
+from robustnlp.results._attack import AttackResult
 from robustnlp.results._certification import CertificationResult
 from robustnlp.results._comparison import compare
 from robustnlp.surfaces._surface import Surface
 from robustnlp.surfaces._typos import ED1, Permutation
 
 if TYPE_CHECKING:
+    from robustnlp.baselines._scrnn import ScRNN
     from robustnlp.decoders._neural import NeuralDecoder
     from robustnlp.training._adversary import Adversary
     from robustnlp.training._evaluation import robust_loss
@@ -39,6 +49,7 @@ _LAZY: dict[str, str] = {
     "NeuralDecoder": "robustnlp.decoders._neural",
     "PGD": "robustnlp.training._methods",
     "SMART": "robustnlp.training._smart",
+    "ScRNN": "robustnlp.baselines._scrnn",
     "TAVAT": "robustnlp.training._tavat",
     "WorstCase": "robustnlp.training._worst_case",
     "flood": "robustnlp.training._flood",
@@ -53,21 +64,31 @@ __all__ = [
     "SMART",
     "TAVAT",
     "Adversary",
+    "Attack",
+    "AttackResult",
+    "BeamSearch",
     "CertificationResult",
+    "Charmer",
     "Classifier",
     "Decoder",
+    "DeepWordBug",
     "Encoder",
     "FreeLB",
     "InfoBERT",
     "Monitor",
     "NeuralDecoder",
     "Permutation",
+    "ScRNN",
     "Surface",
+    "TextFooler",
     "WorstCase",
     "__version__",
+    "attack",
+    "augment",
     "certify",
     "compare",
     "flood",
+    "for_textattack",
     "harden",
     "robust_loss",
 ]

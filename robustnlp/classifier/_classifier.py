@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from robustnlp._files import PathLike
 from robustnlp._texts import Input, as_batch, as_list, as_whole_number
 from robustnlp.classifier._backend import Backend, FunctionBackend, Scores
+from robustnlp.classifier._corrector import Corrector, checked_corrector, corrected, describe
 from robustnlp.classifier._decision import Rule, as_thresholds, transformer_rule
 from robustnlp.encoding._encoder import Encoder
 from robustnlp.results._certification import CertificationResult
@@ -30,6 +31,8 @@ class Classifier:
             scores with a row for each and a column for each class.
         tokenizer: For a Hugging Face model. A defended one brings its own encoder.
         encoder: The defence. Without one, the model reads texts as they are.
+        corrector: In place of an encoder, any function from a text to a text, such as a spell checker. The classifier
+            can then be attacked, but neither certified nor saved.
         thresholds: Required for a multi-label or one-logit model: one number, or one for each output. They apply to a
             function's scores as it returns them, and to the sigmoid of a Hugging Face model's logits (or to a
             regression model's values).
@@ -45,6 +48,7 @@ class Classifier:
         tokenizer: Any = None,
         *,
         encoder: Encoder | None = None,
+        corrector: Corrector | None = None,
         thresholds: Thresholds | None = None,
         classes: Iterable[str] | None = None,
         max_length: int | None = None,
@@ -52,6 +56,7 @@ class Classifier:
         tolerance: float | None = None,
     ) -> None:
         tokenizer, self._encoder = _separated(tokenizer, _checked_encoder(encoder))
+        self._corrector = checked_corrector(corrector, self._encoder is not None)
         self._defended_tokenizer: Any = None
         self._certificate: CertificationResult | None = None
         if tolerance is not None and not (isinstance(tolerance, numbers.Real) and 0 <= float(tolerance) < math.inf):
@@ -91,12 +96,15 @@ class Classifier:
                 "a classifier made from a function cannot be saved, as a folder holds no code of yours: save the "
                 "encoder with encoder.save(path), and rebuild it with Classifier(function, encoder=Encoder.load(path))"
             )
+        if self._corrector is not None:
+            raise ValueError("a folder cannot hold a corrector: save the classifier without it")
         from robustnlp.classifier._saving import save
 
         save(folder, self._model, self._tokenizer_to_serve(), self._classes, self._thresholds, self._tolerance)
 
     def with_encoder(self, encoder: Encoder | None) -> Self:
         """The same model and settings behind another encoder or, with None, undefended."""
+        checked_corrector(self._corrector, encoder is not None)
         classifier = copy.copy(self)
         classifier._encoder, classifier._defended_tokenizer = _checked_encoder(encoder), None
         classifier._certificate = None
@@ -151,7 +159,14 @@ class Classifier:
         return decisions[:, 0] if decisions.shape[1] == 1 else decisions
 
     def __repr__(self) -> str:
-        return f"<Classifier: {self._name}, {'undefended' if self._encoder is None else f'behind {self._encoder!r}'}>"
+        defence = self._defence if self._encoder is None else repr(self._encoder)
+        return f"<Classifier: {self._name}, {'undefended' if defence is None else f'behind {defence}'}>"
+
+    @property
+    def _defence(self) -> str | None:
+        if self._encoder is not None:
+            return f"an encoder: {self._encoder._description} ({self._encoder.fingerprint[:8]})"
+        return None if self._corrector is None else describe(self._corrector)
 
     @property
     def _name(self) -> str:
@@ -172,7 +187,7 @@ class Classifier:
 
     def _encode(self, inputs: list[Input]) -> list[Input]:
         if self._encoder is None:
-            return inputs
+            return inputs if self._corrector is None else corrected(self._corrector, inputs)
         encoded: list[Input] = self._encoder._encode(inputs, self._backend.unknown_token)
         return encoded
 

@@ -11,7 +11,7 @@ from typing import Any, NoReturn
 from robustnlp._version import VERSION
 
 # A module's docstring is its help. They import PyTorch only inside `run`, so that --help is quick.
-_COMMANDS: tuple[str, ...] = ("demo", "build", "encode", "certify", "train")
+_COMMANDS: tuple[str, ...] = ("demo", "build", "encode", "certify", "attack", "train")
 
 
 class _Parser(argparse.ArgumentParser):

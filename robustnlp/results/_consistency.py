@@ -14,19 +14,20 @@ def check_examples(examples: Sequence[CertifiedExample], classes: int) -> None:
             raise ValueError(f"examples[{index}] has {fault}")
 
 
-def _faults(example: CertifiedExample, first: CertifiedExample, classes: int) -> Iterator[str]:
-    def is_known(prediction: Prediction | None, least: int) -> bool:
-        if prediction is None:
-            return True
-        if isinstance(prediction, int):
-            return isinstance(first.prediction, int) and least <= prediction < classes
-        has_shape = isinstance(first.prediction, tuple) and len(prediction) == classes
-        return has_shape and all(least <= output <= 1 for output in prediction)
+def is_known(prediction: Prediction | None, least: int, like: Prediction, classes: int) -> bool:
+    """Whether it has the form of `like`, and only the model's classes."""
+    if prediction is None:
+        return True
+    if isinstance(prediction, int):
+        return isinstance(like, int) and least <= prediction < classes
+    has_shape = isinstance(like, tuple) and len(prediction) == classes
+    return has_shape and all(least <= output <= 1 for output in prediction)
 
+
+def _faults(example: CertifiedExample, first: CertifiedExample, classes: int) -> Iterator[str]:
+    answers = ((example.label, 0), (example.prediction, -1), (example.counterexample_prediction, -1))
     if not (
-        is_known(example.label, 0)
-        and is_known(example.prediction, -1)
-        and is_known(example.counterexample_prediction, -1)
+        all(is_known(answer, least, first.prediction, classes) for answer, least in answers)
         and all(0 <= index < classes for index in example.certified_classes)
     ):
         yield "a class that the model lacks"

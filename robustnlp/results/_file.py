@@ -77,6 +77,9 @@ def _test_for(annotation: Any) -> Callable[[Any], bool]:
         return lambda value: (
             type(value) is list and (any_length or len(value) == len(arguments)) and all(map(item_fits, value))
         )
+    if origin is dict:
+        value_fits = _test_for(arguments[1])
+        return lambda value: type(value) is dict and all(map(value_fits, value.values()))
     if annotation is float:
         # Other JSON tools write 1.0 as 1.
         return lambda value: type(value) in (int, float) and abs(value) <= sys.float_info.max

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from robustnlp._texts import parts_of
-from robustnlp.results._example import CertifiedExample, Prediction, class_names
+from robustnlp.results._example import Prediction, class_names
 
 # Without these, a column with gaps would turn to floats or to objects, depending on the data.
 _TYPES = {
@@ -17,7 +17,7 @@ _TYPES = {
 }
 
 
-def frame(examples: Sequence[CertifiedExample], classes: Sequence[str]) -> Any:
+def frame(examples: Sequence[Any], classes: Sequence[str]) -> Any:
     try:
         import pandas
     except ImportError:
@@ -25,7 +25,7 @@ def frame(examples: Sequence[CertifiedExample], classes: Sequence[str]) -> Any:
 
     has_pairs = any(isinstance(example.text, tuple) for example in examples)
     columns: dict[str, Any] = {}
-    for name in (field.name for field in dataclasses.fields(CertifiedExample)):
+    for name in (field.name for field in dataclasses.fields(examples[0])):
         values = [getattr(example, name) for example in examples]
         if name in ("text", "counterexample"):
             parts = [(None, None) if value is None else (*parts_of(value), None) for value in values]

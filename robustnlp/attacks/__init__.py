@@ -1,0 +1,1 @@
+"""Searches for texts that fool a classifier, and the engine that runs them."""

@@ -1,0 +1,77 @@
+"""A text or a pair as one list of words, and what lies between them."""
+
+import itertools
+import re
+from collections.abc import Callable, Sequence
+
+from robustnlp._texts import Input, from_parts, parts_of
+
+Spans = Callable[[str], list[tuple[int, int]]]
+
+_RUN = re.compile(r"[\w`'\-*@]+")
+_TRIMMED = "'-_*@"
+
+
+def word_spans(text: str) -> list[tuple[int, int]]:
+    """Words as TextAttack finds them."""
+    spans = []
+    for run in _RUN.finditer(text):
+        if word := run.group().strip(_TRIMMED):
+            start = run.end() - len(run.group().lstrip(_TRIMMED))
+            spans.append((start, start + len(word)))
+    return spans
+
+
+def replaced(words: tuple[str, ...], index: int, word: str) -> tuple[str, ...]:
+    return (*words[:index], word, *words[index + 1 :])
+
+
+class Template:
+    """Writes other words in the places of a text's own."""
+
+    def __init__(self, item: Input, spans: Spans = word_spans) -> None:
+        words: list[str] = []
+        self._before: list[str] = []
+        # For each text of a pair: the indices of its words, and what follows the last.
+        self._parts: list[tuple[range, str]] = []
+        for text in parts_of(item):
+            first, copied = len(words), 0
+            for start, end in spans(text):
+                self._before.append(text[copied:start])
+                words.append(text[start:end])
+                copied = end
+            self._parts.append((range(first, len(words)), text[copied:]))
+        self.words = tuple(words)
+
+    @property
+    def last_part(self) -> range:
+        return self._parts[-1][0]
+
+    def fill(self, words: Sequence[str]) -> Input:
+        return self._joined(self._before, words, [tail for _, tail in self._parts])
+
+    def without(self, index: int) -> Input:
+        """The text less one word and the space before it or, for a text's first word, after it."""
+        before, tails = list(self._before), [tail for _, tail in self._parts]
+        part, indices = next((part, found) for part, (found, _) in enumerate(self._parts) if index in found)
+        if index > indices.start:
+            before[index] = before[index].removesuffix(" ")
+        elif index + 1 in indices:
+            before[index + 1] = before[index + 1].removeprefix(" ")
+        else:
+            tails[part] = tails[part].removeprefix(" ")
+        return self._joined(before, replaced(self.words, index, ""), tails)
+
+    def window(self, words: Sequence[str], index: int, size: int) -> str:
+        """The `size` words around one, slid inwards at the ends. It runs on from one text of a pair to the other."""
+        start = max(0, min(index - size // 2, len(words) - size))
+        joint = {self.last_part.start: f"{self._parts[0][1]} "}
+        following = range(start + 1, min(start + size, len(words)))
+        return words[start] + "".join(joint.get(i, "") + self._before[i] + words[i] for i in following)
+
+    def _joined(self, before: Sequence[str], words: Sequence[str], tails: Sequence[str]) -> Input:
+        pieces = map(str.__add__, before, words)
+        sizes = (len(indices) for indices, _ in self._parts)
+        return from_parts(
+            ["".join(itertools.islice(pieces, size)) + tail for size, tail in zip(sizes, tails, strict=True)]
+        )

@@ -1,0 +1,1 @@
+"""The usual defences against typos, which certify nothing: augmentation, and a corrector."""

@@ -1,0 +1,67 @@
+"""What every kind of result can do: be saved, loaded and shown."""
+
+import abc
+import dataclasses
+from typing import Any, ClassVar, Self
+
+from robustnlp._files import PathLike, replacing
+from robustnlp.results import _file, _html, _text
+from robustnlp.results._frame import frame
+from robustnlp.results._report import NOTEBOOK, PAGE, TERMINAL, Detail, Report
+
+
+class Result(abc.ABC):
+    """The base of a dataclass with `examples` and `classes`, whose `_figures` name the properties to save."""
+
+    kind: ClassVar[str]
+    format_version: ClassVar[int]
+    _figures: ClassVar[tuple[str, ...]]
+
+    examples: tuple[Any, ...]
+    classes: tuple[str, ...]
+
+    def to_dict(self) -> dict[str, Any]:
+        """Every attribute, by name, as data that `json` can write."""
+        settings = [name for name in vars(self) if name != "examples"]
+        names = ("kind", "format_version", *self._figures, *settings, "examples")
+        return {name: _plain(getattr(self, name)) for name in names}
+
+    def to_pandas(self) -> Any:
+        """A DataFrame with a row for each example, and classes by name. A pair's second text is in `text_pair`."""
+        return frame(self.examples, self.classes)
+
+    def save(self, path: PathLike) -> None:
+        """Write `to_dict` as JSON, which `load` reads back whole."""
+        _file.write(self.to_dict(), path)
+
+    def save_html(self, path: PathLike) -> None:
+        """Write the report as one self-contained page. It quotes texts that were broken."""
+        with replacing(path) as stream:
+            stream.write(_html.page(self._report(PAGE)).encode())
+
+    @classmethod
+    def load(cls, path: PathLike) -> Self:
+        """Read what `save`, ``--output`` or ``--json`` wrote. The figures are worked out again from the examples."""
+        return _file.read(path, cls.kind, cls.format_version, cls._from_dict)
+
+    def __repr__(self) -> str:
+        return _text.summary(self._report(TERMINAL))
+
+    def _repr_html_(self) -> str:
+        return _html.fragment(self._report(NOTEBOOK))
+
+    @abc.abstractmethod
+    def _report(self, detail: Detail) -> Report: ...
+
+    @classmethod
+    @abc.abstractmethod
+    def _from_dict(cls, data: dict[str, Any]) -> Self:
+        """From JSON data that nothing has checked."""
+
+
+def _plain(value: Any) -> Any:
+    if dataclasses.is_dataclass(value):
+        value = vars(value)
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
+    return [_plain(item) for item in value] if isinstance(value, tuple | list) else value
