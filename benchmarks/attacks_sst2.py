@@ -21,7 +21,8 @@ import robustnlp as rn
 MODEL = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
 SURFACE = rn.ED1("whitespace")
 SEED = 0
-ROWS = ("bare", "symspellpy", "scrnn", "encoder", "textfooler")
+HOPS = {"textfooler": 1, "textfooler-2-hops": 2}
+ROWS = ("bare", "symspellpy", "scrnn", "encoder", *HOPS)
 FIGURES = ("clean_accuracy", "attacked_accuracy", "attacked_interval", "success_rate", "mean_queries")
 SETTINGS = ("model", "defence", "method", "surface", "resources", "seed")
 RESULTS = Path(__file__).resolve().parent / "results" / "attacks_sst2.json"
@@ -69,7 +70,7 @@ def defence(row, arguments):
 def measure(row, arguments):
     texts, labels = read(arguments.folder / "dev.tsv", arguments.examples)
     classifier = rn.Classifier.from_pretrained(MODEL, **defence(row, arguments))
-    method = rn.TextFooler(arguments.synonyms) if row == "textfooler" else rn.BeamSearch(SURFACE)
+    method = rn.TextFooler(arguments.synonyms, hops=HOPS[row]) if row in HOPS else rn.BeamSearch(SURFACE)
     stem = arguments.work / f"{row}-{len(texts)}"
     result = rn.attack(classifier, texts, labels, method, seed=SEED, checkpoint=f"{stem}.checkpoint")
     result.save(f"{stem}.json")
@@ -86,15 +87,15 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folder", type=Path)
     parser.add_argument("rows", nargs="*", metavar="ROW", help=f"some of {', '.join(ROWS)} (default: all)")
-    parser.add_argument("--synonyms", type=Path, help="the neighbour table, for the row textfooler")
+    parser.add_argument("--synonyms", type=Path, help="the neighbour table, for the rows of TextFooler")
     parser.add_argument("--examples", type=int, default=200)
     parser.add_argument("--work", type=Path, default=Path("build/attacks"))
     arguments = parser.parse_args()
     rows = arguments.rows or ROWS
     if unknown := set(rows) - set(ROWS):
         parser.error(f"no such row: {', '.join(unknown)}")
-    if "textfooler" in rows and arguments.synonyms is None:
-        parser.error("the row textfooler needs --synonyms")
+    if HOPS.keys() & set(rows) and arguments.synonyms is None:
+        parser.error("the rows of TextFooler need --synonyms")
     arguments.work.mkdir(parents=True, exist_ok=True)
     for row in rows:
         found = measure(row, arguments)

@@ -22,16 +22,22 @@ class Synonyms(abc.ABC):
 
 
 class Table(Synonyms):
-    def __init__(self, neighbours: Mapping[str, Any], name: str) -> None:
+    def __init__(self, neighbours: Mapping[str, Any], name: str, hops: int) -> None:
+        self._hops = hops
         self._neighbours: dict[str, list[str]] = {}
         for word, others in neighbours.items():
             listed = sorted(others) if isinstance(others, set | frozenset) else as_list(others, f"synonyms[{word!r}]")
             known = self._neighbours.setdefault(word.lower(), [])
             known += (as_text(other, f"a synonym of {word!r}") for other in listed)
         self.description = f"{name}, neighbours of {len(self._neighbours):,} words ({digest([self._neighbours])[:8]})"
+        if hops > 1:
+            self.description += f", followed for {hops} hops"
 
     def nearest(self, word: str, count: int) -> Sequence[str]:
-        return [other for other in dict.fromkeys(self._neighbours.get(word, ())) if other != word][:count]
+        found = {word: None}
+        for _ in range(min(self._hops, count)):
+            found |= dict.fromkeys(other for near in list(found)[:count] for other in self._neighbours.get(near, ()))
+        return list(found)[1 : count + 1]
 
 
 class Vectors(Synonyms):
@@ -60,7 +66,7 @@ class Vectors(Synonyms):
         return self._found[word, count]
 
 
-def as_synonyms(given: Any, least_cosine: float) -> Synonyms:
+def as_synonyms(given: Any, least_cosine: float, hops: int) -> Synonyms:
     """From a file or a mapping, of either kind."""
     name = "a mapping"
     if isinstance(given, str | os.PathLike):
@@ -68,7 +74,7 @@ def as_synonyms(given: Any, least_cosine: float) -> Synonyms:
     if not isinstance(given, Mapping) or not given or not all(isinstance(word, str) for word in given):
         raise ValueError(f"synonyms must be a file, or map words to their neighbours or vectors, not {given!r:.60}")
     if all(_holds_words(value) for value in given.values()):
-        return Table(given, name)
+        return Table(given, name, hops)
     return Vectors(given, name, least_cosine)
 
 

@@ -19,10 +19,11 @@ _UNIVERSAL = {
 
 
 def textblob_tags(words: Sequence[str]) -> list[str]:
+    """Brill's method: each word's commonest tag, and then rules that look at its neighbours."""
     # It imports NLTK, which takes half a second.
-    from textblob.en import parser
+    from textblob.en import lexicon, parser
 
-    return [_universal(tag) for _, tag in parser.find_tags(list(words))]
+    return [_universal(tag) for _, tag in lexicon.context.apply(parser.find_tags(list(words)))]
 
 
 def _universal(tag: str) -> str:

@@ -37,6 +37,7 @@ class TextFooler(GreedyAttack):
         part_of_speech: True for TextBlob's English tagger; a function from a list of words to their tags, among which
             ``"NOUN"`` and ``"VERB"`` may replace each other; or False for no such filter.
         candidates: How many of a word's neighbours are considered.
+        hops: For a table: 2 adds the neighbours of a word's neighbours, to fill a short list up to `candidates`.
         word_similarity: The least cosine of a word and its neighbour. A table has no cosines, and is used as it is.
         sentence_similarity: The least 1 - angle / π between the 15 words around a replacement, before and after.
             Shorter texts always pass.
@@ -53,6 +54,7 @@ class TextFooler(GreedyAttack):
         sentence_encoder: PathLike | Callable[[list[str]], Any] | None = _MINILM,
         part_of_speech: bool | Callable[[list[str]], Sequence[str]] = True,
         candidates: int = 50,
+        hops: int = 1,
         word_similarity: float = 0.5,
         sentence_similarity: float = 0.840845057,
         stop_words: Iterable[str] | None = None,
@@ -63,6 +65,7 @@ class TextFooler(GreedyAttack):
         self._candidates = as_whole_number(candidates, "candidates", 1)
         self._least_similarity = _as_similarity(sentence_similarity, "sentence_similarity")
         least_cosine = _as_similarity(word_similarity, "word_similarity")
+        hops = as_whole_number(hops, "hops", 1)
         if not (isinstance(part_of_speech, bool) or callable(part_of_speech)):
             raise ValueError(f"part_of_speech must be True, False or a function, not {part_of_speech!r:.60}")
         self._tag = textblob_tags if part_of_speech is True else part_of_speech or None
@@ -74,7 +77,9 @@ class TextFooler(GreedyAttack):
             name = _model_name(synonym_model, "synonym_model")
             self._synonyms = Vectors(load(name).word_vectors(), f"the input embeddings of {name}", least_cosine)
         else:
-            self._synonyms = as_synonyms(synonyms, least_cosine)
+            self._synonyms = as_synonyms(synonyms, least_cosine, hops)
+        if hops > 1 and isinstance(self._synonyms, Vectors):
+            raise ValueError("hops is for a table of neighbours: with vectors, lower word_similarity instead")
         self._embed: Callable[[list[str]], Any] | None
         if sentence_encoder is None or callable(sentence_encoder):
             self._embed, self._encoder_name = sentence_encoder, _function_name(sentence_encoder)
@@ -91,7 +96,7 @@ class TextFooler(GreedyAttack):
         return {
             "synonyms": self._synonyms.description,
             "sentence_encoder": self._encoder_name + threshold,
-            "part_of_speech": "TextBlob's lexicon tagger" if self._tag is textblob_tags else _function_name(self._tag),
+            "part_of_speech": "TextBlob's Brill tagger" if self._tag is textblob_tags else _function_name(self._tag),
         }
 
     def _doubts(self) -> list[str]:

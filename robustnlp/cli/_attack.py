@@ -27,7 +27,7 @@ from robustnlp.results._file import check_json_name
 from robustnlp.surfaces._typos import ED1
 
 _CONSTRAINTS = ("one_edit_per_word", "min_word_length", "edit_first", "edit_last")
-_RESOURCES = ("synonyms", "synonym_model", "sentence_encoder", "part_of_speech")
+_RESOURCES = ("synonyms", "hops", "synonym_model", "sentence_encoder", "part_of_speech")
 # Each method, and its keywords that have flags.
 _METHODS: dict[str, tuple[Callable[..., Attack], tuple[str, ...]]] = {
     "beam": (BeamSearch, ("width", "budget", "candidates")),
@@ -79,6 +79,7 @@ def _add_method_arguments(parser: argparse.ArgumentParser) -> None:
     for end in ("first", "last"):
         add(f"--spare-{end}", dest=f"edit_{end}", action="store_false", default=None, help=f"charmer: {end} characters")
     add("--synonyms", metavar="FILE", help="textfooler: a table of neighbours, or word vectors")
+    add("--hops", type=int, metavar="N", help="textfooler: 2 adds neighbours of neighbours from a table (default: 1)")
     add("--synonym-model", metavar="MODEL", help="textfooler: gives neighbours if there is no file (default: MiniLM)")
     add("--sentence-encoder", metavar="MODEL|none", help="textfooler (default: sentence-transformers/all-MiniLM-L6-v2)")
     add("--part-of-speech", action=switch, help="textfooler: whether a synonym must keep it (default: yes)")

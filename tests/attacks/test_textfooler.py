@@ -76,6 +76,13 @@ def test_vectors_give_the_nearest_within_the_cosine():
     assert len(questions("a0", textfooler(vectors, candidates=99, word_similarity=0.51))) == 1 + 59
 
 
+def test_hops_fill_a_short_list_with_neighbours_of_neighbours():
+    table = {"a1": ["b1", "b2"], "b1": ["a1", "b2", "c1"], "b2": ["c2"], "c1": ["d1"]}
+    assert set(questions("a1", textfooler(table))) == {"", "b1", "b2"}
+    assert set(questions("a1", textfooler(table, hops=2))) == {"", "b1", "b2", "c1", "c2"}
+    assert set(questions("a1", textfooler(table, hops=3, candidates=3))) == {"", "b1", "b2", "c1"}
+
+
 def test_parts_of_speech_must_agree_but_for_nouns_and_verbs():
     seen = []
 
@@ -171,6 +178,7 @@ def test_other_files_are_refused(tmp_path, content, message):
         ({"synonyms": ["good"]}, "must be a file"),
         ({"synonyms": {"good": "fine"}}, "must be a list"),
         ({"synonyms": {"good": [1, 2], "fine": [1]}}, "one size"),
+        ({"synonyms": {"good": [1, 2]}, "hops": 2}, "hops is for a table"),
         ({"word_similarity": 2}, "from 0 to 1"),
         ({"part_of_speech": "nltk"}, "True, False or a function"),
         ({"part_of_speech": lambda words: ["X"]}, "a string for each"),
