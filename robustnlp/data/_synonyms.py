@@ -38,10 +38,12 @@ def _read_table(file: TextFile, sample: list[str]) -> dict[str, list[str]]:
     table: dict[str, list[str]] = {}
     for row, record in enumerate(record for record in read_records(file, dialect) if not record.is_empty):
         word, *rest = record.cells if separator else record.cells[0].split()
-        if len(word.split()) != 1:
-            raise ValueError(f"{name}, line {record.line}, does not start with one word; {_FORM}")
+        if len(word.split()) != 1 or (separator and not rest):
+            raise ValueError(f"{name}, line {record.line}, is not one word and its neighbours; {_FORM}")
         if row > 0 or not (rest and _HEADING.fullmatch(rest[0].strip())):
             table.setdefault(word.strip(), []).extend(" ".join(rest).replace(",", " ").split())
+        elif other := next((cell for cell in map(str.strip, rest) if cell and not _HEADING.fullmatch(cell)), None):
+            raise ValueError(f"{name} has a column {other!r:.40}, which would be read as neighbours: remove it")
     if not any(table.values()):
         raise ValueError(f"{name} has no neighbours; {_FORM}")
     return table

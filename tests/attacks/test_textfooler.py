@@ -164,7 +164,13 @@ def test_a_file_of_vectors_is_told_from_a_table(tmp_path):
 
 @pytest.mark.parametrize(
     ("content", "message"),
-    [("", "no neighbours"), ("a\nb\n", "no neighbours"), ('{"a": ["b"]}', "JSON"), ("My list\na\tb\nc\td", "line 1")],
+    [
+        ("", "no neighbours"),
+        ("a\nb\n", "no neighbours"),
+        ('{"a": ["b"]}', "JSON"),
+        ("Title\na\tb\nc\td", "line 1"),
+        ("word\tsynonyms\tsource\na\tb\tweb\n", "column 'source'"),
+    ],
 )
 def test_other_files_are_refused(tmp_path, content, message):
     (tmp_path / "table").write_text(content)
