@@ -13,6 +13,9 @@ from robustnlp.encoding._decoder import Decoder
 from robustnlp.encoding._encoder import Encoder
 from robustnlp.results._certification import CertificationResult
 from robustnlp.results._comparison import compare
+from robustnlp.surfaces._disguises import Disguises
+from robustnlp.surfaces._edits import Edits
+from robustnlp.surfaces._substitutions import Substitutions
 from robustnlp.surfaces._surface import Surface
 from robustnlp.surfaces._typos import ED1, Permutation
 
@@ -56,12 +59,15 @@ __all__ = [
     "CertificationResult",
     "Classifier",
     "Decoder",
+    "Disguises",
+    "Edits",
     "Encoder",
     "FreeLB",
     "InfoBERT",
     "Monitor",
     "NeuralDecoder",
     "Permutation",
+    "Substitutions",
     "Surface",
     "WorstCase",
     "__version__",

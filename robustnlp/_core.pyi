@@ -8,6 +8,13 @@ from numpy.typing import NDArray
 
 ED1: int
 PERMUTATION: int
+WIDE_ED1: int
+VERBATIM: int
+EDIT_FIRST: int
+EDIT_LAST: int
+KEYBOARD: int
+MAX_ALPHABET: int
+MAX_EDITS: int
 SPLIT_WHITESPACE: int
 SPLIT_WORDS: int
 SPLIT_WORDS_OUTSIDE_LINKS: int
@@ -15,7 +22,9 @@ MAX_WORD_LENGTH: int
 MAX_WORDS: int
 
 class Surface:
-    def __init__(self, kind: int, split: int, alphabet: str, characters: NDArray[np.int32], /) -> None: ...
+    def __init__(
+        self, kind: int, split: int, options: int, alphabet: str, characters: NDArray[np.int32], /
+    ) -> None: ...
     def spans(self, text: str, /) -> list[tuple[int, int]]: ...
     def lexicon_words(self, text: str, /) -> list[str]: ...
     def spellings(self, word: str, max_bytes: int, /) -> list[str] | None: ...
@@ -33,12 +42,20 @@ class Lexicon:
         kept: NDArray[np.bool_],
         rows: NDArray[np.uint32],
         vectors: NDArray[np.float32],
+        starts: NDArray[np.uintp],
+        sharers: NDArray[np.uint32],
         threads: int,
         /,
     ) -> NDArray[np.uint32]: ...
 
+class Fold:
+    def __init__(self, entries: NDArray[np.uint32], pairs: NDArray[np.uint32], alphabet: str, /) -> None: ...
+    def apply(self, texts: tuple[str, ...], /) -> list[str]: ...
+
 class Encoder:
-    def __init__(self, lexicon: Lexicon, representatives: NDArray[np.uint32], keeps_case: bool, /) -> None: ...
+    def __init__(
+        self, lexicon: Lexicon, representatives: NDArray[np.uint32], keeps_case: bool, fold: Fold = ..., /
+    ) -> None: ...
     def encode(self, texts: tuple[str, ...], unknown: str, /) -> list[str]: ...
     def survey(self, threads: int, /) -> tuple[NDArray[np.uint32], NDArray[np.uint32]]: ...
 
@@ -66,6 +83,10 @@ class Reach:
     def slots(self) -> list[tuple[int, int, int, bool, list[tuple[str, int]]]]: ...
     def members(self, varies: bytes, budget: int, /) -> Iterator[tuple[list[str], int, bytes]]: ...
     def write(self, choice: bytes, as_typed: bool, /) -> list[str]: ...
+
+def edit_reach(
+    encoder: Encoder, unknown: str, parts: tuple[str, ...], alphabet: str, edits: int, most_members: int, /
+) -> tuple[list[tuple[bytes, bytes, int]], int]: ...
 
 # Adversarial training.
 

@@ -297,7 +297,7 @@ static rn_status connect_bucket(void *context, rn_graph *graph, rn_cancel *cance
 }
 
 rn_status rn_cluster(const rn_lexicon *lexicon, double gamma, const uint8_t *kept, const rn_vectors *vectors,
-                     unsigned threads, uint32_t *representatives, rn_cancel *cancel) {
+                     const rn_lists *listed, unsigned threads, uint32_t *representatives, rn_cancel *cancel) {
     if (!(gamma >= 0 && gamma <= 1))
         return RN_BAD_ARGUMENT;
     bool keeps_any = false;
@@ -310,6 +310,7 @@ rn_status rn_cluster(const rn_lexicon *lexicon, double gamma, const uint8_t *kep
     if (gamma == 1)
         return RN_OK;
     settings shared = {lexicon, gamma, kept, vectors ? *vectors : (rn_vectors){0}, representatives};
-    return rn_for_each_graph(lexicon, threads, gamma == 0 && !keeps_any ? connect_bucket : agglomerate_bucket, &shared,
-                             cancel);
+    rn_graph_visitor visit = gamma == 0 && !keeps_any ? connect_bucket : agglomerate_bucket;
+    return listed ? rn_visit_listed_graph(lexicon, listed, visit, &shared, cancel)
+                  : rn_for_each_graph(lexicon, threads, visit, &shared, cancel);
 }

@@ -2,7 +2,7 @@
 #ifndef RN_CLUSTER_H
 #define RN_CLUSTER_H
 
-#include "core/lexicon.h"
+#include "core/graph.h"
 
 /* Word vectors. A word without one stands for a direction of its own, of length 1, as all do in the paper. */
 typedef struct {
@@ -13,8 +13,9 @@ typedef struct {
 
 /* Writes each word's representative, the best-ranked word of its cluster. A word that is `kept` never joins a
  * better-ranked one. With gamma = 0 and nothing kept, the clusters are the connected components.
- * `vectors` may be NULL. The result does not depend on `threads`. */
+ * `vectors` may be NULL, and so may `listed`, which replaces the surface's typos: see rn_visit_listed_graph. The result
+ * does not depend on `threads`. */
 rn_status rn_cluster(const rn_lexicon *lexicon, double gamma, const uint8_t *kept, const rn_vectors *vectors,
-                     unsigned threads, uint32_t *representatives, rn_cancel *cancel);
+                     const rn_lists *listed, unsigned threads, uint32_t *representatives, rn_cancel *cancel);
 
 #endif

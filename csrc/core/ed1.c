@@ -1,14 +1,5 @@
 #include "core/ed1.h"
 
-static bool in_alphabet(const rn_surface *surface, uint32_t point) {
-    if (point < 0x80)
-        return surface->in_alphabet_ascii[point];
-    for (size_t i = surface->alphabet_size; i > 0 && surface->alphabet[i - 1] >= point; i--)
-        if (surface->alphabet[i - 1] == point)
-            return true;
-    return false;
-}
-
 size_t rn_edit_apply(uint32_t *points, size_t length, rn_edit edit) {
     size_t position = edit.position;
     switch (edit.kind) {
@@ -106,10 +97,10 @@ static rn_status count(const rn_surface *surface, rn_word word, rn_u64s *factors
     for (size_t position = 1; position < word.length; position++)
         for (rn_edit_kind kind = RN_SUBSTITUTE; kind <= RN_INSERT; kind++)
             if (rn_edit_fits(word, kind, position))
-                total +=
-                    rn_edit_writes_letter(kind)
-                        ? surface->alphabet_size - in_alphabet(surface, rn_edit_redundant_letter(word, kind, position))
-                        : 1;
+                total += rn_edit_writes_letter(kind)
+                             ? surface->alphabet_size -
+                                   rn_in_alphabet(surface, rn_edit_redundant_letter(word, kind, position))
+                             : 1;
     return RN_PUSH(factors, total);
 }
 
@@ -123,10 +114,7 @@ static rn_status sample(const rn_surface *surface, rn_u32s *points, rn_random *r
         if (draw-- == 0)
             return RN_OK;
         size_t choice = draw % per_position;
-        rn_edit edit = {.kind = choice < letters        ? RN_SUBSTITUTE
-                                : choice < 2 * letters  ? RN_INSERT
-                                : choice == 2 * letters ? RN_DELETE
-                                                        : RN_SWAP,
+        rn_edit edit = {.kind = rn_edit_kind_of(choice, letters),
                         .position = 1 + draw / per_position,
                         .letter = surface->alphabet[choice % letters]};
         if (rn_edit_fits(word, edit.kind, edit.position) &&
@@ -148,7 +136,7 @@ static bool contains(const rn_surface *surface, rn_word word, rn_word spelling) 
     while (i + 1 < shorter && w[i] == s[i])
         i++;
     if (m == n + 1)
-        return in_alphabet(surface, s[i]) && rn_points_equal(w + i, s + i + 1, n - i);
+        return rn_in_alphabet(surface, s[i]) && rn_points_equal(w + i, s + i + 1, n - i);
     if (m + 1 == n)
         return rn_points_equal(w + i + 1, s + i, m - i);
     if (m != n)
@@ -156,7 +144,7 @@ static bool contains(const rn_surface *surface, rn_word word, rn_word spelling) 
     if (i + 1 == n)
         return true;
     if (rn_points_equal(w + i + 1, s + i + 1, n - i - 1))
-        return in_alphabet(surface, s[i]);
+        return rn_in_alphabet(surface, s[i]);
     return i + 2 < n && w[i] == s[i + 1] && w[i + 1] == s[i] && rn_points_equal(w + i + 2, s + i + 2, n - i - 2);
 }
 

@@ -44,6 +44,14 @@ static inline bool rn_edit_writes_letter(rn_edit_kind kind) {
     return kind == RN_SUBSTITUTE || kind == RN_INSERT;
 }
 
+/* Numbers the edits at one position: a substitution and an insertion for each letter, the deletion, and the swap. */
+static inline rn_edit_kind rn_edit_kind_of(uint64_t number, uint64_t letters) {
+    return number < letters        ? RN_SUBSTITUTE
+           : number < 2 * letters  ? RN_INSERT
+           : number == 2 * letters ? RN_DELETE
+                                   : RN_SWAP;
+}
+
 /* Edits `points` in place, which needs room for one more, and returns the new length. */
 size_t rn_edit_apply(uint32_t *points, size_t length, rn_edit edit);
 

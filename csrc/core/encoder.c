@@ -1,11 +1,13 @@
 #include "core/encoder.h"
 
-rn_status rn_encoder_init(rn_encoder *encoder, const rn_lexicon *lexicon, const uint32_t *representatives,
-                          bool keeps_case) {
-    *encoder = (rn_encoder){lexicon, rn_allocate(lexicon->count, sizeof *representatives), keeps_case};
+rn_status rn_encoder_init(rn_encoder *encoder, const rn_lexicon *lexicon, const rn_fold *fold,
+                          const uint32_t *representatives, bool keeps_case) {
+    *encoder = (rn_encoder){lexicon, fold, rn_allocate(lexicon->count, sizeof *representatives), keeps_case};
     uint32_t *copy = encoder->representatives;
     if (!copy)
         return RN_NO_MEMORY;
+    if (fold && !rn_fold_keeps_spaces(fold, &lexicon->surface->characters))
+        return RN_BAD_CHARACTER_TABLE;
     memcpy(copy, representatives, lexicon->count * sizeof *copy);
     for (uint32_t word = 0; word < lexicon->count; word++)
         if (copy[word] > word || copy[copy[word]] != copy[word])
@@ -52,11 +54,24 @@ rn_status rn_append_word(const rn_encoder *encoder, uint32_t word, rn_text typed
 
 static inline rn_status encode_word(const rn_encoder *encoder, rn_text word, rn_text unknown, rn_bytes *out) {
     uint32_t owner = rn_owner_of(encoder->lexicon, word);
-    return owner == RN_NO_WORD ? rn_append(out, unknown)
+    return owner == RN_NO_WORD ? rn_append(out, encoder->lexicon->surface->kind == RN_VERBATIM ? word : unknown)
                                : rn_append_word(encoder, encoder->representatives[owner], word, out);
 }
 
-rn_status rn_encode(const rn_encoder *encoder, rn_text text, rn_text unknown, rn_bytes *out, rn_cancel *cancel) {
+static rn_status encode_only_words(const rn_encoder *encoder, rn_text text, rn_text unknown, rn_bytes *out,
+                                   rn_cancel *cancel) {
+    rn_splitter splitter = rn_surface_split(encoder->lexicon->surface, text);
+    rn_span word;
+    for (size_t step = 0; rn_next_word(&splitter, &word); step++) {
+        RN_TRY(rn_cancel_check_sometimes(cancel, step));
+        RN_TRY(encode_word(encoder, rn_slice(text, word.start, word.end), unknown, out));
+        RN_TRY(RN_PUSH(out, ' '));
+    }
+    return RN_OK;
+}
+
+static rn_status encode_in_place(const rn_encoder *encoder, rn_text text, rn_text unknown, rn_bytes *out,
+                                 rn_cancel *cancel) {
     rn_splitter splitter = rn_surface_split(encoder->lexicon->surface, text);
     rn_span word;
     size_t copied = 0;
@@ -67,4 +82,16 @@ rn_status rn_encode(const rn_encoder *encoder, rn_text text, rn_text unknown, rn
         RN_TRY(encode_word(encoder, rn_slice(text, word.start, word.end), unknown, out));
     }
     return rn_append(out, rn_slice(text, copied, text.length));
+}
+
+rn_status rn_encode(const rn_encoder *encoder, rn_text text, rn_text unknown, rn_bytes *out, rn_cancel *cancel) {
+    if (!encoder->fold)
+        return encode_in_place(encoder, text, unknown, out, cancel);
+    rn_bytes folded = {0};
+    rn_status status = rn_fold_text(encoder->fold, text, &folded, cancel);
+    if (status == RN_OK)
+        status = (rn_fold_reduces(encoder->fold) ? encode_only_words : encode_in_place)(encoder, rn_view(&folded),
+                                                                                        unknown, out, cancel);
+    free(folded.items);
+    return status;
 }

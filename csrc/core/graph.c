@@ -146,11 +146,46 @@ static rn_status find_buckets(tour *plan) {
 
 rn_status rn_for_each_graph(const rn_lexicon *lexicon, unsigned threads, rn_graph_visitor visit, void *context,
                             rn_cancel *cancel) {
+    if (lexicon->surface->kind != RN_ED1 && lexicon->surface->kind != RN_PERMUTATION)
+        return RN_BAD_ARGUMENT;
     tour plan = {.lexicon = lexicon, .visit = visit, .context = context, .cancel = cancel};
     rn_status status = find_buckets(&plan);
     if (status == RN_OK)
         status = rn_parallel_for(plan.buckets.length, threads, visit_bucket, &plan, cancel);
     rn_lists_free(&plan.words_by_bucket);
     free(plan.buckets.items);
+    return status;
+}
+
+static bool fits_lexicon(const rn_lists *lists, size_t count) {
+    const size_t *starts = lists->starts.items;
+    bool fits = lists->starts.length == count + 1 && starts[0] == 0 && starts[count] == lists->values.length;
+    for (size_t i = 0; fits && i < count; i++)
+        fits = starts[i] < starts[i + 1];
+    for (size_t i = 0; fits && i < lists->values.length; i++)
+        fits = lists->values.items[i] < count;
+    return fits;
+}
+
+static rn_status link_listed_graph(rn_graph *graph, uint32_t *ranks, uint32_t *marks, rn_cancel *cancel) {
+    for (uint32_t word = 0; word < graph->count; word++)
+        ranks[word] = word;
+    RN_TRY(rn_lists_init(&graph->owners));
+    RN_TRY(invert(&graph->sharers, graph->count, &graph->shared));
+    return list_owners(graph, ranks, marks, cancel);
+}
+
+rn_status rn_visit_listed_graph(const rn_lexicon *lexicon, const rn_lists *sharers, rn_graph_visitor visit,
+                                void *context, rn_cancel *cancel) {
+    if (!fits_lexicon(sharers, lexicon->count))
+        return RN_BAD_ARGUMENT;
+    uint32_t *numbers = rn_allocate(lexicon->count, 2 * sizeof *numbers);
+    rn_graph graph = {.ranks = numbers, .count = lexicon->count, .sharers = *sharers};
+    rn_status status = numbers ? link_listed_graph(&graph, numbers, numbers + graph.count, cancel) : RN_NO_MEMORY;
+    if (status == RN_OK)
+        status = visit(context, &graph, cancel);
+    rn_lists_free(&graph.shared);
+    rn_lists_free(&graph.owners);
+    free(numbers);
     return status;
 }

@@ -46,6 +46,11 @@ typedef rn_status (*rn_graph_visitor)(void *context, rn_graph *graph, rn_cancel 
 rn_status rn_for_each_graph(const rn_lexicon *lexicon, unsigned threads, rn_graph_visitor visit, void *context,
                             rn_cancel *cancel);
 
+/* Visits the whole lexicon as one bucket, in which typos are themselves words: `sharers` has a list for each word, of
+ * the words that may be spelt so, itself among them. */
+rn_status rn_visit_listed_graph(const rn_lexicon *lexicon, const rn_lists *sharers, rn_graph_visitor visit,
+                                void *context, rn_cancel *cancel);
+
 /* Fills `graph->sharers` under ED1, and `typo_owners` with each shared typo's owner. */
 rn_status rn_find_shared_typos(const rn_lexicon *lexicon, rn_graph *graph, rn_u32s *typo_owners, rn_cancel *cancel);
 

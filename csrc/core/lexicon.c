@@ -4,7 +4,7 @@
 
 #include "core/permutation.h"
 
-enum { WORD_BITS = 24, WORD_MASK = (1 << WORD_BITS) - 1, MAX_KEYS = RN_MAX_WORD_LENGTH + 1 };
+enum { WORD_BITS = 24, WORD_MASK = (1 << WORD_BITS) - 1, MAX_KEYS = RN_MAX_WORD_LENGTH + 2 };
 _Static_assert(RN_MAX_WORDS < WORD_MASK, "a table entry holds a word's number, and all ones mean empty");
 
 static inline uint32_t check_bits(uint64_t hash) {
@@ -27,7 +27,8 @@ static unsigned bits_for(size_t count) {
 }
 
 /* A word and each of its typos have a key in common. Under ED1 the keys are the string itself and its interior
- * deletions, about 7 for a word with 270 typos. Under permutation there is one, which ignores the interior's order. */
+ * deletions, about 7 for a word with 270 typos, and under wide ED1 its outer deletions too. Under permutation there is
+ * one, which ignores the interior's order. */
 static inline size_t keys_of(const rn_lexicon *lexicon, rn_word string, uint64_t keys[MAX_KEYS]) {
     const uint64_t *multipliers = lexicon->multipliers;
     const uint32_t *points = string.points;
@@ -39,7 +40,11 @@ static inline size_t keys_of(const rn_lexicon *lexicon, rn_word string, uint64_t
     }
     size_t count = 0;
     keys[count++] = rn_lexicon_hash(lexicon, string);
-    if (string.length < 3)
+    if (lexicon->surface->kind == RN_WIDE_ED1 && string.length > 0) {
+        keys[count++] = rn_lexicon_hash(lexicon, (rn_word){points + 1, string.length - 1});
+        keys[count++] = rn_lexicon_hash(lexicon, (rn_word){points, string.length - 1});
+    }
+    if (string.length < 3 || lexicon->surface->kind == RN_VERBATIM)
         return count;
     uint64_t hash = (points[0] + 1) * multipliers[0];
     for (size_t i = 2; i < string.length; i++)

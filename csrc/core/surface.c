@@ -1,22 +1,26 @@
 #include "core/surface.h"
 
-rn_status rn_surface_init(rn_surface *surface, rn_surface_kind kind, rn_split split, rn_text alphabet,
+rn_status rn_surface_init(rn_surface *surface, rn_surface_kind kind, rn_split split, unsigned options, rn_text alphabet,
                           const rn_character_run *runs, size_t run_count) {
     memset(surface, 0, sizeof *surface);
     if ((unsigned)kind >= RN_SURFACE_COUNT || (unsigned)split >= RN_SPLIT_COUNT ||
-        (kind == RN_ED1 && alphabet.length == 0))
+        ((kind == RN_ED1 || options & RN_KEYBOARD) && alphabet.length == 0))
         return RN_BAD_ARGUMENT;
     surface->kind = kind;
-    surface->rules = kind == RN_ED1 ? &rn_ed1_rules : &rn_permutation_rules;
+    const rn_surface_rules *rules[] = {&rn_ed1_rules, &rn_permutation_rules, &rn_wide_ed1_rules, &rn_verbatim_rules};
+    surface->rules = rules[kind];
+    surface->options = options;
     surface->split = split;
     RN_TRY(rn_characters_init(&surface->characters, runs, run_count));
-    uint32_t previous = 0;
+    int64_t previous = -1;
     for (size_t position = 0; position < alphabet.length;) {
         uint32_t letter = rn_utf8_read(alphabet, &position);
-        if (surface->alphabet_size == RN_MAX_ALPHABET || letter <= previous ||
-            rn_kind(&surface->characters, letter) != RN_LETTER || rn_lower(&surface->characters, letter) != letter)
+        bool is_small_letter =
+            rn_kind(&surface->characters, letter) == RN_LETTER && rn_lower(&surface->characters, letter) == letter;
+        if (surface->alphabet_size == RN_MAX_ALPHABET || letter <= previous || (kind == RN_ED1 && !is_small_letter))
             return RN_BAD_ALPHABET;
-        surface->alphabet[surface->alphabet_size++] = previous = letter;
+        surface->alphabet[surface->alphabet_size++] = letter;
+        previous = letter;
         if (letter < 0x80)
             surface->in_alphabet_ascii[letter] = true;
     }

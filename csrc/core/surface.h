@@ -9,7 +9,10 @@
 
 #define RN_MAX_ALPHABET 256
 
-typedef enum { RN_ED1, RN_PERMUTATION, RN_SURFACE_COUNT } rn_surface_kind;
+typedef enum { RN_ED1, RN_PERMUTATION, RN_WIDE_ED1, RN_VERBATIM, RN_SURFACE_COUNT } rn_surface_kind;
+
+/* The options of RN_WIDE_ED1, as bits. */
+enum { RN_EDIT_FIRST = 1, RN_EDIT_LAST = 2, RN_KEYBOARD = 4 };
 
 /* Borrowed code points. */
 typedef struct {
@@ -32,22 +35,33 @@ typedef struct {
     bool (*may_split)(const rn_surface *, rn_word word);
 } rn_surface_rules;
 
-extern const rn_surface_rules rn_ed1_rules, rn_permutation_rules;
+extern const rn_surface_rules rn_ed1_rules, rn_permutation_rules, rn_wide_ed1_rules, rn_verbatim_rules;
 
 struct rn_surface {
     rn_surface_kind kind;
     const rn_surface_rules *rules;
     rn_split split;
+    unsigned options;
     uint32_t alphabet[RN_MAX_ALPHABET]; /* Ascending. */
     size_t alphabet_size;
     bool in_alphabet_ascii[0x80];
     rn_characters characters;
 };
 
-/* The alphabet holds lower-case letters in ascending order. Free the surface whatever the status. */
-rn_status rn_surface_init(rn_surface *surface, rn_surface_kind kind, rn_split split, rn_text alphabet,
+/* The alphabet is ascending. RN_ED1 takes lower-case letters; RN_WIDE_ED1 any characters, or none to mean all. Free the
+ * surface whatever the status. */
+rn_status rn_surface_init(rn_surface *surface, rn_surface_kind kind, rn_split split, unsigned options, rn_text alphabet,
                           const rn_character_run *runs, size_t run_count);
 void rn_surface_free(rn_surface *surface);
+
+static inline bool rn_in_alphabet(const rn_surface *surface, uint32_t point) {
+    if (point < 0x80)
+        return surface->in_alphabet_ascii[point];
+    for (size_t i = surface->alphabet_size; i > 0 && surface->alphabet[i - 1] >= point; i--)
+        if (surface->alphabet[i - 1] == point)
+            return true;
+    return false;
+}
 
 static inline rn_word rn_word_of(const rn_u32s *points) {
     return (rn_word){points->items, points->length};

@@ -30,6 +30,8 @@ void rn_acquire_gil(rn_released *released);
 /* Each area adds its names to the module, and returns -1 with an exception on failure. */
 int rn_add_surface(PyObject *module);
 int rn_add_encoder(PyObject *module);
+int rn_add_fold(PyObject *module);
+int rn_add_edit_reach(PyObject *module);
 int rn_add_reach(PyObject *module);
 int rn_add_decoder(PyObject *module);
 int rn_add_training(PyObject *module);

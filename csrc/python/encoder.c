@@ -64,42 +64,52 @@ static PyObject *owner(PyObject *self, PyObject *argument) {
 static PyObject *cluster(PyObject *self, PyObject *arguments) {
     const rn_lexicon *lexicon = lexicon_of(self);
     double gamma;
-    PyObject *kept_object, *row_object, *value_object;
+    PyObject *kept_object, *row_object, *value_object, *start_object, *sharer_object;
     unsigned threads;
-    if (!PyArg_ParseTuple(arguments, "dOOOI", &gamma, &kept_object, &row_object, &value_object, &threads))
+    if (!PyArg_ParseTuple(arguments, "dOOOOOI", &gamma, &kept_object, &row_object, &value_object, &start_object,
+                          &sharer_object, &threads))
         return NULL;
     PyArrayObject *kept = rn_as_vector(kept_object, NPY_BOOL, lexicon->count);
     PyArrayObject *rows = kept ? rn_as_vector(row_object, NPY_UINT32, lexicon->count) : NULL;
     PyArrayObject *values =
         rows ? (PyArrayObject *)PyArray_FROMANY(value_object, NPY_FLOAT32, 2, 2, NPY_ARRAY_IN_ARRAY) : NULL;
-    PyObject *representatives = values ? one_number_per_word(lexicon) : NULL;
+    PyArrayObject *starts = values ? rn_as_vector(start_object, NPY_UINTP, -1) : NULL;
+    PyArrayObject *sharers = starts ? rn_as_vector(sharer_object, NPY_UINT32, -1) : NULL;
+    PyObject *representatives = sharers ? one_number_per_word(lexicon) : NULL;
     rn_status status = RN_NO_MEMORY;
     if (representatives) {
         rn_vectors vectors = {PyArray_DATA(rows), PyArray_DATA(values), (size_t)PyArray_DIM(values, 0),
                               (size_t)PyArray_DIM(values, 1)};
+        rn_lists listed = {{PyArray_DATA(starts), (size_t)PyArray_DIM(starts, 0), 0},
+                           {PyArray_DATA(sharers), (size_t)PyArray_DIM(sharers, 0), 0}};
         rn_released released;
         rn_release_gil(&released);
-        status = rn_cluster(lexicon, gamma, PyArray_DATA(kept), &vectors, threads,
-                            PyArray_DATA((PyArrayObject *)representatives), &released.cancel);
+        status = rn_cluster(lexicon, gamma, PyArray_DATA(kept), &vectors, listed.starts.length ? &listed : NULL,
+                            threads, PyArray_DATA((PyArrayObject *)representatives), &released.cancel);
         rn_acquire_gil(&released);
     }
     Py_XDECREF((PyObject *)kept);
     Py_XDECREF((PyObject *)rows);
     Py_XDECREF((PyObject *)values);
+    Py_XDECREF((PyObject *)starts);
+    Py_XDECREF((PyObject *)sharers);
     return rn_keep_if_ok(status, representatives);
 }
 
 static PyObject *encoder_new(PyTypeObject *type, PyObject *arguments, PyObject *Py_UNUSED(keywords)) {
-    PyObject *lexicon, *representative_object;
+    PyObject *lexicon, *representative_object, *fold = NULL;
     int keeps_case;
-    if (!PyArg_ParseTuple(arguments, "O!Op", lexicon_type, &lexicon, &representative_object, &keeps_case))
+    if (!PyArg_ParseTuple(arguments, "O!Op|O!", lexicon_type, &lexicon, &representative_object, &keeps_case,
+                          rn_fold_type, &fold))
         return NULL;
     PyArrayObject *representatives = rn_as_vector(representative_object, NPY_UINT32, lexicon_of(lexicon)->count);
     rn_encoder_object *self = representatives ? (rn_encoder_object *)PyType_GenericAlloc(type, 0) : NULL;
     rn_status status = RN_NO_MEMORY;
     if (self) {
         self->lexicon = Py_NewRef(lexicon);
-        status = rn_encoder_init(&self->encoder, lexicon_of(lexicon), PyArray_DATA(representatives), keeps_case);
+        self->fold = Py_XNewRef(fold);
+        status = rn_encoder_init(&self->encoder, lexicon_of(lexicon), fold ? &((rn_fold_object *)fold)->fold : NULL,
+                                 PyArray_DATA(representatives), keeps_case);
     }
     Py_XDECREF((PyObject *)representatives);
     return rn_keep_if_ok(status, (PyObject *)self);
@@ -108,6 +118,7 @@ static PyObject *encoder_new(PyTypeObject *type, PyObject *arguments, PyObject *
 static void encoder_dealloc(PyObject *self) {
     rn_encoder_free(&((rn_encoder_object *)self)->encoder);
     Py_XDECREF(((rn_encoder_object *)self)->lexicon);
+    Py_XDECREF(((rn_encoder_object *)self)->fold);
     rn_free_object(self);
 }
 

@@ -8,7 +8,7 @@ static const char *describe(rn_status status) {
     case RN_BAD_CHARACTER_TABLE:
         return "the character table is malformed";
     case RN_BAD_ALPHABET:
-        return "an alphabet holds up to 256 lower-case letters, and nothing else";
+        return "an alphabet holds up to 256 characters";
     case RN_BAD_UTF8:
         return "the text is not valid UTF-8";
     case RN_EMPTY_LEXICON:
@@ -74,7 +74,9 @@ PyMODINIT_FUNC PyInit__core(void) {
         /* Text and its encodings. */
         rn_add_surface,
         rn_add_encoder,
+        rn_add_fold,
         rn_add_reach,
+        rn_add_edit_reach,
         rn_add_decoder,
 
         /* Adversarial training. */

@@ -10,9 +10,10 @@ static const rn_surface *surface_of(PyObject *self) {
 
 static PyObject *surface_new(PyTypeObject *type, PyObject *arguments, PyObject *Py_UNUSED(keywords)) {
     int kind, split;
+    unsigned options;
     rn_text alphabet;
     PyObject *table;
-    if (!PyArg_ParseTuple(arguments, "iiO&O", &kind, &split, rn_to_text, &alphabet, &table))
+    if (!PyArg_ParseTuple(arguments, "iiIO&O", &kind, &split, &options, rn_to_text, &alphabet, &table))
         return NULL;
     PyArrayObject *numbers = rn_as_vector(table, NPY_INT32, -1);
     if (!numbers)
@@ -22,7 +23,7 @@ static PyObject *surface_new(PyTypeObject *type, PyObject *arguments, PyObject *
     rn_status status = !self ? RN_NO_MEMORY
                        : byte_count % sizeof(rn_character_run)
                            ? RN_BAD_CHARACTER_TABLE
-                           : rn_surface_init(&self->surface, (rn_surface_kind)kind, (rn_split)split, alphabet,
+                           : rn_surface_init(&self->surface, (rn_surface_kind)kind, (rn_split)split, options, alphabet,
                                              PyArray_DATA(numbers), byte_count / sizeof(rn_character_run));
     Py_DECREF(numbers);
     if (status == RN_OK)
@@ -211,6 +212,12 @@ int rn_add_surface(PyObject *module) {
         long value;
     } constants[] = {{"ED1", RN_ED1},
                      {"PERMUTATION", RN_PERMUTATION},
+                     {"WIDE_ED1", RN_WIDE_ED1},
+                     {"VERBATIM", RN_VERBATIM},
+                     {"EDIT_FIRST", RN_EDIT_FIRST},
+                     {"EDIT_LAST", RN_EDIT_LAST},
+                     {"KEYBOARD", RN_KEYBOARD},
+                     {"MAX_ALPHABET", RN_MAX_ALPHABET},
                      {"SPLIT_WHITESPACE", RN_SPLIT_WHITESPACE},
                      {"SPLIT_WORDS", RN_SPLIT_WORDS},
                      {"SPLIT_WORDS_OUTSIDE_LINKS", RN_SPLIT_WORDS_OUTSIDE_LINKS},

@@ -19,11 +19,16 @@ typedef struct {
 
 typedef struct {
     PyObject ob_base;
-    PyObject *lexicon; /* Keeps alive what the encoder borrows. */
+    PyObject *lexicon, *fold; /* Keep alive what the encoder borrows. */
     rn_encoder encoder;
 } rn_encoder_object;
 
-extern PyTypeObject *rn_surface_type, *rn_encoder_type;
+typedef struct {
+    PyObject ob_base;
+    rn_fold fold;
+} rn_fold_object;
+
+extern PyTypeObject *rn_surface_type, *rn_fold_type, *rn_encoder_type;
 
 /* Creates a type and adds it to the module. Returns NULL with an exception on failure. */
 PyTypeObject *rn_add_type(PyObject *module, PyType_Spec *spec);

@@ -61,7 +61,7 @@ static void check_world(const rn_lexicon *lexicon, uint64_t seed) {
         priors[word] = rn_random_below(&random, 9) ? (float)rn_random_below(&random, 3) / 100 : RN_KEPT;
     }
     rn_encoder encoder;
-    OK(rn_encoder_init(&encoder, lexicon, representatives, seed % 2));
+    OK(rn_encoder_init(&encoder, lexicon, NULL, representatives, seed % 2));
     rn_texts list = {0};
     rn_text texts[TEXTS];
     for (size_t i = 0; i < TEXTS; i++) {
@@ -99,7 +99,7 @@ int main(void) {
     }
     rn_surface surface;
     rn_lexicon lexicon;
-    OK(rn_surface_init(&surface, RN_ED1, RN_SPLIT_WORDS, text_of("ab"), RUNS, COUNT(RUNS)));
+    OK(rn_surface_init(&surface, RN_ED1, RN_SPLIT_WORDS, 0, text_of("ab"), RUNS, COUNT(RUNS)));
     OK(rn_lexicon_init(&lexicon, &surface, (rn_text){words, sizeof words}, weights, WORDS, NULL));
     for (uint64_t seed = 0; seed < 100; seed++)
         check_world(&lexicon, seed);

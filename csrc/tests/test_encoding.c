@@ -1,6 +1,7 @@
 /* Drives the text side of the core over random inputs, for the sanitizers' sake, and checks it against itself.
  * The twins that say what the right answers are live in tests/reference. */
 #include "core/cluster.h"
+#include "core/edit_reach.h"
 #include "core/ranking.h"
 #include "core/reach.h"
 #include "core/survey.h"
@@ -41,8 +42,11 @@ static rn_text exact_copy(rn_text text) {
 }
 
 static void random_surface(rn_surface *surface, rn_random *random) {
-    OK(rn_surface_init(surface, (rn_surface_kind)rn_random_below(random, RN_SURFACE_COUNT),
-                       (rn_split)rn_random_below(random, RN_SPLIT_COUNT), text_of("abé"), RUNS, COUNT(RUNS)));
+    rn_surface_kind kind = (rn_surface_kind)rn_random_below(random, RN_SURFACE_COUNT);
+    rn_split split = (rn_split)rn_random_below(random, RN_SPLIT_COUNT);
+    unsigned options = kind == RN_WIDE_ED1 ? (unsigned)rn_random_below(random, 8) : 0;
+    OK(rn_surface_init(surface, kind, split, options, text_of(kind == RN_WIDE_ED1 ? " abw" : "abé"), RUNS,
+                       COUNT(RUNS)));
 }
 
 static void check_spellings(const rn_surface *surface, rn_text text) {
@@ -102,6 +106,30 @@ static void check_reach(const rn_encoder *encoder, const rn_surface *surface, rn
     free(encoded.items);
 }
 
+/* Each member must be the encoding of its spelling, part by part. */
+static void check_edits(const rn_encoder *encoder, rn_text text, rn_random *random) {
+    const uint32_t letters[] = {' ', 'a', 0x301};
+    rn_edit_attack attack = {{letters, COUNT(letters)}, 1 + rn_random_below(random, 3), 200};
+    rn_edit_reach reach = {0};
+    rn_bytes encoded = {0};
+    OK(rn_edit_reach_list(&reach, encoder, UNKNOWN, attack, (rn_text[]){text, text_of("a")},
+                          1 + rn_random_below(random, 2), NULL));
+    CHECK((reach.costs.length == attack.most_members) == (reach.missing_from > 0));
+    for (size_t member = 0; member < reach.costs.length; member++, encoded.length = 0) {
+        rn_text typed = rn_texts_get(&reach.spellings, member);
+        for (size_t start = 0, end = 0; end < typed.length; end++) {
+            if (typed.bytes[end] == RN_END_OF_PART) {
+                OK(rn_encode(encoder, rn_slice(typed, start, end), UNKNOWN, &encoded, NULL));
+                OK(RN_PUSH(&encoded, RN_END_OF_PART));
+                start = end + 1;
+            }
+        }
+        CHECK(rn_text_equal(rn_view(&encoded), rn_texts_get(&reach.encodings.list, member)));
+    }
+    rn_edit_reach_free(&reach);
+    free(encoded.items);
+}
+
 static void check_texts(const rn_encoder *encoder, rn_random *random) {
     for (int trial = 0; trial < 10; trial++) {
         rn_surface surface;
@@ -119,6 +147,7 @@ static void check_texts(const rn_encoder *encoder, rn_random *random) {
         rn_text copy = exact_copy(rn_view(&text));
         if (count < 20000)
             check_reach(encoder, &surface, copy, random);
+        check_edits(encoder, copy, random);
         free((void *)copy.bytes);
         free(text.items);
         free(factors.items);
@@ -144,27 +173,54 @@ static bool always(void *context) {
 
 enum { WORDS = 300 };
 
-static void check_lexicon(const rn_lexicon *lexicon, rn_random *random) {
-    uint32_t alone[WORDS], together[WORDS], neighbours[WORDS], reaches[WORDS];
+static void cluster_by_typos(const rn_lexicon *lexicon, uint32_t *alone, rn_random *random) {
+    uint32_t together[WORDS], neighbours[WORDS], reaches[WORDS];
     uint8_t kept[WORDS] = {[5] = (uint8_t)rn_random_below(random, 2)};
     double gamma = (double)rn_random_below(random, 4) / 5;
-    OK(rn_cluster(lexicon, gamma, kept, NULL, 1, alone, NULL));
-    OK(rn_cluster(lexicon, gamma, kept, NULL, 4, together, NULL));
+    OK(rn_cluster(lexicon, gamma, kept, NULL, NULL, 1, alone, NULL));
+    OK(rn_cluster(lexicon, gamma, kept, NULL, NULL, 4, together, NULL));
     CHECK(memcmp(alone, together, lexicon->count * sizeof *alone) == 0);
     OK(rn_survey(lexicon, alone, 2, neighbours, reaches, NULL));
     for (uint32_t word = 0; word < lexicon->count; word++) {
         CHECK(reaches[word] >= 1 && reaches[word] <= (gamma == 0 && !kept[5] ? 1 : neighbours[word] + 1));
-        if (word % 10 == 0)
-            check_spellings(lexicon->surface, rn_lexicon_text(lexicon, word));
     }
     rn_cancel cancel;
     rn_cancel_init(&cancel, always, NULL);
     cancel.next_poll = 0;
-    CHECK(neighbours[0] == 0 || rn_cluster(lexicon, gamma, kept, NULL, 3, together, &cancel) == RN_INTERRUPTED);
+    CHECK(neighbours[0] == 0 || rn_cluster(lexicon, gamma, kept, NULL, NULL, 3, together, &cancel) == RN_INTERRUPTED);
+}
 
+/* Each word may also be spelt as one other, at random. */
+static void cluster_by_list(const rn_lexicon *lexicon, uint32_t *representatives, rn_random *random) {
+    rn_lists listed = {0};
+    uint8_t kept[WORDS] = {0};
+    OK(rn_lists_init(&listed));
+    for (uint32_t word = 0; word < lexicon->count; word++) {
+        uint32_t other = (uint32_t)rn_random_below(random, lexicon->count);
+        OK(RN_PUSH(&listed.values, word));
+        OK(RN_PUSH(&listed.values, other));
+        OK(rn_lists_finish(&listed));
+    }
+    OK(rn_cluster(lexicon, (double)rn_random_below(random, 4) / 5, kept, NULL, &listed, 1, representatives, NULL));
+    listed.values.items[0] = lexicon->count;
+    CHECK(rn_cluster(lexicon, 0.5, kept, NULL, &listed, 1, (uint32_t[WORDS]){0}, NULL) == RN_BAD_ARGUMENT);
+    rn_lists_free(&listed);
+}
+
+static void check_lexicon(const rn_lexicon *lexicon, rn_random *random) {
+    static const rn_fold_entry entries[] = {{'B', {'b', 'b', 'w'}}, {0x301, {RN_NO_POINT, RN_NO_POINT, RN_NO_POINT}}};
+    uint32_t representatives[WORDS];
+    (lexicon->surface->kind <= RN_PERMUTATION ? cluster_by_typos : cluster_by_list)(lexicon, representatives, random);
+    for (uint32_t word = 0; word < lexicon->count; word += 10)
+        check_spellings(lexicon->surface, rn_lexicon_text(lexicon, word));
+    rn_fold fold;
+    uint64_t folding = rn_random_below(random, 4);
+    OK(rn_fold_init(&fold, entries, COUNT(entries), &(rn_fold_pair){0x301, 'a', 0xE9}, 1,
+                    text_of(folding ? "" : "abé")));
     rn_encoder encoder;
-    OK(rn_encoder_init(&encoder, lexicon, alone, rn_random_below(random, 2)));
+    OK(rn_encoder_init(&encoder, lexicon, folding < 2 ? &fold : NULL, representatives, rn_random_below(random, 2)));
     check_texts(&encoder, random);
+    rn_fold_free(&fold);
     rn_encoder_free(&encoder);
 }
 
@@ -206,11 +262,11 @@ static void check_longest_words(rn_surface_kind kind) {
     rn_lexicon lexicon;
     rn_encoder encoder;
     uint32_t representatives[2];
-    OK(rn_surface_init(&surface, kind, RN_SPLIT_WORDS, text_of("ab"), RUNS, COUNT(RUNS)));
+    OK(rn_surface_init(&surface, kind, RN_SPLIT_WORDS, 0, text_of("ab"), RUNS, COUNT(RUNS)));
     OK(rn_lexicon_init(&lexicon, &surface, (rn_text){text, sizeof text}, (double[]){2, 1}, 2, NULL));
-    OK(rn_cluster(&lexicon, 0.1, (uint8_t[]){0, 0}, NULL, 1, representatives, NULL));
+    OK(rn_cluster(&lexicon, 0.1, (uint8_t[]){0, 0}, NULL, NULL, 1, representatives, NULL));
     CHECK(representatives[1] == 0);
-    OK(rn_encoder_init(&encoder, &lexicon, representatives, true));
+    OK(rn_encoder_init(&encoder, &lexicon, NULL, representatives, true));
     rn_random random = rn_random_stream(0, 0);
     memset(text + RN_MAX_WORD_LENGTH, 'b', 4);
     text[0] = 'A';

@@ -15,7 +15,9 @@ from robustnlp.certification._search import Search, Settings, as_prediction
 from robustnlp.classifier._backend import Scores
 from robustnlp.classifier._classifier import Classifier
 from robustnlp.data._labels import match_label_sets, match_labels
-from robustnlp.encoding._reach import list_typos
+from robustnlp.encoding._encoder import no_encoder
+from robustnlp.encoding._reading import without_disguises
+from robustnlp.encoding._word_reach import list_typos
 from robustnlp.jobs._checkpoint import Identity, Record
 from robustnlp.jobs._runner import run_job
 from robustnlp.results._certification import CertificationResult
@@ -45,13 +47,13 @@ def certify(
     distributed: bool = True,
     progress: bool = True,
 ) -> CertificationResult:
-    """Find the classifier's exact accuracy against an attacker who may respell every word.
+    """Find the classifier's exact accuracy against an attacker.
 
     Args:
-        classifier: A `Classifier` with an encoder.
+        classifier: A `Classifier`. One with no encoder is asked about every text that the attacker can write.
         texts: Texts, or pairs of texts, of which both are attacked.
         labels: Class names or indices. Without them, what is certified is that the prediction cannot change.
-        surface: What the attacker may do to a word. By default, what the encoder was built for.
+        surface: What the attacker may do. By default, what the encoder was built for.
         budget: The most words that the attacker may respell in one example. By default, all.
         limit: The most encodings to try for one example. One with more is `broken` or `unknown`.
         protect: The classes that the attacker wants to escape. Examples of the others are scored clean only.
@@ -62,9 +64,13 @@ def certify(
     """
     if not isinstance(classifier, Classifier):
         raise ValueError(f"certify takes a Classifier(model, encoder=...), not a {type(classifier).__name__}")
-    if (encoder := classifier.encoder) is None:
-        raise ValueError("the classifier has no encoder, so nothing can be certified: give it encoder=Encoder.build()")
+    if classifier.encoder is None and surface is None:
+        raise ValueError(
+            "the classifier has no encoder: give it encoder=Encoder.build(), or name a small surface= to try in full"
+        )
+    encoder = classifier.encoder or no_encoder()
     surface, budget, limit = encoder._attacked(surface), as_budget(budget), as_whole_number(limit, "limit", 1)
+    surface._check_budget(budget)
     if checkpoint is not None and encoder._content.has_own_decoder:
         raise ValueError("a checkpoint could not tell if a decoder of your own had changed: leave checkpoint= out")
     inputs = as_batch(texts)
@@ -107,9 +113,10 @@ def certify(
         examples=tuple(examples),
         classes=classes,
         model=classifier._name,
-        encoder=encoder._description,
+        encoder="none" if classifier.encoder is None else encoder._description,
         encoder_fingerprint=encoder.fingerprint,
         surface=surface.description,
+        unit="word" if surface._unit == "word" else "edit",
         budget=budget,
         limit=limit,
         protect=None if settings.protect is None else tuple(classes[index] for index in sorted(settings.protect)),
@@ -175,7 +182,9 @@ def _search_all(oracle: Oracle, waiting: Iterator[tuple[int, Search]]) -> Iterat
 def _identity(settings: Settings, inputs: list[Input], truths: _Labels, scores: Scores) -> Identity:
     classifier, surface = settings.classifier, settings.surface
     # Only its spellings say what a surface written in Python is.
-    listed = () if surface._native else (list_typos(surface, part) for item in inputs for part in parts_of(item))
+    inner = without_disguises(surface)
+    is_known = inner._native or not inner._words_are_independent
+    listed = () if is_known else (list_typos(inner, part) for item in inputs for part in parts_of(item))
     parts = {
         "data": _digest(zip(inputs, truths, strict=True)),
         "encoder": settings.encoder.fingerprint,

@@ -3,6 +3,7 @@
 import dataclasses
 import itertools
 import math
+import sys
 from typing import Any
 
 from robustnlp._texts import Input
@@ -10,13 +11,28 @@ from robustnlp.certification._oracle import Answer
 from robustnlp.classifier._classifier import Classifier
 from robustnlp.classifier._decision import NO_DECISION
 from robustnlp.encoding._encoder import Encoder
-from robustnlp.results._example import CLOSE_CALL, OVER_LIMIT, RANDOM_MODEL, TOO_MANY_SPELLINGS
+from robustnlp.encoding._reach import Gap
+from robustnlp.results._example import (
+    CLOSE_CALL,
+    OPEN_TO_ANY_CHARACTER,
+    OPEN_TO_DISGUISES,
+    OVER_LIMIT,
+    RANDOM_MODEL,
+    TOO_MANY_SPELLINGS,
+)
 from robustnlp.surfaces._surface import Surface
+from robustnlp.surfaces._typos import Verbatim
 
 # A set over the limit cannot be certified. It gets a look at its cheapest members: this many, or all that cost 1.
 _BRIEF_LOOK = 256
 _LARGEST_STEP = 256
 _LARGEST_EXACT_JSON_NUMBER = 2**53
+_REASONS = {
+    Gap.TOO_MANY_SPELLINGS: TOO_MANY_SPELLINGS,
+    Gap.TOO_MANY_MEMBERS: OVER_LIMIT,
+    Gap.OPEN_TO_ANY_CHARACTER: OPEN_TO_ANY_CHARACTER,
+    Gap.OPEN_TO_DISGUISES: OPEN_TO_DISGUISES,
+}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -36,7 +52,7 @@ class Search:
     def __init__(self, settings: Settings, text: Input, label: tuple[int, ...] | None) -> None:
         self._settings, self._text, self._label = settings, text, label
         self._served = settings.classifier._undecoded(text)
-        self._pending: list[tuple[Input, int, bytes]] = []
+        self._pending: list[tuple[Input, int, Any]] = []
         self._clean: Answer | None = None
         self._step = 1
         self.finished = False
@@ -64,8 +80,9 @@ class Search:
         self._is_right = clean.decisions == self._truth and NO_DECISION not in clean.decisions
         self._watched = self._attacked_outputs()
         backend = settings.classifier._backend
-        budget = settings.budget if self._watched else 0
-        self._whole = settings.encoder._reach(self._text, budget, settings.surface, backend.unknown_token)
+        surface = settings.surface if self._watched else Verbatim()
+        most = min(settings.limit + 1, sys.maxsize)
+        self._whole = settings.encoder._reach(self._text, settings.budget, surface, backend.unknown_token, most)
         if self._whole._clean != self._served:
             raise RuntimeError(f"robustnlp would certify another encoding of {self._text!r:.200} than it serves")
         self._reach = backend.visible(self._whole)
@@ -104,7 +121,7 @@ class Search:
             return False
         return self._settings.exhaustive or (self._is_right and self._break is None) or bool(self._standing_classes())
 
-    def _weigh(self, encoding: Input, cost: int, choice: bytes, answer: Answer) -> None:
+    def _weigh(self, encoding: Input, cost: int, choice: Any, answer: Answer) -> None:
         assert self._clean is not None
         self._seen += 1
         changed = {output for output in self._watched if answer.decisions[output] != self._clean.decisions[output]}
@@ -125,7 +142,9 @@ class Search:
     def _replay(self, spelling: Input, encoding: Input, cost: int) -> tuple[int, ...]:
         """Takes nobody's word for a counterexample: the surface must allow it, and `predict` must get it wrong."""
         classifier = self._settings.classifier
-        if not self._settings.surface.allows(self._text, spelling, cost) or classifier._undecoded(spelling) != encoding:
+        surface = self._settings.surface
+        allows = surface.allows if surface._unit == "word" else surface._costs_at_most
+        if not allows(self._text, spelling, cost) or classifier._undecoded(spelling) != encoding:
             raise RuntimeError(
                 f"{spelling!r:.200} was listed as a misspelling of {self._text!r:.200} and does not check out: "
                 "a surface must give the same spellings every time"
@@ -136,17 +155,17 @@ class Search:
         """Why the members that showed no change are not known to be all of them."""
         if self._erratic:
             return RANDOM_MODEL
-        if not self._reach._complete:
-            return TOO_MANY_SPELLINGS
+        if self._reach._missing is not None:
+            return _REASONS[self._reach._missing[1]]
         return OVER_LIMIT if self._seen < self._count else None
 
     def _certified_budget(self) -> int | None:
         first_unproved = [] if self._first_suspect_cost is None else [self._first_suspect_cost]
-        if not self._reach._complete:
-            first_unproved.append(1)
-        if not first_unproved:
-            first_unproved.append(next(self._members)[1])
-        return min(first_unproved) - 1 if min(first_unproved) > 0 else None
+        if self._reach._missing is not None:
+            first_unproved.append(self._reach._missing[0])
+        if self._first_suspect_cost is None:
+            first_unproved += [cost for _, cost, _ in itertools.islice(self._members, 1)]
+        return min(first_unproved) - 1 if min(first_unproved, default=0) > 0 else None
 
     def record(self) -> dict[str, Any]:
         """The fields of a `CertifiedExample` that the search decides, as JSON data."""

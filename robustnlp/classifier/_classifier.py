@@ -177,13 +177,15 @@ class Classifier:
         return encoded
 
     def _undecoded(self, item: Input) -> Input:
-        assert self._encoder is not None
+        if self._encoder is None:
+            return item
         encoding: Input = self._encoder._undecoded([item], self._backend.unknown_token)[0]
         return encoding
 
     def _requests(self, encodings: Sequence[Input]) -> list[Hashable]:
         """What the model is given for encodings that are not yet decoded."""
-        assert self._encoder is not None
+        if self._encoder is None:
+            return self._backend.requests(encodings)
         return self._backend.requests(self._encoder._decode(encodings, self._backend.unknown_token))
 
     def _run(self, requests: Sequence[Any]) -> Scores:

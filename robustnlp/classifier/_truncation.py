@@ -16,7 +16,8 @@ from typing import Any, NamedTuple
 
 from robustnlp._texts import parts_of
 from robustnlp.encoding._decoding import Decoding
-from robustnlp.encoding._reach import Reach, Slot
+from robustnlp.encoding._reach import Reach
+from robustnlp.encoding._word_reach import Slot, WordReach
 
 _MAX_VARIANTS = 512
 _SPLITS_AT_SPACES = {"BertPreTokenizer", "Whitespace", "WhitespaceSplit"}
@@ -38,7 +39,7 @@ class _Stretch(NamedTuple):
 
 def visible_part(reach: Reach, tokenizer: Any, max_length: int) -> Reach:
     parts = parts_of(reach._clean)
-    if not reach._slots or tokenizer.truncation_side != "right":
+    if not isinstance(reach, WordReach) or not reach._slots or tokenizer.truncation_side != "right":
         return reach
     totals = _token_counts(tokenizer, parts)
     is_pair = len(parts) == 2

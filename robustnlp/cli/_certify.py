@@ -13,19 +13,21 @@ from robustnlp.cli._encoder_options import (
     build_encoder,
     given_build_flags,
     load_encoder,
-    surface_from,
 )
 from robustnlp.cli._models import load_quietly
 from robustnlp.cli._outputs import check_outputs
+from robustnlp.cli._surface_options import surface_from
 from robustnlp.jobs._processes import is_first_process
 from robustnlp.results._certification import CertificationResult
 from robustnlp.results._file import check_json_name
+from robustnlp.surfaces._typos import ED1
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--model", required=True, metavar="NAME_OR_FOLDER", help="a Hugging Face classifier")
     parser.add_argument("--data", required=True, metavar="FILE", help="the texts, with or without labels")
     parser.add_argument("--encoder", metavar="FILE", help="a saved encoder (default: the model's own, or a new one)")
+    parser.add_argument("--no-encoder", action="store_true", help="certify the bare model, by trying every attack")
     parser.add_argument("--no-labels", action="store_true", help="certify only that predictions cannot change")
     search = parser.add_argument_group("certification")
     search.add_argument("--budget", type=int, help="the most words that the attacker may respell (default: all)")
@@ -62,7 +64,7 @@ def run(arguments: argparse.Namespace) -> int:
         _check_outputs(arguments)
     dataset = load_dataset(arguments.data, arguments, labels="ignore" if arguments.no_labels else "optional")
     classifier = _classifier(arguments)
-    assert classifier.encoder is not None
+    surface = surface_from(arguments, ED1() if classifier.encoder is None else classifier.encoder.surface)
     assert classifier.classes is not None
     requirements = [(_class_named(name, classifier.classes, arguments), share) for name, share in arguments.fail_under]
     if arguments.save is not None and is_first_process():
@@ -72,7 +74,7 @@ def run(arguments: argparse.Namespace) -> int:
         classifier,
         dataset.texts,
         dataset.labels,
-        surface=surface_from(arguments, classifier.encoder.surface),
+        surface=surface,
         budget=arguments.budget,
         limit=arguments.limit,
         protect=arguments.protect,
@@ -91,7 +93,7 @@ def run(arguments: argparse.Namespace) -> int:
 def _check_outputs(arguments: argparse.Namespace) -> None:
     if arguments.output is not None:
         check_json_name(arguments.output)
-    inputs = ("data", "labels_file", "corpus", "weights", "vectors", "encoder", "checkpoint")
+    inputs = ("data", "labels_file", "corpus", "weights", "vectors", "substitutions", "encoder", "checkpoint")
     check_outputs(arguments, ("output", "html"), others=inputs)
 
 
@@ -107,9 +109,13 @@ def _write_outputs(result: CertificationResult, arguments: argparse.Namespace) -
 
 
 def _classifier(arguments: argparse.Namespace) -> Classifier:
+    if arguments.no_encoder and (flags := given_build_flags(arguments) + ["--encoder"] * bool(arguments.encoder)):
+        raise ValueError(f"{flags[0]} is for an encoder, and --no-encoder says that there is none: give one of them")
     encoder = load_encoder(arguments) or (build_encoder(arguments) if given_build_flags(arguments) else None)
     options = {name: getattr(arguments, name) for name in ("classes", "thresholds", "max_length", "batch_size")}
     classifier = load_quietly(arguments.model, encoder=encoder, device=arguments.device, **options)
+    if arguments.no_encoder:
+        return classifier.with_encoder(None)
     return classifier if classifier.encoder is not None else classifier.with_encoder(build_encoder(arguments))
 
 

@@ -1,34 +1,40 @@
 """The flags that say how to build an encoder, shared by the commands that can."""
 
 import argparse
-import dataclasses
 from typing import Any
 
 from robustnlp.cli._data_options import load_dataset
+from robustnlp.cli._surface_options import add_surface_arguments, given_surface_flags, surface_from
 from robustnlp.data._vectors import read_vectors
 from robustnlp.data._weights import read_weights
 from robustnlp.encoding._build import choose_surface
 from robustnlp.encoding._encoder import Encoder
-from robustnlp.surfaces._typos import ED1, Permutation, TypoSurface
 
-_SURFACES: dict[str, type[TypoSurface]] = {"ed1": ED1, "permutation": Permutation}
-_BUILD_FLAGS = ("corpus", "weights", "preset", "size", "gamma", "case", "keep", "decoder", "confidence", "vectors")
+_BUILD_FLAGS = (
+    "corpus",
+    "language",
+    "weights",
+    "preset",
+    "size",
+    "gamma",
+    "case",
+    "keep",
+    "decoder",
+    "confidence",
+    "vectors",
+)
 
 
 def add_encoder_arguments(parser: argparse.ArgumentParser, preset: bool = True) -> None:
-    attack = parser.add_argument_group("the attack")
-    attack.add_argument("--surface", choices=_SURFACES, help="one typo per word (the default), or any inner order")
-    attack.add_argument(
-        "--split", choices=("words", "whitespace"), help="a word is a run of letters (the default), or a token"
-    )
-    attack.add_argument("--edit-links", action="store_true", help="attack links, addresses and @handles too")
+    add_surface_arguments(parser)
     build = parser.add_argument_group("building the encoder")
     build.add_argument("--corpus", metavar="FILE", help="the task's training texts, whose words join the lexicon")
-    build.add_argument("--weights", metavar="FILE", help="words and their counts, in place of general English")
+    build.add_argument("--language", metavar="CODE", help="of the word list and the attacker's letters (default: en)")
+    build.add_argument("--weights", metavar="FILE", help="words and their counts, in place of the language's")
     if preset:
         build.add_argument("--preset", choices=("jones2020",), help="the paper's settings")
     build.add_argument("--size", type=int, help="words in the lexicon (default: 100000)")
-    build.add_argument("--gamma", type=float, help="0 merges all that share a typo, 1 none (default: 0.3)")
+    build.add_argument("--gamma", type=float, help="0 merges all that share a typo, 1 none (default: 0.3 for ed1)")
     build.add_argument("--case", choices=("lower", "keep"), help="keep capitals, for a cased model (default: lower)")
     build.add_argument("--keep", nargs="+", metavar="WORD", help="words never to merge into a more frequent one")
     build.add_argument(
@@ -54,15 +60,6 @@ def given_build_flags(arguments: argparse.Namespace) -> list[str]:
     return [f"--{name}" for name in _BUILD_FLAGS if getattr(arguments, name) is not None]
 
 
-def surface_from(arguments: argparse.Namespace, default: TypoSurface) -> TypoSurface:
-    """The default surface with whatever the flags change."""
-    split = arguments.split or default.split
-    edit_links = arguments.edit_links or (default.split == split and default.edit_links)
-    if arguments.surface is None or _SURFACES[arguments.surface] is type(default):
-        return dataclasses.replace(default, split=split, edit_links=edit_links)
-    return _SURFACES[arguments.surface](split, edit_links=edit_links)
-
-
 def build_encoder(arguments: argparse.Namespace, **options: Any) -> Encoder:
     return Encoder.build(**build_options(arguments), **options)
 
@@ -81,6 +78,6 @@ def build_options(arguments: argparse.Namespace) -> dict[str, Any]:
         from robustnlp.decoders._neural import NeuralDecoder
 
         options["decoder"] = NeuralDecoder(arguments.decoder, device=getattr(arguments, "device", None))
-    if arguments.surface or arguments.split or arguments.edit_links:
+    if given_surface_flags(arguments):
         options["surface"] = surface_from(arguments, choose_surface(None, arguments.preset))
     return options

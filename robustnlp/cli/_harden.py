@@ -5,11 +5,12 @@ import json
 from collections.abc import Iterable
 
 from robustnlp.cli._encoder_options import add_encoder_arguments, build_options, load_encoder
+from robustnlp.cli._surface_options import SURFACE_FLAGS
 from robustnlp.data._dataset import Dataset
 
 METHODS = ("worst-case", "encoded")
 OWN_FLAGS = (
-    *("encoder", "samples", "no_labels", "surface", "split", "edit_links"),
+    *("encoder", "samples", "no_labels", "language", *SURFACE_FLAGS),
     *("corpus", "weights", "size", "gamma", "case", "keep", "decoder", "confidence", "vectors"),
 )
 

@@ -19,10 +19,15 @@ from robustnlp.encoding._decoding import Decoding
 from robustnlp.encoding._explanation import Explanation, explain
 from robustnlp.encoding._objective import Objective, objective_of
 from robustnlp.encoding._reach import Reach
+from robustnlp.encoding._reach_of import reach_of
+from robustnlp.encoding._reading import without_disguises
+from robustnlp.surfaces._languages import name_of
+from robustnlp.surfaces._substitutions import Substitutions
 from robustnlp.surfaces._surface import Surface
-from robustnlp.surfaces._typos import TypoSurface
+from robustnlp.surfaces._typos import Verbatim
 
 UNKNOWN = "[MASK]"
+_MOST_LISTED = 1_000_000
 
 
 class Encoder:
@@ -48,8 +53,8 @@ class Encoder:
         preset: str | None = None,
         language: str = "en",
         size: int = 100_000,
-        surface: TypoSurface | None = None,
-        gamma: float = 0.3,
+        surface: Surface | None = None,
+        gamma: float | None = None,
         decoder: Decoder | str | _build.Default | None = _build.Default.DECODER,
         confidence: float | None = None,
         case: str = "lower",
@@ -61,14 +66,15 @@ class Encoder:
         """Cluster a lexicon.
 
         Args:
-            weights: Words and their frequencies, on any scale. By default, wordfreq's English.
+            weights: Words and their frequencies, on any scale. By default, wordfreq's for the language.
             corpus: The task's own texts or pairs, whose word frequencies are averaged with `weights`, and from which
                 the decoder learns. Never the texts that you will report on.
             preset: ``"jones2020"`` for the paper's settings, which split on whitespace and have no decoder.
-            language: Of the default word list. Only ``"en"``.
+            language: A code such as ``"de"``. It chooses the word list, the attacker's letters and the fold.
             size: How many of the most frequent words make up the lexicon.
-            surface: The attack to prepare for: ``ED1()``, the default, or ``Permutation()``.
-            gamma: From 0, which merges all words that share a typo, to 1, which merges none.
+            surface: The attack to prepare for: ``ED1()``, the default, or any other built-in surface.
+            gamma: From 0, which merges all words that share a typo, to 1, which merges none. By default 0.3; 0.7 for
+                substitutions; and 1 where the attacker may edit the ends of words, or only disguise them.
             decoder: What chooses a word from each cluster: ``"ngram"``, the default; a `NeuralDecoder`, which is slower
                 and better; a `Decoder` of your own; or None, to write each cluster's most frequent word.
             confidence: A word to which the decoder gives a lower probability is written as unknown. By default 0.5
@@ -79,12 +85,12 @@ class Encoder:
             credit: Whom the words are owed to. It is stored in the encoder's file.
             threads: By default, every core. The result is the same for any number.
         """
-        chosen = _build.choose_surface(surface, preset)
+        chosen = _build.choose_surface(surface, preset, language)
+        chosen_gamma = _build.choose_gamma(gamma, chosen, language)
+        decoder = _build.choose_decoder(decoder, preset, merges=chosen_gamma != 1)
         if confidence is None:
             confidence = 0.0 if corpus is None else 0.5
-        settings = _build.Settings(chosen, gamma, case, credit, _build.choose_decoder(decoder, preset), confidence)
-        if language != "en":
-            raise ValueError(f"there is no word list for language {language!r}: pass your own weights instead")
+        settings = _build.Settings(chosen, language, chosen_gamma, case, credit, decoder, confidence)
         workers = _build.thread_count(threads)
         return cls._assemble(*_build.build(settings, weights, corpus, size, keep, vectors, workers))
 
@@ -94,7 +100,8 @@ class Encoder:
         clusters: Iterable[Iterable[str]],
         weights: Mapping[str, float],
         *,
-        surface: TypoSurface | None = None,
+        surface: Surface | None = None,
+        language: str = "en",
         gamma: float = 0.3,
         decoder: Decoder | str | None = None,
         confidence: float = 0.0,
@@ -105,7 +112,8 @@ class Encoder:
 
         `gamma` only weighs the two parts of `objective`. The other arguments are as for `build`.
         """
-        settings = _build.Settings(_build.choose_surface(surface), gamma, case, credit, decoder, confidence)
+        chosen = _build.choose_surface(surface, None, language)
+        settings = _build.Settings(chosen, language, gamma, case, credit, decoder, confidence)
         return cls._assemble(*_build.from_clusters(settings, clusters, weights))
 
     @classmethod
@@ -135,14 +143,16 @@ class Encoder:
 
     def reach(self, text: Input, budget: int | None = None, *, surface: Surface | None = None) -> Reach:
         """What `encode` can return when an attacker respells a text or a pair: at most `budget` words, if given."""
-        reach = self._reach(as_input(text, "the text"), as_budget(budget), self._attacked(surface), UNKNOWN)
-        if not reach._complete:
-            raise ValueError(f"{reprlib.repr(text)} has a word with too many spellings to try them all")
+        surface = self._attacked(surface)
+        surface._check_budget(budget)
+        reach = self._reach(as_input(text, "the text"), as_budget(budget), surface, UNKNOWN, _MOST_LISTED)
+        if reach._missing is not None:
+            raise ValueError(f"{reprlib.repr(text)} {reach._missing[1].value}")
         return reach
 
     def cluster(self, word: str) -> list[str]:
         """The words that are encoded as this word or typo is, best-ranked first. Empty for an unknown word."""
-        owner = self._lexicon.owner(as_text(word, "the word"))
+        owner = self._lexicon.owner(self._content.reading.prepared([as_text(word, "the word")])[0])
         if owner is None:
             return []
         representatives = self._content.representatives
@@ -165,9 +175,13 @@ class Encoder:
         return objective_of(self)
 
     @property
-    def surface(self) -> TypoSurface:
-        """The attack that it was built for. Its split is the encoder's too."""
+    def surface(self) -> Surface:
+        """The attack that it was built for."""
         return self._content.surface
+
+    @property
+    def language(self) -> str:
+        return self._content.language
 
     @property
     def gamma(self) -> float:
@@ -228,23 +242,29 @@ class Encoder:
     @classmethod
     def _assemble(cls, content: _file.Content, lexicon: _core.Lexicon) -> Self:
         encoder = cls.__new__(cls)
-        core = _core.Encoder(lexicon, content.representatives, content.case == "keep")
+        folds = () if content.reading.fold is None else (content.reading.fold.native,)
+        core = _core.Encoder(lexicon, content.representatives, content.case == "keep", *folds)
         ngram = None if content.counts is None else content.counts.model(core)
         vars(encoder).update(_content=content, _lexicon=lexicon, _native=core, _ngram=ngram)
         return encoder
 
     @classmethod
     def _assemble_stored(cls, content: _file.Content) -> Self:
-        surface = _core.Surface(*content.surface._core_arguments(), content.characters)
+        surface = _core.Surface(*content.reading.typos._core_arguments(), content.characters)
         return cls._assemble(content, _core.Lexicon(surface, content.words, content.weights))
 
     @property
     def _description(self) -> str:
         clusters = np.count_nonzero(self._content.representatives == np.arange(self.size))
         decoder = self.decoder._description if isinstance(self.decoder, Decoder) else "the n-gram decoder"
+        surfaces = (self.surface, getattr(self.surface, "surface", None))
+        purpose = " of ".join(type(surface).__name__ for surface in surfaces if surface is not None)
+        reading = self._content.reading
+        purpose += " on letters and digits alone" if reading.reduces else f" with the {reading.typos.split} split"
+        words = "words" if self.language == "en" else f"{name_of(self.language)} words"
         return (
-            f"{self.size:,} words in {clusters:,} clusters, built for {type(self.surface).__name__} with the "
-            f"{self.surface.split} split, gamma {self.gamma:g}, {'kept' if self.case == 'keep' else 'lower'} case"
+            f"{self.size:,} {words} in {clusters:,} clusters, built for {purpose}, "
+            f"gamma {self.gamma:g}, {'kept' if self.case == 'keep' else 'lower'} case"
         ) + ("" if self.decoder is None else f", with {decoder}")
 
     def _check_savable(self) -> None:
@@ -262,15 +282,25 @@ class Encoder:
     def _attacked(self, surface: Any) -> Surface:
         if surface is not None and not isinstance(surface, Surface):
             raise ValueError(f"surface must be a Surface such as ED1(), not {surface!r}")
-        return self.surface if surface is None else surface
+        return self.surface if surface is None else surface._in_language(self.language)
+
+    @property
+    def _word_surface(self) -> Surface:
+        """What it expects of an attack on one word that is already folded."""
+        inner = without_disguises(self.surface)
+        return inner if isinstance(inner, Substitutions) else self._content.reading.typos
+
+    def _representatives_of(self, texts: tuple[str, ...], unknown: str) -> list[str]:
+        encodings = self._native.encode(texts, unknown)
+        return [text.removesuffix(" ") for text in encodings] if self._content.reading.reduces else encodings
 
     def _encode(self, texts: Any, unknown: str) -> Any:
         if (decoding := self._decoding(unknown)) is None:
             return self._undecoded(texts, unknown)
-        return map_texts(lambda batch: decoding.texts(tuple(self._native.encode(batch, unknown))), texts)
+        return map_texts(lambda batch: decoding.texts(tuple(self._representatives_of(batch, unknown))), texts)
 
     def _undecoded(self, texts: Any, unknown: str) -> Any:
-        return map_texts(lambda batch: self._native.encode(batch, unknown), texts)
+        return map_texts(lambda batch: self._representatives_of(batch, unknown), texts)
 
     def _decoding(self, unknown: str) -> Decoding | None:
         if self._ngram is None or self._content.counts is None:
@@ -286,7 +316,7 @@ class Encoder:
         if (decoding := self._decoding(unknown)) is None:
             return list(encodings)
         columns = [
-            decoding.texts(column, part if self._was_in_corpus(part) else "")
+            decoding.texts(column, self._content.reading.prepared([part])[0] if self._was_in_corpus(part) else "")
             for part, column in zip(parts_of(text), zip(*map(parts_of, encodings), strict=True), strict=True)
         ]
         return [from_parts(parts) for parts in zip(*columns, strict=True)]
@@ -294,8 +324,15 @@ class Encoder:
     def _was_in_corpus(self, text: Input) -> bool:
         return all(_corpus.holds(self._content.corpus, part) for part in parts_of(text))
 
-    def _reach(self, text: Input, budget: int | None, surface: Surface, unknown: str) -> Reach:
-        return Reach(self._native, self._decoding(unknown), unknown, surface, text, budget)
+    def _reach(self, text: Input, budget: int | None, surface: Surface, unknown: str, most: int = 10_000) -> Reach:
+        return reach_of(self, unknown, surface, text, budget, most)
+
+
+@functools.cache
+def no_encoder() -> Encoder:
+    """Copies every text, so that its reach is all that the attacker can write."""
+    settings = _build.Settings(Verbatim("whitespace"), "en", 1.0, "lower", "", None, 0.0)
+    return Encoder._assemble(*_build.from_clusters(settings, [], {"0": 1}))
 
 
 # Pickles name a class by its module, and must outlive any rearrangement of the private ones.

@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from robustnlp._texts import as_text
+
 if TYPE_CHECKING:
     from robustnlp.encoding._encoder import Encoder
 
@@ -56,10 +58,11 @@ class Explanation(tuple[ExplainedWord, ...]):
 def explain(encoder: "Encoder", text: str, unknown: str) -> Explanation:
     representatives = encoder._content.representatives
     sizes = np.bincount(representatives)
-    explained, spans = [], encoder.surface.spans(text)
+    (text,) = encoder._content.reading.prepared([as_text(text, "the text")])
+    explained, spans = [], encoder._word_surface.spans(text)
     for (start, end), output in zip(spans, _outputs(encoder, text, spans, unknown), strict=True):
         word = text[start:end]
-        owner, reach = encoder._lexicon.owner(word), encoder._reach(word, None, encoder.surface, unknown)
+        owner, reach = encoder._lexicon.owner(word), encoder._reach(word, None, encoder._word_surface, unknown)
         explained.append(
             ExplainedWord(
                 word=word,
@@ -76,7 +79,7 @@ def _outputs(encoder: "Encoder", text: str, spans: list[tuple[int, int]], unknow
     """What `encode` writes for each word. The output is split again, so an unknown word needs a stand-in."""
     written = encoder._encode(text, unknown).replace(unknown, _STAND_IN)
     alone = [encoder._undecoded(text[start:end], unknown) for start, end in spans]
-    found = [written[start:end] for start, end in encoder.surface.spans(written)]
+    found = [written[start:end] for start, end in encoder._word_surface.spans(written)]
     if len(found) != len(alone):
         return alone
     return [unknown if word == _STAND_IN else word for word in found]

@@ -11,9 +11,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from robustnlp._files import PathLike
+from robustnlp.encoding import _surface_file
 from robustnlp.encoding._decoder import Decoder
 from robustnlp.encoding._ngram import Counts, Smoothing
-from robustnlp.surfaces._typos import ED1, Permutation, TypoSurface
+from robustnlp.encoding._reading import Reading, check_buildable
+from robustnlp.surfaces._surface import Surface
 
 _MAGIC = b"robustnlp encoder\n"
 _VERSION = 1
@@ -22,19 +24,23 @@ _CHECKSUM_BYTES = hashlib.sha256().digest_size
 _MAX_HEADER_BYTES = 1 << 20
 _MAX_FILE_BYTES = 1 << 31
 
-_SURFACES: dict[str, type[TypoSurface]] = {"ED1": ED1, "Permutation": Permutation}
 _SECTIONS = ("characters", "words", "weights", "representatives")
 _HEADER_TYPES = {"surface": str, "surface_options": dict, "case": str, "gamma": float, "credit": str, "bytes": list}
 # A file has these too, unless the encoder has no corpus, no decoder and no vectors.
 _FURTHER_SECTIONS = ("corpus", "priors", "bigrams")
 _FURTHER_HEADER_TYPES = {"vectors": bool, "smoothing": dict, "confidence": float, "language_model": dict}
+# And these, unless it is for English and for the very typos that it reads words by.
+_PURPOSE_SECTIONS = ("purpose", "fold", "accents")
+_MORE_SECTIONS = (len(_FURTHER_SECTIONS), len(_FURTHER_SECTIONS) + len(_PURPOSE_SECTIONS))
 
 
 @dataclasses.dataclass(frozen=True)
 class Content:
     """Everything that an encoder is. The C core checks the arrays when it is given them."""
 
-    surface: TypoSurface
+    surface: Surface
+    language: str
+    reading: Reading
     case: str
     gamma: float
     credit: str
@@ -61,13 +67,14 @@ def to_bytes(content: Content) -> bytes:
         content.representatives.astype("<u4").tobytes(),
     ]
     header: dict[str, Any] = {
-        "surface": type(content.surface).__name__,
-        "surface_options": dataclasses.asdict(content.surface),
+        "surface": type(content.reading.typos).__name__,
+        "surface_options": _surface_file.typo_options(content.reading.typos),
         "case": content.case,
         "gamma": content.gamma,
         "credit": content.credit,
     }
-    if (counts := content.counts) is not None or len(content.corpus) or content.used_vectors:
+    has_purpose = content.language != "en" or content.surface != content.reading.typos
+    if (counts := content.counts) is not None or len(content.corpus) or content.used_vectors or has_purpose:
         sections += [
             content.corpus.astype("<u8").tobytes(),
             b"" if counts is None else counts.priors.astype("<f4").tobytes(),
@@ -77,6 +84,8 @@ def to_bytes(content: Content) -> bytes:
         header["smoothing"] = {} if counts is None else counts.smoothing._asdict()
         header["confidence"] = 0.0 if counts is None else counts.confidence
         header["language_model"] = (content.chooser and content.chooser._stored()) or {}
+    if has_purpose:
+        sections += _surface_file.to_sections(content.surface, content.language, content.reading.fold)
     header["bytes"] = [len(section) for section in sections]
     header_bytes = json.dumps(header, sort_keys=True).encode()
     body = b"".join([_PREAMBLE.pack(_MAGIC, _VERSION, len(header_bytes)), header_bytes, *sections])
@@ -108,10 +117,17 @@ def from_bytes(data: bytes) -> Content:
     for length in header["bytes"]:
         sections.append(bytes(body[position : position + length]))
         position += length
-    corpus, priors, bigrams = sections[len(_SECTIONS) :] or (b"", b"", b"")
+    corpus, priors, bigrams, *purpose = sections[len(_SECTIONS) :] or (b"", b"", b"")
+    typos = _surface_file.parse_typos(header["surface"], header["surface_options"])
+    surface, language, reading = (
+        _surface_file.from_sections(purpose, typos) if purpose else (typos, "en", Reading(typos))
+    )
+    check_buildable(surface)
     counts = _parse_counts(header.get("smoothing", {}), priors, bigrams, header.get("confidence", 0.0))
     return Content(
-        surface=_parse_surface(header["surface"], header["surface_options"]),
+        surface=surface,
+        language=language,
+        reading=reading,
         case=header["case"],
         gamma=header["gamma"],
         credit=header["credit"],
@@ -152,7 +168,7 @@ def _parse_header(text: bytes) -> dict[str, Any]:
         or header["case"] not in ("lower", "keep")
         or not 0 <= header["gamma"] <= 1
         or not 0 <= header.get("confidence", 0) <= 1
-        or len(header["bytes"]) != len(_SECTIONS) + len(_FURTHER_SECTIONS) * ("smoothing" in header)
+        or len(header["bytes"]) - len(_SECTIONS) not in (_MORE_SECTIONS if "smoothing" in header else (0,))
         or not all(type(length) is int and length >= 0 for length in header["bytes"])
     ):
         raise ValueError("its header is malformed")
@@ -182,13 +198,3 @@ def _parse_language_model(stored: dict[str, Any], counts: Counts | None) -> Deco
     from robustnlp.decoders._neural import NeuralDecoder  # Only such an encoder needs PyTorch.
 
     return NeuralDecoder._from_stored(stored)
-
-
-def _parse_surface(name: str, options: dict[str, Any]) -> TypoSurface:
-    try:
-        surface = _SURFACES[name](**options)
-    except (KeyError, TypeError):
-        surface = None
-    if surface is None or dataclasses.asdict(surface) != options:
-        raise ValueError("its surface is malformed")
-    return surface

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from robustnlp import _core
 from robustnlp.encoding._build import thread_count
 from robustnlp.encoding._weights import shares
 from robustnlp.surfaces._typos import ED1
@@ -29,11 +30,17 @@ class Objective:
 
 def objective_of(encoder: "Encoder") -> Objective:
     weights, representatives = shares(encoder._content.weights), encoder._content.representatives
-    reach_sizes = encoder._native.survey(thread_count(None))[1]
-    if isinstance(encoder.surface, ED1) and encoder.surface.split == "words":
+    surface, words = encoder._word_surface, encoder._content.words.decode()
+    if encoder._content.reading.typos._core_arguments()[0] in (_core.ED1, _core.PERMUTATION):
+        reach_sizes = encoder._native.survey(thread_count(None))[1]
         # The survey reads each typo as one word, but deleting the n of rock'n'roll leaves two.
-        for word in re.findall(r"(?m)^.*'.'.*$", encoder._content.words.decode()):
-            reach_sizes[encoder._lexicon.owner(word)] = encoder.reach(word).count
+        unsurveyed = (
+            re.findall(r"(?m)^.*'.'.*$", words) if isinstance(surface, ED1) and surface.split == "words" else []
+        )
+    else:
+        reach_sizes, unsurveyed = np.ones(len(weights), np.uint32), words.split()
+    for word in unsurveyed:
+        reach_sizes[encoder._lexicon.owner(word)] = encoder.reach(word, surface=surface).count
     cluster_weights = np.bincount(representatives, weights)[representatives]
     fidelity = float(weights @ (1 - weights / cluster_weights))
     stability = float(weights @ reach_sizes)

@@ -6,6 +6,7 @@ import math
 import numbers
 import re
 import reprlib
+import string
 from collections import Counter
 from collections.abc import Iterable
 from typing import Any
@@ -15,9 +16,12 @@ from numpy.typing import NDArray
 
 from robustnlp import _core
 from robustnlp._texts import as_text
+from robustnlp.encoding._reading import Reading
+from robustnlp.surfaces._languages import letters_of
 from robustnlp.surfaces._typos import TypoSurface
 
-_ENGLISH_WORD = re.compile(r"[a-z]+('[a-z]+)?")
+# Folding may lengthen a word.
+_LONGEST_LISTED = _core.MAX_WORD_LENGTH // 2
 
 
 @dataclasses.dataclass(frozen=True)
@@ -38,17 +42,46 @@ def shares(weights: NDArray[np.float64]) -> NDArray[np.float64]:
     return result
 
 
-def english() -> tuple[dict[str, float], str]:
-    """English words with their frequencies, and the credit that must travel with them."""
+def word_list(language: str, reading: Reading) -> tuple[dict[str, float], str]:
+    """A language's words with their frequencies, and the credit that must travel with them."""
     import wordfreq  # It takes a fifth of a second to import, and loading an encoder does not need it.
 
-    frequencies = wordfreq.get_frequency_dict("en", wordlist="large")
+    frequencies = wordfreq.get_frequency_dict(language, wordlist="best")
     credit = (
         f"Word frequencies from wordfreq {importlib.metadata.version('wordfreq')}, by Robyn Speer, under CC BY-SA 4.0. "
         "They draw on Google Books Ngrams, Wikipedia, OpenSubtitles, SUBTLEX (Brysbaert et al.) and other sources, "
         "which https://github.com/rspeer/wordfreq credits in full."
     )
-    return {word: weight for word, weight in frequencies.items() if _ENGLISH_WORD.fullmatch(word)}, credit
+    letters = letters_of(language) + (string.digits if reading.reduces else "")
+    is_word = re.compile(f"[{letters}]+('[{letters}]+)?").fullmatch
+    words = {word: weight for word, weight in frequencies.items() if is_word(word) and len(word) <= _LONGEST_LISTED}
+    return words if reading.fold is not None else _as_typed(words, language), credit
+
+
+def _as_typed(words: dict[str, float], language: str) -> dict[str, float]:
+    """wordfreq folds case, which takes away two letters that people write."""
+    if language == "el":
+        return {re.sub("σ$", "ς", word): weight for word, weight in words.items()}
+    if language != "de":
+        return words
+    # Which ss stood for ß is lost, so a word is listed both ways.
+    sharp = {re.sub("(?<=[aeiouäöü])ss", "ß", word, count=1): weight / 2 for word, weight in words.items()}
+    return sharp | words
+
+
+def folded(reading: Reading, weights: Any) -> Any:
+    """The words as the encoder will meet them. One that the fold takes apart lends its weight to each piece."""
+    if reading.fold is None or not hasattr(weights, "items"):
+        return weights
+    entries, core = list(weights.items()), reading.typos._core_surface()
+    texts = reading.prepared([as_text(word, "a word of the lexicon") for word, _ in entries])
+    found: dict[str, float] = {}
+    for (word, weight), text in zip(entries, texts, strict=True):
+        if not _is_weight(weight):
+            raise ValueError(f"the weight of {word!r} is {reprlib.repr(weight)}, not a finite number above zero")
+        for piece in text.split() if reading.reduces else core.lexicon_words(text):
+            found[piece] = found.get(piece, 0) + float(weight)
+    return found
 
 
 def rank(surface: TypoSurface, weights: Any, size: int) -> Ranking:

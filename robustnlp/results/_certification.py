@@ -2,7 +2,7 @@
 
 import bisect
 import dataclasses
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Literal, Self
 
 from robustnlp._files import PathLike, replacing
 from robustnlp.results import _file, _html, _statistics, _text
@@ -43,6 +43,7 @@ class CertificationResult:
         encoder: The encoder, in words.
         encoder_fingerprint: Its `Encoder.fingerprint`.
         surface: What the attacker could do, in words.
+        unit: What `accuracy_by_budget` and each example's costs count: words respelt or, against `Edits`, edits.
         budget: The most words that the attacker could respell, or None for all.
         limit: The most encodings that were tried for one example.
         protect: The classes that were attacked, or None for all.
@@ -59,6 +60,7 @@ class CertificationResult:
     encoder: str
     encoder_fingerprint: str
     surface: str
+    unit: Literal["word", "edit"] = "word"
     budget: int | None
     limit: int
     protect: tuple[str, ...] | None
@@ -174,7 +176,7 @@ class CertificationResult:
 
     @classmethod
     def _from_dict(cls, data: dict[str, Any]) -> Self:
-        fields = _file.checked_fields(cls, data)
+        fields = _file.checked_fields(cls, {"unit": "word"} | data)
         fields["examples"] = tuple(
             CertifiedExample(**_file.checked_fields(CertifiedExample, example, f"examples[{index}]."))
             for index, example in enumerate(fields["examples"])

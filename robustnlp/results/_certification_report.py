@@ -52,10 +52,12 @@ def figure_name(result: CertificationResult) -> str:
 
 def attack_facts(result: CertificationResult) -> list[Fact]:
     """Everything that a certificate is relative to."""
-    if result.budget is None:
+    if result.unit == "edit":
+        budget = "the surface's number of edits"
+    elif result.budget is None:
         budget = "every word may be respelt at once"
     elif result.budget == 0:
-        budget = "no word may be respelt, so nothing was attacked"
+        budget = "no word may be respelt"
     else:
         budget = f"at most {counted(result.budget, 'word')} respelt in each example"
     if result.budget != 0 and any(isinstance(example.text, tuple) for example in result.examples):
@@ -72,7 +74,7 @@ def _headlines(result: CertificationResult) -> Iterator[Headline]:
     if spared := len(result.examples) - len(attacked):
         remark += f"; {counted(spared, 'example')} scored with no attack"
     elif result.budget == 0:
-        remark += "; no attack, as the budget is 0"
+        remark += "; no word respelt, as the budget is 0"
     elif result.protect is not None:
         remark += "; only against escaping the protected classes"
     yield Headline(figure_name(result), percent(result.certified_accuracy), remark)
@@ -82,7 +84,8 @@ def _headlines(result: CertificationResult) -> Iterator[Headline]:
         remark = f"95% interval {interval}; {certified:,} of {len(attacked):,} certified"
         yield Headline("Among those attacked", percent(certified / len(attacked)), remark)
     if result.labelled:
-        remark = f"95% interval {percent_range(result.clean_interval)}; through the encoder"
+        remark = f"95% interval {percent_range(result.clean_interval)}"
+        remark += "" if result.encoder == "none" else "; through the encoder"
         yield Headline("Clean accuracy", percent(result.clean_accuracy), remark)
 
 
@@ -124,7 +127,8 @@ def _meaning(result: CertificationResult) -> str:
 def _budget_table(result: CertificationResult) -> Table:
     curve = result.accuracy_by_budget
     last = curve.index(curve[-1])
-    note = "The certified share if the attacker may respell at most this many words."
+    action = "respell at most this many words" if result.unit == "word" else "make at most this many edits"
+    note = f"The certified share if the attacker may {action}."
     budgets = list(range(last + 1))
     if len(budgets) > _MOST_BUDGETS:
         budgets = [0, 1, 2, 3, *(3 + (last - 3) * step // (_MOST_BUDGETS - 4) for step in range(1, _MOST_BUDGETS - 3))]
@@ -137,11 +141,11 @@ def _budget_table(result: CertificationResult) -> Table:
     rows = [(budget, percent(share)) for budget, share in points]
     return Table(
         title=f"{figure_name(result)} by budget",
-        header=("Words", "Certified"),
+        header=(f"{result.unit.capitalize()}s", "Certified"),
         rows=rows,
         bars=[share for _, share in points],
         note=note,
-        brief=[Fact("By budget", _in_line([("0 words", rows[0][1]), *rows[1:]]))],
+        brief=[Fact("By budget", _in_line([(f"0 {result.unit}s", rows[0][1]), *rows[1:]]))],
     )
 
 
@@ -259,7 +263,8 @@ def _counterexamples(result: CertificationResult, most: int) -> tuple[list[Count
             _listed(class_names(prediction, result.classes))
             for prediction in (example.prediction, example.counterexample_prediction)
         )
-        caption = f"examples[{index}], {counted(words, 'word')} respelt"
+        change = f"{counted(words, 'word')} respelt" if result.unit == "word" else counted(words, "edit")
+        caption = f"examples[{index}], {change if words else 'disguised'}"
         shown.append(Counterexample(caption, example.text, before, example.counterexample, after))
     note = "Each text and its misspelling, beside the model's answer."
     if len(broken) > most:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from robustnlp._core import MAX_EDITS
 from robustnlp._texts import parts_of
 from robustnlp.results._example import CertifiedExample, Prediction
 
@@ -46,9 +47,9 @@ def _faults(example: CertifiedExample, first: CertifiedExample, classes: int) ->
     if example.counterexample is not None and type(example.counterexample) is not type(example.text):
         yield "a counterexample of another shape than its text"
 
-    characters = sum(map(len, parts_of(example.text)))
+    most_cost = sum(map(len, parts_of(example.text))) + MAX_EDITS
     if not (
-        all(0 <= (words or 0) <= characters for words in (example.words_changed, example.certified_budget))
+        all(0 <= (words or 0) <= most_cost for words in (example.words_changed, example.certified_budget))
         and (example.encodings is None or 1 <= example.encodings <= 2**53)
         and (example.log10_encodings or 0) >= 0
         and 0 <= (example.changed_share or 0) <= 1

@@ -16,6 +16,8 @@ Prediction = int | tuple[int, ...]
 OVER_LIMIT = "more encodings than the limit"
 TOO_MANY_SPELLINGS = "a word with too many spellings to try"
 CLOSE_CALL = "a margin too small to trust"
+OPEN_TO_ANY_CHARACTER = "no encoder that was built for any character"
+OPEN_TO_DISGUISES = "no encoder that was built for these disguises"
 RANDOM_MODEL = "a random model"
 
 
@@ -41,7 +43,7 @@ class CertifiedExample:
         stable: Whether it was proved that no attack changes the prediction, right or wrong.
         counterexample: A misspelling that the surface allows, and that `predict` gets wrong.
         counterexample_prediction: The model's answer for that.
-        words_changed: How many words that respells.
+        words_changed: How many words that respells or, against `Edits`, how many edits it makes.
         certified_budget: For a broken or unknown example, the largest budget at which it is certified, if any.
         certified_classes: The attacked classes that it has, and that the model finds whatever the attacker does.
         encodings: How many encodings the attacker can reach. None past 2**53, or if they could not be counted.

@@ -26,5 +26,5 @@ def split_code(split: str, edit_links: bool) -> int:
 
 
 @functools.lru_cache(maxsize=64)
-def core_surface(kind: int, split: int, alphabet: str) -> _core.Surface:
-    return _core.Surface(kind, split, alphabet, character_table())
+def core_surface(kind: int, split: int, options: int, alphabet: str) -> _core.Surface:
+    return _core.Surface(kind, split, options, alphabet, character_table())

@@ -5,12 +5,25 @@ import functools
 import random
 import secrets
 from collections.abc import Iterable, Iterator
-from typing import Any, overload
+from typing import Any, ClassVar, Self, overload
 
 from robustnlp import _core
 from robustnlp._counting import product
 from robustnlp._texts import Input, as_budget, as_input, as_text, as_whole_number, map_texts, parts_of
 from robustnlp.surfaces._characters import core_surface, split_code
+from robustnlp.surfaces._fold import Fold
+from robustnlp.surfaces._matching import Target, fewest_respelt
+
+MAX_LISTED_BYTES = 1 << 26
+
+
+class Unextendable:
+    """For a surface that certification knows by its type, and so would pass over a subclass's changes."""
+
+    def __init_subclass__(cls) -> None:
+        if Unextendable not in cls.__bases__:
+            raise TypeError(f"{cls.__name__} cannot extend a built-in surface of this kind: extend Surface")
+        super().__init_subclass__()
 
 
 class Surface(abc.ABC):
@@ -25,13 +38,16 @@ class Surface(abc.ABC):
     edit_links: bool = False
     """Whether the letters in links, e-mail addresses and @handles are words, under the ``"words"`` split."""
 
+    _unit: ClassVar[str] = "word"
+    _words_are_independent: ClassVar[bool] = True
+
     @abc.abstractmethod
     def spellings(self, word: str) -> Iterable[str]:
         """Every spelling that the attacker may give a word. The word itself is always allowed, listed or not."""
 
     def spans(self, text: str) -> list[tuple[int, int]]:
         """The start and end of each word that the attacker may respell, in order."""
-        splitter = core_surface(_core.PERMUTATION, split_code(self.split, self.edit_links), "")
+        splitter = core_surface(_core.PERMUTATION, split_code(self.split, self.edit_links), 0, "")
         return splitter.spans(as_text(text, "the text"))
 
     @property
@@ -54,7 +70,12 @@ class Surface(abc.ABC):
 
     def allows(self, text: Input, candidate: Input, budget: int | None = None) -> bool:
         """Whether the attacker can turn `text` into `candidate`, respelling at most `budget` words."""
-        budget = as_budget(budget)
+        self._check_budget(as_budget(budget))
+        return self._costs_at_most(text, candidate, budget)
+
+    def _costs_at_most(self, text: Input, candidate: Input, budget: int | None) -> bool:
+        """In the surface's own unit."""
+        budget = self._most_cost(budget)
         originals, candidates = parts_of(as_input(text, "the text")), parts_of(as_input(candidate, "the candidate"))
         if len(originals) != len(candidates):
             return False
@@ -70,6 +91,20 @@ class Surface(abc.ABC):
     def _native(self) -> _core.Surface | None:
         """The C core's version of this surface, if it has one."""
         return None
+
+    def _check_budget(self, budget: int | None) -> None:
+        return None
+
+    def _most_cost(self, budget: int | None) -> int | None:
+        return budget
+
+    def _in_language(self, language: str) -> Self:
+        """With this language's letters, unless it was given its own."""
+        return self
+
+    def _fewest_under_fold(self, text: str, candidate: str, fold: Fold) -> int | None:
+        """The least cost of any attack that has the candidate's fold."""
+        return fewest_respelt(self._options(text), Target(candidate, fold))
 
     def _describe_words(self) -> str:
         if type(self).spans is not Surface.spans:

@@ -1,27 +1,37 @@
-"""The two surfaces of Jones et al. (2020), which the C core implements."""
+"""The two surfaces of Jones et al. (2020), with their options, which the C core implements."""
 
 import abc
 import dataclasses
+import functools
 import itertools
+import math
 import operator
 import reprlib
-import string
 from collections import Counter
 from collections.abc import Iterable
-from typing import ClassVar
+from typing import ClassVar, Self
 
 from robustnlp import _core
 from robustnlp._counting import product
 from robustnlp._texts import as_text
+from robustnlp.surfaces import _alphabets
+from robustnlp.surfaces._alphabets import A_TO_Z, ANY, KEYBOARD
 from robustnlp.surfaces._characters import core_surface, split_code
-from robustnlp.surfaces._surface import Surface
+from robustnlp.surfaces._fold import Fold
+from robustnlp.surfaces._languages import Unset, letters_of
+from robustnlp.surfaces._surface import MAX_LISTED_BYTES, Surface
 
-_MAX_LISTED_BYTES = 1 << 26
+# Each row of keys lies half a key to the right of the one above.
+_KEYS = {
+    key: (column + row / 2, row)
+    for row, keys in enumerate(("qwertyuiop", "asdfghjkl", "zxcvbnm"))
+    for column, key in enumerate(keys)
+}
 
 
 @dataclasses.dataclass(frozen=True)
 class TypoSurface(Surface):
-    """A surface that an encoder can be built for."""
+    """A surface whose typos the core can list, and trace back to a word."""
 
     split: str = "words"
     edit_links: bool = dataclasses.field(default=False, kw_only=True)
@@ -36,10 +46,11 @@ class TypoSurface(Surface):
     def spellings(self, word: str) -> list[str]:
         """Every spelling of a word (or of a short text), the original first."""
         core = self._core_surface()
-        spellings = core.spellings(as_text(word, "the word"), _MAX_LISTED_BYTES)
+        writes_anything = getattr(self, "alphabet", None) == ANY
+        spellings = core.spellings(as_text(word, "the word"), 0 if writes_anything else MAX_LISTED_BYTES)
         if spellings is not None:
             return spellings
-        if product(core.factors(word)) * len(word.encode()) > _MAX_LISTED_BYTES // 2:
+        if writes_anything or product(core.factors(word)) * len(word.encode()) > MAX_LISTED_BYTES // 2:
             raise ValueError(f"{reprlib.repr(word)} has too many spellings to list: use count, sample or allows")
         return ["".join(pieces) for pieces in itertools.product(*self._options(word))]
 
@@ -47,8 +58,8 @@ class TypoSurface(Surface):
     def _is_typo(self, word: str, spelling: str) -> bool:
         """Written apart from the core's enumeration, so that checking a counterexample checks that too."""
 
-    def _core_arguments(self) -> tuple[int, int, str]:
-        return self._kind, split_code(self.split, self.edit_links), ""
+    def _core_arguments(self) -> tuple[int, int, int, str]:
+        return self._kind, split_code(self.split, self.edit_links), 0, ""
 
     def _core_surface(self) -> _core.Surface:
         return core_surface(*self._core_arguments())
@@ -68,47 +79,102 @@ class TypoSurface(Surface):
 
 @dataclasses.dataclass(frozen=True)
 class ED1(TypoSurface):
-    """One typo in every word: an insertion, substitution, deletion or swap that keeps the first and last character.
+    """One typo in every word: an insertion, substitution, deletion or swap. By default its two ends are kept.
 
     Args:
         split: ``"words"`` (runs of letters) or ``"whitespace"`` (the paper's tokens, punctuation and all).
         edit_links: Whether the ``"words"`` split lets the attacker into links, e-mail addresses and @handles.
-        alphabet: The lower-case letters that may be inserted or substituted.
+        edit_first: Whether the first character may be replaced, deleted or swapped, or have another put before it.
+        edit_last: The same for the last.
+        alphabet: The characters that may be inserted or substituted; ``"any"``, for all of Unicode; or ``"keyboard"``,
+            for a key on or next to that of the character replaced, or of one beside the insertion. By default, the
+            letters of the encoder's language, or a-z.
     """
 
-    alphabet: str = dataclasses.field(default=string.ascii_lowercase, kw_only=True)
-
-    _kind = _core.ED1
+    edit_first: bool = dataclasses.field(default=False, kw_only=True)
+    edit_last: bool = dataclasses.field(default=False, kw_only=True)
+    alphabet: str = dataclasses.field(default=A_TO_Z, kw_only=True)
 
     def __post_init__(self) -> None:
-        if not as_text(self.alphabet, "alphabet"):
-            raise ValueError("alphabet needs at least one letter")
-        object.__setattr__(self, "alphabet", "".join(sorted(set(self.alphabet))))
+        object.__setattr__(self, "alphabet", _alphabets.as_alphabet(self.alphabet))
+        object.__setattr__(self, "edit_first", bool(self.edit_first))
+        object.__setattr__(self, "edit_last", bool(self.edit_last))
         super().__post_init__()
 
     @property
     def description(self) -> str:
         if not self._native:
             return super().description
-        letters = "a-z" if self.alphabet == string.ascii_lowercase else f"one of '{self.alphabet}'"
+        ends = {
+            (False, False): "keeping the first and last",
+            (True, False): "keeping the last but not the first",
+            (False, True): "keeping the first but not the last",
+            (True, True): "the first and last too",
+        }[self.edit_first, self.edit_last]
         return (
-            f"one typo per word (ED1): insert or substitute {letters}, delete a character or swap two, "
-            f"keeping the first and last. {self._describe_words()}"
+            f"one typo per word (ED1): insert or substitute {_alphabets.describe(self.alphabet)}, delete a character "
+            f"or swap two, {ends}. {self._describe_words()}"
         )
 
-    def _core_arguments(self) -> tuple[int, int, str]:
-        return self._kind, split_code(self.split, self.edit_links), self.alphabet
+    @functools.cached_property
+    def _writes_small_letters(self) -> bool:
+        as_word = core_surface(_core.VERBATIM, _core.SPLIT_WORDS, 0, "")
+        return self.alphabet != ANY and all(as_word.lexicon_words(letter) == [letter] for letter in self.alphabet)
+
+    def _core_arguments(self) -> tuple[int, int, int, str]:
+        options = _core.EDIT_FIRST * self.edit_first | _core.EDIT_LAST * self.edit_last
+        options |= _core.KEYBOARD * (self.alphabet == KEYBOARD)
+        kind = _core.ED1 if self._writes_small_letters and not options else _core.WIDE_ED1
+        letters = {ANY: "", KEYBOARD: A_TO_Z}.get(self.alphabet, self.alphabet)
+        return kind, split_code(self.split, self.edit_links), options, "".join(sorted(letters))
+
+    def _in_language(self, language: str) -> Self:
+        if not isinstance(self.alphabet, Unset) or letters_of(language) == self.alphabet:
+            return self
+        return self._writing(letters_of(language))
+
+    def _writing(self, characters: str) -> Self:
+        return dataclasses.replace(self, alphabet=_alphabets.listed(characters))
+
+    def _fewest_under_fold(self, text: str, candidate: str, fold: Fold) -> int | None:
+        if self.alphabet == ANY and self._native:
+            letters = fold.representatives(fold.apply([candidate])[0], {})
+            return self._writing(letters)._fewest_under_fold(text, candidate, fold)
+        return super()._fewest_under_fold(text, candidate, fold)
 
     def _is_typo(self, word: str, spelling: str) -> bool:
-        if min(len(word), len(spelling)) < 2 or word[0] != spelling[0] or word[-1] != spelling[-1]:
-            return False
-        old, new = word[1:-1], spelling[1:-1]
-        for _ in range(2):
-            shared = sum(itertools.takewhile(bool, map(operator.eq, old, new)))
-            old, new = old[shared:][::-1], new[shared:][::-1]
-        if len(old) == len(new) == 2:
-            return old == new[::-1]
-        return (len(old) == 1 and not new) or (len(old) <= 1 and len(new) == 1 and new in self.alphabet)
+        head, tail = _shared_start(word, spelling), _shared_start(word[::-1], spelling[::-1])
+        # What an edit removes and writes. The stretch before it, and the one after, must be shared.
+        for removed in range(3):
+            written = removed + len(spelling) - len(word)
+            first = max(len(word) - removed - tail, 0 if self.edit_first else 1)
+            for start in range(first, min(head, len(word) - removed - (0 if self.edit_last else 1)) + 1):
+                old, new = word[start : start + removed], spelling[start : start + written]
+                if (removed, written) == (1, 0) or (removed == written == 2 and new == old[::-1] != old):
+                    return True
+                if (
+                    removed < 2
+                    and written == 1
+                    and new != old
+                    and self._may_write(new, old or word[max(0, start - 1) : start + 1])
+                ):
+                    return True
+        return False
+
+    def _may_write(self, character: str, beside: str) -> bool:
+        if self.alphabet == KEYBOARD:
+            return any(_keys_touch(character, key.lower()) for key in beside if key.isascii())
+        return self.alphabet == ANY or character in self.alphabet
+
+
+def _shared_start(first: str, second: str) -> int:
+    return sum(itertools.takewhile(bool, map(operator.eq, first, second)))
+
+
+def _keys_touch(first: str, second: str) -> bool:
+    if first not in _KEYS or second not in _KEYS:
+        return False
+    return math.dist(_KEYS[first], _KEYS[second]) < 1.2
 
 
 @dataclasses.dataclass(frozen=True)
@@ -131,3 +197,13 @@ class Permutation(TypoSurface):
             return False
         held = [i for i, character in enumerate(word) if character in "'’"] if self.split == "words" else []
         return all(word[i] == spelling[i] for i in (0, *held, -1))
+
+
+@dataclasses.dataclass(frozen=True)
+class Verbatim(TypoSurface):
+    """No typos at all."""
+
+    _kind = _core.VERBATIM
+
+    def _is_typo(self, word: str, spelling: str) -> bool:
+        return False

@@ -111,6 +111,8 @@ class Collator:
 
     def _encodings(self, text: Input) -> list[Input]:
         """The clean one first."""
+        if self._samples == 1:
+            return self.decode(self.encoder._undecoded([text], self._unknown), text)
         reach = self.reach(text)
         if reach.count <= self._samples:
             chosen = [encoding for encoding, _, _ in reach._choices()]

@@ -5,6 +5,7 @@ import copy
 import functools
 import inspect
 import os
+import statistics
 import sys
 import warnings
 from collections.abc import Iterable
@@ -34,6 +35,9 @@ from robustnlp.workflows._output import new_folder
 from robustnlp.workflows._rows import RawTexts, hold_out, stratified_sample
 
 _WATCHED_ROWS = 256
+# Against a wide surface, fewer are watched, so that the curves do not cost more than the training.
+_WATCHED_ENCODINGS = 4096
+_SURVEYED_ROWS = 16
 
 
 class _Data(NamedTuple):
@@ -115,7 +119,9 @@ def harden(
         )
         collator = adversary.collator(tokenizer._without_encoder())
         labelled = RawTexts(collator, data.texts, indices)
-        watched = [stratified_sample(indices, part, _WATCHED_ROWS, seed) or part for part in (rows, held_out_rows)]
+        reach_size = statistics.median_low(collator.reach(data.texts[row]).count for row in rows[:_SURVEYED_ROWS])
+        most_rows = min(_WATCHED_ROWS, max(4, _WATCHED_ENCODINGS // reach_size))
+        watched = [stratified_sample(indices, part, most_rows, seed) or part for part in (rows, held_out_rows)]
         train_batches, held_out_batches = (labelled.batches(part, batch_size) for part in watched)
         monitor = Monitor(train_batches, held_out_batches, False, collator=collator, keep_best=None)
         report = functools.partial(_report, recipe)

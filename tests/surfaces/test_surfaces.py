@@ -116,9 +116,7 @@ def test_surfaces_are_values():
     ("call", "message"),
     [
         (lambda: rn.ED1(split="lines"), "split must be"),
-        (lambda: rn.ED1(alphabet=""), "at least one letter"),
-        (lambda: rn.ED1(alphabet="a "), "lower-case letters"),
-        (lambda: rn.ED1(alphabet="aB"), "lower-case letters"),
+        (lambda: rn.ED1(alphabet=""), "from 1 to 256"),
         (lambda: rn.ED1().count(None), "not a text"),
         (lambda: rn.ED1().spellings("a\ud800"), "lone surrogate"),
         (lambda: rn.ED1().sample(["fine", float("nan")]), r"texts\[1\] is nan"),

@@ -1,0 +1,81 @@
+"""Whether an attack can write a given text, or any text with a given fold.
+
+Written apart from the core's enumeration, so that checking a counterexample checks that too.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+
+from robustnlp.surfaces._fold import Fold
+
+# How many characters have been written, and the last of them, which an accent may yet change.
+State = tuple[int, str]
+_START: State = (0, "")
+
+
+class Target:
+    """Follows a text as it is written, for as long as it, or its fold, can still become the wanted one."""
+
+    def __init__(self, wanted: str, fold: Fold | None = None) -> None:
+        self._wanted = wanted if fold is None else fold.apply([wanted])[0]
+        self._images, self._composed = ({}, {}) if fold is None else (fold.images, fold.composed)
+        self._bases = {base for base, _ in self._composed}
+
+    def after(self, state: State, text: str) -> State | None:
+        count, last = state
+        for character in text:
+            if letter := self._composed.get((last, character)):
+                last = letter
+                continue
+            for part in self._images.get(character, character):
+                if count == len(self._wanted) or not self._agrees(count, last):
+                    return None
+                count, last = count + 1, part
+        return (count, last) if last in self._bases or self._agrees(count, last) else None
+
+    def next_character(self, state: State) -> str:
+        return self._wanted[state[0] : state[0] + 1]
+
+    def cheapest(self, costs: dict[State, int]) -> int | None:
+        ends = (
+            cost for (count, last), cost in costs.items() if count == len(self._wanted) and self._agrees(count, last)
+        )
+        return min(ends, default=None)
+
+    def _agrees(self, count: int, last: str) -> bool:
+        return count == 0 or self._wanted[count - 1] == last
+
+
+def _relax(costs: dict[State, int], state: State | None, cost: int) -> None:
+    if state is not None and cost < costs.get(state, cost + 1):
+        costs[state] = cost
+
+
+def fewest_edits(text: str, target: Target, most: int, letters: Callable[[State], Iterable[str]]) -> int | None:
+    """`letters` gives those that are allowed, and worth writing, in a state."""
+    costs = {_START: 0}
+    for character in (*text, None):
+        for cost in range(most):
+            for state in [state for state, spent in costs.items() if spent == cost]:
+                for letter in letters(state):
+                    _relax(costs, target.after(state, letter), cost + 1)
+        if character is None or not costs:
+            break
+        following: dict[State, int] = {}
+        for state, cost in costs.items():
+            _relax(following, target.after(state, character), cost)
+            for letter in ("", *letters(state)) if cost < most else ():
+                _relax(following, target.after(state, letter), cost + 1)
+        costs = following
+    return target.cheapest(costs)
+
+
+def fewest_respelt(pieces: Iterable[Sequence[str]], target: Target) -> int | None:
+    """Each piece lists what may stand in its place, itself first."""
+    costs = {_START: 0}
+    for options in pieces:
+        following: dict[State, int] = {}
+        for state, cost in costs.items():
+            for index, option in enumerate(options):
+                _relax(following, target.after(state, option), cost + (index > 0))
+        costs = following
+    return target.cheapest(costs)
