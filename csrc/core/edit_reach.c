@@ -5,7 +5,7 @@
 #include "core/edit_reach.h"
 
 /* Work is counted in bytes of spellings. A text's limit grows by several times what one edit needs in ordinary text. */
-enum { RUN_WORK = 1 << 25, TEXT_WORK = 1 << 26, TEXT_WORK_PER_BYTE = 4096, MEMBER_BYTES = 1 << 28 };
+enum { RUN_WORK = 1 << 25, TEXT_WORK = 1 << 26, TEXT_WORK_PER_BYTE = 4096 };
 
 typedef struct {
     rn_span typed, clean;
@@ -99,7 +99,7 @@ static rn_status add_member(search *s, size_t count) {
     if (count == 0)
         return RN_OK;
     if (reach->costs.length >= s->attack.most_members ||
-        reach->spellings.bytes.length + reach->encodings.list.bytes.length > MEMBER_BYTES)
+        reach->spellings.bytes.length + reach->encodings.list.bytes.length > RN_MEMBER_BYTES)
         return RN_TOO_LARGE;
     RN_TRY(s->member.length > 4096 ? rn_cancel_check(s->cancel) : RN_OK);
     return spend(s, s->member.length / 16 + 1);

@@ -6,6 +6,8 @@
 #include "core/encoder.h"
 
 #define RN_MAX_EDITS 32
+/* The listing stops when its encodings and spellings take more than this. */
+#define RN_MEMBER_BYTES (1 << 28)
 /* Follows each text of a member. No UTF-8 holds it. */
 #define RN_END_OF_PART '\xFF'
 

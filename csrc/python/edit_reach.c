@@ -48,6 +48,8 @@ int rn_add_edit_reach(PyObject *module) {
         {"edit_reach", edit_reach, METH_VARARGS,
          "Each member's encoding, spelling and cost, and the cost from which some may be missing, or 0."},
         {0}};
-    return PyModule_AddIntConstant(module, "MAX_EDITS", RN_MAX_EDITS) < 0 ? -1
-                                                                          : PyModule_AddFunctions(module, functions);
+    if (PyModule_AddIntConstant(module, "MAX_EDITS", RN_MAX_EDITS) < 0 ||
+        PyModule_AddIntConstant(module, "MEMBER_BYTES", RN_MEMBER_BYTES) < 0)
+        return -1;
+    return PyModule_AddFunctions(module, functions);
 }

@@ -9,7 +9,13 @@ from typing import Any
 
 from robustnlp._files import PathLike
 from robustnlp._texts import Input, as_batch, as_budget, as_list, as_whole_number, parts_of
-from robustnlp.certification._doubts import RANDOM_WARNING, corpus_warning, doubts_about, without_certificate
+from robustnlp.certification._doubts import (
+    RANDOM_WARNING,
+    alphabet_warning,
+    corpus_warning,
+    doubts_about,
+    without_certificate,
+)
 from robustnlp.certification._oracle import Oracle
 from robustnlp.certification._search import Search, Settings, as_prediction
 from robustnlp.classifier._backend import Scores
@@ -23,10 +29,13 @@ from robustnlp.jobs._runner import run_job
 from robustnlp.results._certification import CertificationResult
 from robustnlp.results._example import RANDOM_MODEL, CertifiedExample
 from robustnlp.surfaces._surface import Surface
+from robustnlp.surfaces._typos import ED1
 
 # A round of questions is large enough to fill batches of equal length, and small enough to show progress.
 _ROUND_QUESTIONS = 2048
 _ROUND_CHARACTERS = 40_000
+# Against Edits each search holds a list of its encodings, and has enough questions by itself.
+_MOST_LISTS = 8
 _REPEATED_PROBES = 8
 _IDENTIFYING_PROBES = 64
 
@@ -90,7 +99,9 @@ def certify(
 
     records = run_job(
         lambda indices: _search_all(
-            oracle, ((index, Search(settings, inputs[index], truths[index])) for index in indices)
+            oracle,
+            ((index, Search(settings, inputs[index], truths[index])) for index in indices),
+            _MOST_LISTS if surface._unit == "edit" else _ROUND_QUESTIONS,
         ),
         sorted(range(len(inputs)), key=lambda index: -_length(inputs[index])),
         lambda: _identity(settings, inputs, truths, scores),
@@ -105,6 +116,8 @@ def certify(
     doubts = doubts_about(examples)
     if seen := sum(map(encoder._was_in_corpus, inputs)):
         doubts.append(corpus_warning(seen, len(inputs)))
+    if isinstance(typos := without_disguises(surface), ED1) and typos._in_language(encoder.language) != typos:
+        doubts.append(alphabet_warning(encoder.language))
     if is_random or any(example.reason == RANDOM_MODEL for example in examples):
         examples, doubts = [without_certificate(example) for example in examples], [RANDOM_WARNING, *doubts]
     for doubt in doubts:
@@ -116,7 +129,7 @@ def certify(
         encoder="none" if classifier.encoder is None else encoder._description,
         encoder_fingerprint=encoder.fingerprint,
         surface=surface.description,
-        unit="word" if surface._unit == "word" else "edit",
+        unit=surface._unit,
         budget=budget,
         limit=limit,
         protect=None if settings.protect is None else tuple(classes[index] for index in sorted(settings.protect)),
@@ -154,14 +167,14 @@ def class_indices(given: Any, classes: tuple[str, ...], name: str) -> frozenset[
         raise ValueError(f"{name} is {given!r}, and the model's classes are {list(classes)}") from None
 
 
-def _search_all(oracle: Oracle, waiting: Iterator[tuple[int, Search]]) -> Iterator[tuple[int, Record]]:
+def _search_all(oracle: Oracle, waiting: Iterator[tuple[int, Search]], at_once: int) -> Iterator[tuple[int, Record]]:
     """Advances many searches at once, so that their questions share batches."""
     active: collections.deque[tuple[int, Search]] = collections.deque()
     while True:
         asked: list[tuple[int, Search, int]] = []
         questions: list[Input] = []
         characters = 0
-        while len(questions) < _ROUND_QUESTIONS and characters < _ROUND_CHARACTERS:
+        while len(questions) < _ROUND_QUESTIONS and characters < _ROUND_CHARACTERS and len(asked) < at_once:
             if (entry := active.popleft() if active else next(waiting, None)) is None:
                 break
             new = entry[1].questions()

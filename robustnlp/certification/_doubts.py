@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from robustnlp.results._example import RANDOM_MODEL, CertifiedExample, Prediction
+from robustnlp.surfaces._languages import letters_of, name_of
 
 RANDOM_WARNING = (
     "the model is random: it gave different scores for the same input, so nothing is certified. "
@@ -61,4 +62,11 @@ def corpus_warning(seen: int, total: int) -> str:
     return (
         f"{seen:,} of the {total:,} texts were in the encoder's corpus. Their verdicts hold, but the encoder knows "
         "their words, so expect less on new texts: build it from other texts than those you certify"
+    )
+
+
+def alphabet_warning(language: str) -> str:
+    return (
+        f"the attacker writes only a-z, and the encoder is for {name_of(language)}: leave surface= out, or give it "
+        f"alphabet={letters_of(language)!r}"
     )

@@ -18,6 +18,7 @@ from robustnlp.results._example import (
     OPEN_TO_DISGUISES,
     OVER_LIMIT,
     RANDOM_MODEL,
+    TOO_LONG,
     TOO_MANY_SPELLINGS,
 )
 from robustnlp.surfaces._surface import Surface
@@ -30,6 +31,7 @@ _LARGEST_EXACT_JSON_NUMBER = 2**53
 _REASONS = {
     Gap.TOO_MANY_SPELLINGS: TOO_MANY_SPELLINGS,
     Gap.TOO_MANY_MEMBERS: OVER_LIMIT,
+    Gap.TOO_LONG: TOO_LONG,
     Gap.OPEN_TO_ANY_CHARACTER: OPEN_TO_ANY_CHARACTER,
     Gap.OPEN_TO_DISGUISES: OPEN_TO_DISGUISES,
 }
@@ -143,7 +145,7 @@ class Search:
         """Takes nobody's word for a counterexample: the surface must allow it, and `predict` must get it wrong."""
         classifier = self._settings.classifier
         surface = self._settings.surface
-        allows = surface.allows if surface._unit == "word" else surface._costs_at_most
+        allows = surface._costs_at_most if surface._unit == "edit" else surface.allows
         if not allows(self._text, spelling, cost) or classifier._undecoded(spelling) != encoding:
             raise RuntimeError(
                 f"{spelling!r:.200} was listed as a misspelling of {self._text!r:.200} and does not check out: "

@@ -13,14 +13,13 @@ from robustnlp.cli._encoder_options import (
     build_encoder,
     given_build_flags,
     load_encoder,
+    surface_for,
 )
 from robustnlp.cli._models import load_quietly
 from robustnlp.cli._outputs import check_outputs
-from robustnlp.cli._surface_options import surface_from
 from robustnlp.jobs._processes import is_first_process
 from robustnlp.results._certification import CertificationResult
 from robustnlp.results._file import check_json_name
-from robustnlp.surfaces._typos import ED1
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -64,7 +63,7 @@ def run(arguments: argparse.Namespace) -> int:
         _check_outputs(arguments)
     dataset = load_dataset(arguments.data, arguments, labels="ignore" if arguments.no_labels else "optional")
     classifier = _classifier(arguments)
-    surface = surface_from(arguments, ED1() if classifier.encoder is None else classifier.encoder.surface)
+    surface = surface_for(arguments, classifier.encoder)
     assert classifier.classes is not None
     requirements = [(_class_named(name, classifier.classes, arguments), share) for name, share in arguments.fail_under]
     if arguments.save is not None and is_first_process():
@@ -109,9 +108,12 @@ def _write_outputs(result: CertificationResult, arguments: argparse.Namespace) -
 
 
 def _classifier(arguments: argparse.Namespace) -> Classifier:
-    if arguments.no_encoder and (flags := given_build_flags(arguments) + ["--encoder"] * bool(arguments.encoder)):
+    flags = given_build_flags(arguments)
+    if arguments.no_encoder and (
+        flags := [f for f in flags if f != "--language"] + ["--encoder"] * bool(arguments.encoder)
+    ):
         raise ValueError(f"{flags[0]} is for an encoder, and --no-encoder says that there is none: give one of them")
-    encoder = load_encoder(arguments) or (build_encoder(arguments) if given_build_flags(arguments) else None)
+    encoder = load_encoder(arguments) or (build_encoder(arguments) if flags else None)
     options = {name: getattr(arguments, name) for name in ("classes", "thresholds", "max_length", "batch_size")}
     classifier = load_quietly(arguments.model, encoder=encoder, device=arguments.device, **options)
     if arguments.no_encoder:

@@ -9,6 +9,9 @@ from robustnlp.data._vectors import read_vectors
 from robustnlp.data._weights import read_weights
 from robustnlp.encoding._build import choose_surface
 from robustnlp.encoding._encoder import Encoder
+from robustnlp.surfaces._languages import as_language
+from robustnlp.surfaces._surface import Surface
+from robustnlp.surfaces._typos import ED1
 
 _BUILD_FLAGS = (
     "corpus",
@@ -58,6 +61,12 @@ def load_encoder(arguments: argparse.Namespace) -> Encoder | None:
 
 def given_build_flags(arguments: argparse.Namespace) -> list[str]:
     return [f"--{name}" for name in _BUILD_FLAGS if getattr(arguments, name) is not None]
+
+
+def surface_for(arguments: argparse.Namespace, encoder: Encoder | None) -> Surface:
+    """What the flags let the attacker do to a model behind this encoder, in its language."""
+    language = as_language(arguments.language or "en") if encoder is None else encoder.language
+    return surface_from(arguments, ED1() if encoder is None else encoder.surface)._in_language(language)
 
 
 def build_encoder(arguments: argparse.Namespace, **options: Any) -> Encoder:

@@ -49,7 +49,7 @@ def given_surface_flags(arguments: argparse.Namespace) -> dict[str, Any]:
 
 
 def surface_from(arguments: argparse.Namespace, default: Surface) -> Surface:
-    """The default surface with whatever the flags change."""
+    """The surface that the flags name, with the default's split; or else the default, with whatever they change."""
     given, inner = given_surface_flags(arguments), without_disguises(default)
     if not given:
         return default
@@ -62,7 +62,7 @@ def surface_from(arguments: argparse.Namespace, default: Surface) -> Surface:
     if "split" in takes and not isinstance(inner, Edits):
         options.setdefault("split", inner.split)
         options.setdefault("edit_links", inner.split == options["split"] and inner.edit_links)
-    chosen = _with_options(kind, inner, options)
+    chosen = _with_options(kind, inner if named is None or kind is Substitutions else None, options)
     if not (arguments.disguises or chosen is None or (named is None and isinstance(default, Disguises))):
         return chosen
     return dataclasses.replace(default, surface=chosen) if isinstance(default, Disguises) else Disguises(chosen)

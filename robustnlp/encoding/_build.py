@@ -94,7 +94,7 @@ def choose_surface(surface: Any, preset: str | None = None, language: str = "en"
         surface = ED1() if preset is None else ED1(_PRESETS[preset])
     check_buildable(surface)
     chosen: Surface = surface._in_language(as_language(language))
-    if isinstance(chosen, Disguises) and chosen.language != language:
+    if isinstance(chosen, Disguises) and (chosen.language or "en") != language:
         raise ValueError(f"the disguises are of language {chosen.language!r}: build with that language too")
     return chosen
 

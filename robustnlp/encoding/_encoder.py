@@ -21,6 +21,7 @@ from robustnlp.encoding._objective import Objective, objective_of
 from robustnlp.encoding._reach import Reach
 from robustnlp.encoding._reach_of import reach_of
 from robustnlp.encoding._reading import without_disguises
+from robustnlp.surfaces._disguises import Disguises
 from robustnlp.surfaces._languages import name_of
 from robustnlp.surfaces._substitutions import Substitutions
 from robustnlp.surfaces._surface import Surface
@@ -282,7 +283,9 @@ class Encoder:
     def _attacked(self, surface: Any) -> Surface:
         if surface is not None and not isinstance(surface, Surface):
             raise ValueError(f"surface must be a Surface such as ED1(), not {surface!r}")
-        return self.surface if surface is None else surface._in_language(self.language)
+        if isinstance(surface, Disguises):
+            return surface._of(self.language)
+        return self.surface if surface is None else surface
 
     @property
     def _word_surface(self) -> Surface:

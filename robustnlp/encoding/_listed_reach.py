@@ -56,7 +56,9 @@ class EditReach(ListedReach):
             encoder._native, unknown, parts_of(text), surface.alphabet, surface.k, most
         )
         if missing_from:
-            self._gap = (missing_from, Gap.TOO_MANY_MEMBERS if self.count >= most else Gap.TOO_MANY_SPELLINGS)
+            is_full = sum(len(encoding) + len(spelling) for encoding, spelling, _ in self._listed) > _core.MEMBER_BYTES
+            cause = Gap.TOO_MANY_MEMBERS if self.count >= most else Gap.TOO_LONG if is_full else Gap.TOO_MANY_SPELLINGS
+            self._gap = (missing_from, cause)
 
 
 class ExposedReach(ListedReach):

@@ -21,6 +21,7 @@ class Gap(enum.Enum):
 
     TOO_MANY_SPELLINGS = "has a word with too many spellings to try them all"
     TOO_MANY_MEMBERS = "has too many encodings to list"
+    TOO_LONG = "is too long for its encodings to be listed"
     OPEN_TO_ANY_CHARACTER = "has too many encodings to list, as the encoder was not built for any character"
     OPEN_TO_DISGUISES = "has endless encodings, as the encoder was not built for these disguises"
 

@@ -44,6 +44,7 @@ class CertificationResult:
         encoder_fingerprint: Its `Encoder.fingerprint`.
         surface: What the attacker could do, in words.
         unit: What `accuracy_by_budget` and each example's costs count: words respelt or, against `Edits`, edits.
+            None against disguises alone, which cost nothing.
         budget: The most words that the attacker could respell, or None for all.
         limit: The most encodings that were tried for one example.
         protect: The classes that were attacked, or None for all.
@@ -60,7 +61,7 @@ class CertificationResult:
     encoder: str
     encoder_fingerprint: str
     surface: str
-    unit: Literal["word", "edit"] = "word"
+    unit: Literal["word", "edit"] | None = "word"
     budget: int | None
     limit: int
     protect: tuple[str, ...] | None

@@ -28,7 +28,7 @@ _MOST_BUDGETS = 10
 def report(result: CertificationResult, detail: Detail) -> Report:
     tables = (
         _class_table(result, detail.classes),
-        _budget_table(result),
+        *([] if result.unit is None else [_budget_table(result)]),
         _encodings_table(result),
         _length_table(result),
         _words_table(result, detail.words),
@@ -52,7 +52,9 @@ def figure_name(result: CertificationResult) -> str:
 
 def attack_facts(result: CertificationResult) -> list[Fact]:
     """Everything that a certificate is relative to."""
-    if result.unit == "edit":
+    if result.unit is None:
+        budget = "none"
+    elif result.unit == "edit":
         budget = "the surface's number of edits"
     elif result.budget is None:
         budget = "every word may be respelt at once"
@@ -134,14 +136,14 @@ def _budget_table(result: CertificationResult) -> Table:
         budgets = [0, 1, 2, 3, *(3 + (last - 3) * step // (_MOST_BUDGETS - 4) for step in range(1, _MOST_BUDGETS - 3))]
         note += " Only some budgets are shown."
     points = [(f"{budget:,}", curve[budget]) for budget in budgets]
-    if last != result.budget:
+    if last != result.budget and result.unit == "word":
         points.append(("all" if result.budget is None else f"{result.budget:,}", curve[-1]))
     if result.counts["unknown"]:
         note += " An unknown example counts only as far as it was proved, so these are lower bounds."
     rows = [(budget, percent(share)) for budget, share in points]
     return Table(
         title=f"{figure_name(result)} by budget",
-        header=(f"{result.unit.capitalize()}s", "Certified"),
+        header=(f"{str(result.unit).capitalize()}s", "Certified"),
         rows=rows,
         bars=[share for _, share in points],
         note=note,

@@ -178,7 +178,7 @@ def _settings(result: CertificationResult) -> dict[str, str]:
     if result.protect is not None:
         spared = sum(not example.attacked for example in result.examples)
         settings["Protected"] += f"; {counted(spared, 'example')} scored with no attack"
-    encoder = f"{result.encoder} ({result.encoder_fingerprint[:8]})"
+    encoder = "none" if result.encoder == "none" else f"{result.encoder} ({result.encoder_fingerprint[:8]})"
     return settings | {"Model": shortened(result.model, _LONGEST_NAME), "Encoder": shortened(encoder, _LONGEST_NAME)}
 
 

@@ -15,6 +15,7 @@ Prediction = int | tuple[int, ...]
 # Why an example is unknown.
 OVER_LIMIT = "more encodings than the limit"
 TOO_MANY_SPELLINGS = "a word with too many spellings to try"
+TOO_LONG = "a text too long for its encodings to be listed"
 CLOSE_CALL = "a margin too small to trust"
 OPEN_TO_ANY_CHARACTER = "no encoder that was built for any character"
 OPEN_TO_DISGUISES = "no encoder that was built for these disguises"

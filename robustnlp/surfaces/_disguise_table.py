@@ -43,15 +43,25 @@ def _data() -> _Data:
 
 
 def folded_letters(language: str) -> str:
-    """A language's letters that its fold writes: not ß, whose capitals are SS, nor the final sigma."""
-    return "".join(letter for letter in letters_of(language) if letter.casefold() == letter)
+    """The letters that a fold writes: not ß, whose capitals are SS, the final sigma, or a vowel in two parts."""
+    letters = letters_of(language)
+    return "".join(letter for letter in letters if letter.casefold() == letter and letter not in _in_parts(letters))
+
+
+def _in_parts(letters: str) -> dict[str, str]:
+    """Letters that can also be written as two of the others."""
+    forms = {letter: unicodedata.normalize("NFD", letter) for letter in letters}
+    return {letter: form for letter, form in forms.items() if form != letter and set(form) <= set(letters)}
 
 
 @functools.cache
 def fold_for(language: str) -> Fold:
     folder = _Folder(language)
     data = _data()
-    images = {character: folder.image(character) for character in (*data.rows, *data.unseen, *_SPELT_OUT)}
+    images = {
+        character: folder.image(character)
+        for character in (*data.rows, *data.unseen, *_SPELT_OUT, *letters_of(language))
+    }
     return Fold.of({character: image for character, image in images.items() if image != character}, folder.composed)
 
 
@@ -61,7 +71,7 @@ class _Folder:
     def __init__(self, language: str) -> None:
         self._rows, self._unseen = _data()
         self._letters = set(folded_letters(language))
-        self._special = _SAME_LETTER.get(language, {})
+        self._special = _SAME_LETTER.get(language, {}) | _in_parts(letters_of(language))
         self._settled = self._letters | set(string.digits + string.punctuation + string.whitespace + "\x1c\x1d\x1e\x1f")
         accents = {part for letter in self._letters for part in self._row(letter).plain[1:]} & self._unseen
         self.composed = {
@@ -71,7 +81,7 @@ class _Folder:
             if (letter := unicodedata.normalize("NFC", base + mark)) in self._letters
         }
         if language == "tr":
-            self.composed["ı", "\u0307"] = "i"  # İ, taken apart.
+            self.composed |= {("ı", "\u0307"): "i", ("ı", "\u0302"): "î"}  # İ and Î, taken apart.
         self._capitals = {row.plain: character for character, row in reversed(self._rows.items()) if row.is_capital}
         # What each skeleton reads as. The later ones win: a letter over a digit, and l over I unless it is a capital.
         small = {self._skeleton(c): c for c in sorted(self._letters, reverse=True)}
@@ -108,7 +118,9 @@ class _Folder:
             return spelt
         if row.named_letter in self._letters:
             return row.named_letter
-        for form in (character, bare, self._capitals.get(bare, bare)):
+        # Latin letters turn up in every language, so their two cases must fold alike.
+        forms = (bare.upper(), bare) if bare.isascii() else (character, bare, self._capitals.get(bare, bare))
+        for form in forms:
             readings, skeleton = self._reads_as[self._row(form).is_capital], self._skeleton(form)
             found = readings.get(skeleton) or readings.get(self._without_foreign_accents(skeleton))
             # Another script's letter stays a letter: in Russian, l is no vertical bar.

@@ -7,11 +7,10 @@ from typing import NoReturn, Self
 from robustnlp._texts import Input, as_text
 from robustnlp.surfaces._disguise_table import fold_for
 from robustnlp.surfaces._fold import Fold
-from robustnlp.surfaces._languages import Unset, as_language, name_of
+from robustnlp.surfaces._languages import as_language, name_of
 from robustnlp.surfaces._surface import Surface, Unextendable
 from robustnlp.surfaces._typos import Verbatim
 
-_ENGLISH = Unset("en")
 _SAMPLED_SHARE = 0.3
 _INVISIBLE_SHARE = 0.2
 
@@ -24,16 +23,18 @@ class Disguises(Unextendable, Surface):
 
     Args:
         surface: Another attack, which is made first. A budget limits that one, and never the disguises.
-        language: Whose letters are told apart. By default the encoder's, or English.
+        language: Whose letters are told apart. With None, `Encoder.build` and `certify` use the encoder's, and
+            everything else English.
     """
 
     surface: Surface | None = None
-    language: str = dataclasses.field(default=_ENGLISH, kw_only=True)
+    language: str | None = dataclasses.field(default=None, kw_only=True)
     # That of the encoder's file that this came from, as Unicode's data changes.
     _stored: Fold | None = dataclasses.field(default=None, kw_only=True, repr=False, compare=False)
 
     def __post_init__(self) -> None:
-        as_language(self.language)
+        if self.language is not None:
+            as_language(self.language)
         if self.surface is not None and (not isinstance(self.surface, Surface) or isinstance(self.surface, Disguises)):
             raise ValueError(f"Disguises takes another surface, such as Edits(1), not {self.surface!r}")
         for name in ("split", "edit_links", "_unit", "_words_are_independent"):
@@ -46,8 +47,8 @@ class Disguises(Unextendable, Surface):
     @property
     def description(self) -> str:
         disguises = (
-            "any number of look-alike letters, accents, changes of case or font, and invisible characters "
-            f"(disguises of {name_of(self.language)})."
+            f"any number of disguises of {name_of(self.language or 'en')} letters (look-alikes, accents, case or "
+            "font) and of invisible characters."
         )
         if self.surface is None:
             return disguises
@@ -68,13 +69,15 @@ class Disguises(Unextendable, Surface):
 
     @property
     def _fold(self) -> Fold:
-        return self._stored or fold_for(str(self.language))
+        return self._stored or fold_for(self.language or "en")
 
     def _in_language(self, language: str) -> Self:
-        language = language if isinstance(self.language, Unset) else self.language
-        return dataclasses.replace(
-            self, surface=self.surface and self.surface._in_language(language), language=language
-        )
+        return dataclasses.replace(self._of(language), surface=self.surface and self.surface._in_language(language))
+
+    def _of(self, language: str) -> Self:
+        if self.language is not None or language == "en":
+            return self
+        return dataclasses.replace(self, language=language, _stored=None)
 
     def _check_budget(self, budget: int | None) -> None:
         self._inner._check_budget(budget)

@@ -33,7 +33,7 @@ class Edits(Unextendable, Surface):
 
     split = "whitespace"
     edit_links = True
-    _unit: ClassVar[str] = "edit"
+    _unit = "edit"
     _words_are_independent: ClassVar[bool] = False
 
     def __post_init__(self) -> None:

@@ -5,7 +5,7 @@ from typing import Any
 
 
 class Unset(str):
-    """English, or its letters, for a surface that was told no language: an encoder's takes its place."""
+    """The alphabet of a surface that was given none. Building an encoder puts its language's in its place."""
 
     __slots__ = ()
 
@@ -50,7 +50,7 @@ _LANGUAGES = {code: (name, string.ascii_lowercase + more) for code, (name, more)
     "bn": (
         "Bengali",
         _between("\u0981\u0983", "\u0985\u098b", "\u098f\u0990", "\u0993\u09a8", "\u09aa\u09b0", "\u09b2")
-        + _between("\u09b6\u09b9", "\u09bc", "\u09be\u09c3", "\u09c7\u09c8", "\u09cb\u09ce"),
+        + _between("\u09b6\u09b9", "\u09bc", "\u09be\u09c3", "\u09c7\u09c8", "\u09cb\u09ce", "\u09d7"),
     ),
     "el": ("Greek", _between("αω") + "άέήίόύώϊϋ"),
     "fa": ("Persian", _ARABIC + "\u067e\u0686\u0698\u06a9\u06af\u06cc"),
@@ -66,7 +66,9 @@ _LANGUAGES = {code: (name, string.ascii_lowercase + more) for code, (name, more)
     "ta": (
         "Tamil",
         _between("\u0b83", "\u0b85\u0b8a", "\u0b8e\u0b90", "\u0b92\u0b95", "\u0b99\u0b9a", "\u0b9c", "\u0b9e\u0b9f")
-        + _between("\u0ba3\u0ba4", "\u0ba8\u0baa", "\u0bae\u0bb9", "\u0bbe\u0bc2", "\u0bc6\u0bc8", "\u0bca\u0bcd"),
+        + _between(
+            "\u0ba3\u0ba4", "\u0ba8\u0baa", "\u0bae\u0bb9", "\u0bbe\u0bc2", "\u0bc6\u0bc8", "\u0bca\u0bcd", "\u0bd7"
+        ),
     ),
     "uk": ("Ukrainian", _between("ащ") + "ьюяєіїґ"),
     "ur": (

@@ -5,7 +5,7 @@ import functools
 import random
 import secrets
 from collections.abc import Iterable, Iterator
-from typing import Any, ClassVar, Self, overload
+from typing import Any, ClassVar, Literal, overload
 
 from robustnlp import _core
 from robustnlp._counting import product
@@ -38,7 +38,7 @@ class Surface(abc.ABC):
     edit_links: bool = False
     """Whether the letters in links, e-mail addresses and @handles are words, under the ``"words"`` split."""
 
-    _unit: ClassVar[str] = "word"
+    _unit: ClassVar[Literal["word", "edit"] | None] = "word"
     _words_are_independent: ClassVar[bool] = True
 
     @abc.abstractmethod
@@ -98,7 +98,7 @@ class Surface(abc.ABC):
     def _most_cost(self, budget: int | None) -> int | None:
         return budget
 
-    def _in_language(self, language: str) -> Self:
+    def _in_language(self, language: str) -> "Surface":
         """With this language's letters, unless it was given its own."""
         return self
 

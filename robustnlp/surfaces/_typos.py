@@ -9,7 +9,7 @@ import operator
 import reprlib
 from collections import Counter
 from collections.abc import Iterable
-from typing import ClassVar, Self
+from typing import ClassVar
 
 from robustnlp import _core
 from robustnlp._counting import product
@@ -87,8 +87,8 @@ class ED1(TypoSurface):
         edit_first: Whether the first character may be replaced, deleted or swapped, or have another put before it.
         edit_last: The same for the last.
         alphabet: The characters that may be inserted or substituted; ``"any"``, for all of Unicode; or ``"keyboard"``,
-            for a key on or next to that of the character replaced, or of one beside the insertion. By default, the
-            letters of the encoder's language, or a-z.
+            for a key on or next to that of the character replaced, or of one beside the insertion. By default a-z,
+            which `Encoder.build` replaces by its language's letters.
     """
 
     edit_first: bool = dataclasses.field(default=False, kw_only=True)
@@ -128,13 +128,14 @@ class ED1(TypoSurface):
         letters = {ANY: "", KEYBOARD: A_TO_Z}.get(self.alphabet, self.alphabet)
         return kind, split_code(self.split, self.edit_links), options, "".join(sorted(letters))
 
-    def _in_language(self, language: str) -> Self:
+    def _in_language(self, language: str) -> "ED1":
         if not isinstance(self.alphabet, Unset) or letters_of(language) == self.alphabet:
             return self
         return self._writing(letters_of(language))
 
-    def _writing(self, characters: str) -> Self:
-        return dataclasses.replace(self, alphabet=_alphabets.listed(characters))
+    def _writing(self, characters: str) -> "ED1":
+        ends = {"edit_first": self.edit_first, "edit_last": self.edit_last}
+        return ED1(self.split, edit_links=self.edit_links, alphabet=_alphabets.listed(characters), **ends)
 
     def _fewest_under_fold(self, text: str, candidate: str, fold: Fold) -> int | None:
         if self.alphabet == ANY and self._native:
@@ -204,6 +205,7 @@ class Verbatim(TypoSurface):
     """No typos at all."""
 
     _kind = _core.VERBATIM
+    _unit = None
 
     def _is_typo(self, word: str, spelling: str) -> bool:
         return False

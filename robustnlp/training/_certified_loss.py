@@ -18,7 +18,7 @@ from robustnlp.training._collator import Collator, Members
 from robustnlp.training._evaluation import measure
 from robustnlp.training._flood import IGNORED_LABEL
 
-_MOST_ENCODINGS = 1024
+_MOST_ENCODINGS = 4096
 # A text with more cannot be proved. Its cheapest few still give a lower bound on its loss.
 _BRIEF_LOOK = 16
 _BATCH_TOKENS = 4096

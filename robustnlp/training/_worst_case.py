@@ -53,6 +53,7 @@ class WorstCase(Adversary):
         self.encoder, self.inner = encoder, inner
         self.flood = level or (0.0 if inner is None else inner.flood)
         self.samples, self.budget = as_whole_number(samples, "samples", 1), as_budget(budget)
+        encoder.surface._check_budget(self.budget)
         self._method = Plain() if inner is None else inner
 
     def collator(

@@ -151,6 +151,21 @@ def test_an_encoder_that_copies_characters_is_never_certified_against_them_all(s
         classifier.encoder.reach("good?", surface=surface)
 
 
+@pytest.mark.filterwarnings("ignore:the attacker writes only a-z")
+def test_a_subclass_is_certified_as_it_was_given_in_any_language():
+    class Slang(rn.ED1):
+        def __init__(self, extra):
+            super().__init__()
+            object.__setattr__(self, "extra", extra)
+
+        def spellings(self, word):
+            return [self.extra]
+
+    encoder = rn.Encoder.build({"gut": 1, "schlecht": 1}, language="de")
+    classifier = rn.Classifier(lambda texts: [[0.5, float("gut" in text)] for text in texts], encoder=encoder)
+    assert rn.certify(classifier, ["gut"], surface=Slang("schlecht"), progress=False).counts["broken"] == 1
+
+
 def test_disguises_of_another_language_are_not_undone():
     encoder = rn.Encoder.build({"schön": 1}, surface=rn.Disguises(), language="de")
     classifier = rn.Classifier(lambda texts: [[0.5, float("ö" in text)] for text in texts], encoder=encoder)
@@ -181,3 +196,5 @@ def test_a_result_for_edits_is_saved_and_resumed(tmp_path):
         rn.certify(classifier, ["", "ab ba"], surface=rn.Edits(2), checkpoint=tmp_path / "run", progress=False)
     with pytest.raises(ValueError, match="a budget counts words"):
         rn.certify(classifier, ["ab"], budget=1)
+    with pytest.raises(ValueError, match="a budget counts words"):
+        rn.WorstCase(encoder, budget=1)

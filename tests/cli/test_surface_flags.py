@@ -23,6 +23,8 @@ def parsed(flags, default):
         ("--surface disguises", rn.ED1(), rn.Disguises()),
         ("--disguises", rn.Permutation(), rn.Disguises(rn.Permutation())),
         ("--edit-last", rn.Disguises(rn.ED1(), language="de"), rn.Disguises(rn.ED1(edit_last=True), language="de")),
+        ("--surface ed1", rn.ED1("whitespace", alphabet="keyboard", edit_first=True), rn.ED1("whitespace")),
+        ("--edits 1", rn.Edits(2, alphabet="ab"), rn.Edits(1)),
         ("--surface ed1", rn.Disguises(rn.Edits(1)), rn.ED1()),
     ],
 )

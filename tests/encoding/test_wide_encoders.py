@@ -143,9 +143,9 @@ def test_a_language_brings_its_words_and_its_letters(language, typo, word):
     assert encoder.surface.allows(word, typo.lower())
     assert "symspellpy" not in rn.Encoder.build({word: 1}, language=language).credit
     classifier = rn.Classifier(lambda texts: [[0, 1]] * len(texts), encoder=encoder)
-    assert (
-        letters_of(language) in rn.certify(classifier, [word], surface=rn.ED1(edit_last=True), progress=False).surface
-    )
+    assert letters_of(language) in rn.certify(classifier, [word], progress=False).surface
+    with pytest.warns(UserWarning, match="writes only a-z"):
+        assert rn.certify(classifier, [word], surface=rn.ED1(), progress=False).surface == rn.ED1().description
 
 
 def test_settings_that_contradict_each_other():

@@ -51,4 +51,4 @@ def test_results_import_no_other_layer():
         for node in ast.walk(ast.parse(path.read_text(encoding="utf-8")))
         if isinstance(node, ast.ImportFrom) and node.module.startswith("robustnlp.")
     }
-    assert imported == {"results", "_files", "_texts"}
+    assert imported == {"results", "_core", "_files", "_texts"}

@@ -75,7 +75,7 @@ def test_a_multi_label_certificate_says_which_classes_it_covers(result, example)
 
 
 def test_budgets(result, example):
-    assert "no attack, as the budget is 0" in flat(result("certified", budget=0))
+    assert "no word respelt, as the budget is 0" in flat(result("certified", budget=0))
     assert "at most 1 word respelt in each example, over both" in flat(result(example(text=("a", "b")), budget=1))
     assert "By budget 0 words: 100.0%, 1: 50.0%, 5,000: 50.0% " in flat(result("certified", "broken", budget=5000))
     long = flat(result(*(example("broken", certified_budget=budget) for budget in range(100))))

@@ -107,11 +107,11 @@ def test_a_fold_is_idempotent_and_keeps_its_language(language):
     surface, letters = rn.Disguises(language=language), letters_of(language)
     once = surface.fold(" ".join(fold_for(language).images) if language != "en" else EVERY_CHARACTER)
     assert surface.fold(once) == once
-    assert surface.fold(letters) == letters.casefold()
-    if language not in ("bn", "ta"):  # Their two-part vowels come apart into letters, not accents.
-        assert surface.fold(unicodedata.normalize("NFD", letters)) == letters.casefold()
+    assert unicodedata.normalize("NFC", surface.fold(" ".join(letters))) == " ".join(letters).casefold()
+    for text in (letters, letters.upper()):
+        assert surface.fold(unicodedata.normalize("NFD", text)) == surface.fold(text)
     if language != "tr":
-        assert surface.fold(letters.upper()) == letters.casefold()
+        assert surface.fold((letters + string.ascii_letters).upper()) == surface.fold(letters + string.ascii_letters)
 
 
 @given(st.text("aoAÄ\u0308\u0301\u200b\u0430ß' .7語", max_size=8), st.sampled_from(["en", "de"]), st.integers(0, 99))
@@ -151,6 +151,8 @@ def test_substitutions():
         (lambda: rn.Edits(33), "the most is 32"),
         (lambda: rn.Edits(alphabet="keyboard"), "a choice of ED1"),
         (lambda: rn.ED1(alphabet=EVERY_CHARACTER[:257]), "from 1 to 256"),
+        (lambda: rn.ED1(alphabet="a-z"), "just those characters"),
+        (lambda: rn.Edits(alphabet="All"), "just those characters"),
         (lambda: rn.Disguises("de"), "takes another surface"),
         (lambda: rn.Disguises(rn.Disguises()), "takes another surface"),
         (lambda: rn.Disguises(language="zh"), "no spaces between words"),
