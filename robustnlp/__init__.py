@@ -22,6 +22,9 @@ from robustnlp.encoding._encoder import Encoder
 from robustnlp.results._attack import AttackResult
 from robustnlp.results._certification import CertificationResult
 from robustnlp.results._comparison import compare
+from robustnlp.surfaces._disguises import Disguises
+from robustnlp.surfaces._edits import Edits
+from robustnlp.surfaces._substitutions import Substitutions
 from robustnlp.surfaces._surface import Surface
 from robustnlp.surfaces._typos import ED1, Permutation
 
@@ -72,6 +75,8 @@ __all__ = [
     "Classifier",
     "Decoder",
     "DeepWordBug",
+    "Disguises",
+    "Edits",
     "Encoder",
     "FreeLB",
     "InfoBERT",
@@ -79,6 +84,7 @@ __all__ = [
     "NeuralDecoder",
     "Permutation",
     "ScRNN",
+    "Substitutions",
     "Surface",
     "TextFooler",
     "WorstCase",

@@ -2,6 +2,7 @@
 
 import collections
 import copy
+import dataclasses
 import itertools
 from collections.abc import Iterable
 from random import Random
@@ -10,6 +11,7 @@ from typing import Any
 from robustnlp._texts import Input, as_budget, as_whole_number
 from robustnlp.attacks._interface import Answer, Attack, Run, Search, strongest
 from robustnlp.attacks._words import Template, replaced
+from robustnlp.surfaces._edits import Edits
 from robustnlp.surfaces._surface import Surface
 from robustnlp.surfaces._typos import ED1, Permutation
 
@@ -84,7 +86,7 @@ class BeamSearch(Attack):
 
     @property
     def _words_are_independent(self) -> bool:
-        return bool(getattr(self._surface, "_words_are_independent", True))
+        return self._surface._words_are_independent
 
     @property
     def _is_limited(self) -> bool:
@@ -93,6 +95,7 @@ class BeamSearch(Attack):
     def _for_run(self, run: Run) -> Attack:
         attack = copy.copy(self)
         attack.surface = self.surface or run.encoder_surface or ED1()
+        attack.surface._check_budget(self._budget)
         attack._seed, attack._drawn = run.seed, {}
         return attack
 
@@ -149,6 +152,10 @@ class BeamSearch(Attack):
 
 
 def _random_typos(surface: Surface, word: str, count: int, random: Random) -> list[str]:
+    if isinstance(surface, Edits) and surface.k > 1:
+        # A draw spends all k edits on one word, so half are single edits, which can be spread over several.
+        single = _random_typos(dataclasses.replace(surface, k=1), word, (count + 1) // 2, random)
+        return single + surface.sample([word] * (count // 2), random.getrandbits(63))
     try:
         typos = list(itertools.islice(surface._typos(word), _MOST_LISTED))
     except ValueError:  # There are too many to list.

@@ -9,22 +9,33 @@ from typing import Any
 
 from robustnlp._files import PathLike
 from robustnlp._texts import Input, as_batch, as_budget, as_list, as_whole_number, parts_of
-from robustnlp.certification._doubts import RANDOM_WARNING, corpus_warning, doubts_about, without_certificate
+from robustnlp.certification._doubts import (
+    RANDOM_WARNING,
+    alphabet_warning,
+    corpus_warning,
+    doubts_about,
+    without_certificate,
+)
 from robustnlp.certification._oracle import Oracle
 from robustnlp.certification._search import Search, Settings, as_prediction
 from robustnlp.classifier._backend import Scores
 from robustnlp.classifier._classifier import Classifier
 from robustnlp.data._labels import match_label_sets, match_labels
-from robustnlp.encoding._reach import list_typos
+from robustnlp.encoding._encoder import no_encoder
+from robustnlp.encoding._reading import without_disguises
+from robustnlp.encoding._word_reach import list_typos
 from robustnlp.jobs._checkpoint import Identity, Record
 from robustnlp.jobs._runner import run_job
 from robustnlp.results._certification import CertificationResult
 from robustnlp.results._example import RANDOM_MODEL, CertifiedExample
 from robustnlp.surfaces._surface import Surface
+from robustnlp.surfaces._typos import ED1
 
 # A round of questions is large enough to fill batches of equal length, and small enough to show progress.
 _ROUND_QUESTIONS = 2048
 _ROUND_CHARACTERS = 40_000
+# Against Edits each search holds a list of its encodings, and has enough questions by itself.
+_MOST_LISTS = 8
 _REPEATED_PROBES = 8
 _IDENTIFYING_PROBES = 64
 
@@ -45,13 +56,13 @@ def certify(
     distributed: bool = True,
     progress: bool = True,
 ) -> CertificationResult:
-    """Find the classifier's exact accuracy against an attacker who may respell every word.
+    """Find the classifier's exact accuracy against an attacker.
 
     Args:
-        classifier: A `Classifier` with an encoder.
+        classifier: A `Classifier`. One with no encoder is asked about every text that the attacker can write.
         texts: Texts, or pairs of texts, of which both are attacked.
         labels: Class names or indices. Without them, what is certified is that the prediction cannot change.
-        surface: What the attacker may do to a word. By default, what the encoder was built for.
+        surface: What the attacker may do. By default, what the encoder was built for.
         budget: The most words that the attacker may respell in one example. By default, all.
         limit: The most encodings to try for one example. One with more is `broken` or `unknown`.
         protect: The classes that the attacker wants to escape. Examples of the others are scored clean only.
@@ -62,9 +73,13 @@ def certify(
     """
     if not isinstance(classifier, Classifier):
         raise ValueError(f"certify takes a Classifier(model, encoder=...), not a {type(classifier).__name__}")
-    if (encoder := classifier.encoder) is None:
-        raise ValueError("the classifier has no encoder, so nothing can be certified: give it encoder=Encoder.build()")
+    if classifier.encoder is None and surface is None:
+        raise ValueError(
+            "the classifier has no encoder: give it encoder=Encoder.build(), or name a small surface= to try in full"
+        )
+    encoder = classifier.encoder or no_encoder()
     surface, budget, limit = encoder._attacked(surface), as_budget(budget), as_whole_number(limit, "limit", 1)
+    surface._check_budget(budget)
     if checkpoint is not None and encoder._content.has_own_decoder:
         raise ValueError("a checkpoint could not tell if a decoder of your own had changed: leave checkpoint= out")
     inputs = as_batch(texts)
@@ -84,7 +99,9 @@ def certify(
 
     records = run_job(
         lambda indices: _search_all(
-            oracle, ((index, Search(settings, inputs[index], truths[index])) for index in indices)
+            oracle,
+            ((index, Search(settings, inputs[index], truths[index])) for index in indices),
+            _MOST_LISTS if surface._unit == "edit" else _ROUND_QUESTIONS,
         ),
         sorted(range(len(inputs)), key=lambda index: -_length(inputs[index])),
         lambda: _identity(settings, inputs, truths, scores),
@@ -99,6 +116,8 @@ def certify(
     doubts = doubts_about(examples)
     if seen := sum(map(encoder._was_in_corpus, inputs)):
         doubts.append(corpus_warning(seen, len(inputs)))
+    if isinstance(typos := without_disguises(surface), ED1) and typos._in_language(encoder.language) != typos:
+        doubts.append(alphabet_warning(encoder.language))
     if is_random or any(example.reason == RANDOM_MODEL for example in examples):
         examples, doubts = [without_certificate(example) for example in examples], [RANDOM_WARNING, *doubts]
     for doubt in doubts:
@@ -107,9 +126,10 @@ def certify(
         examples=tuple(examples),
         classes=classes,
         model=classifier._name,
-        encoder=encoder._description,
+        encoder="none" if classifier.encoder is None else encoder._description,
         encoder_fingerprint=encoder.fingerprint,
         surface=surface.description,
+        unit=surface._unit,
         budget=budget,
         limit=limit,
         protect=None if settings.protect is None else tuple(classes[index] for index in sorted(settings.protect)),
@@ -147,14 +167,14 @@ def class_indices(given: Any, classes: tuple[str, ...], name: str) -> frozenset[
         raise ValueError(f"{name} is {given!r}, and the model's classes are {list(classes)}") from None
 
 
-def _search_all(oracle: Oracle, waiting: Iterator[tuple[int, Search]]) -> Iterator[tuple[int, Record]]:
+def _search_all(oracle: Oracle, waiting: Iterator[tuple[int, Search]], at_once: int) -> Iterator[tuple[int, Record]]:
     """Advances many searches at once, so that their questions share batches."""
     active: collections.deque[tuple[int, Search]] = collections.deque()
     while True:
         asked: list[tuple[int, Search, int]] = []
         questions: list[Input] = []
         characters = 0
-        while len(questions) < _ROUND_QUESTIONS and characters < _ROUND_CHARACTERS:
+        while len(questions) < _ROUND_QUESTIONS and characters < _ROUND_CHARACTERS and len(asked) < at_once:
             if (entry := active.popleft() if active else next(waiting, None)) is None:
                 break
             new = entry[1].questions()
@@ -175,7 +195,9 @@ def _search_all(oracle: Oracle, waiting: Iterator[tuple[int, Search]]) -> Iterat
 def _identity(settings: Settings, inputs: list[Input], truths: _Labels, scores: Scores) -> Identity:
     classifier, surface = settings.classifier, settings.surface
     # Only its spellings say what a surface written in Python is.
-    listed = () if surface._native else (list_typos(surface, part) for item in inputs for part in parts_of(item))
+    inner = without_disguises(surface)
+    is_known = inner._native or not inner._words_are_independent
+    listed = () if is_known else (list_typos(inner, part) for item in inputs for part in parts_of(item))
     parts = {
         "data": _digest(zip(inputs, truths, strict=True)),
         "encoder": settings.encoder.fingerprint,

@@ -18,15 +18,15 @@ from robustnlp.cli._encoder_options import (
     build_encoder,
     given_build_flags,
     load_encoder,
-    surface_from,
 )
 from robustnlp.cli._models import load_quietly
 from robustnlp.cli._outputs import check_outputs
+from robustnlp.cli._surface_options import given_surface_flags, surface_from
 from robustnlp.jobs._processes import is_first_process
 from robustnlp.results._file import check_json_name
 from robustnlp.surfaces._typos import ED1
 
-_CONSTRAINTS = ("one_edit_per_word", "min_word_length", "edit_first", "edit_last")
+_CONSTRAINTS = ("one_edit_per_word", "min_word_length", "spare_first", "spare_last")
 _RESOURCES = ("synonyms", "hops", "synonym_model", "sentence_encoder", "part_of_speech")
 # Each method, and its keywords that have flags.
 _METHODS: dict[str, tuple[Callable[..., Attack], tuple[str, ...]]] = {
@@ -77,7 +77,7 @@ def _add_method_arguments(parser: argparse.ArgumentParser) -> None:
     add("--one-edit-per-word", action="store_true", default=None, help="charmer")
     add("--min-word-length", type=int, metavar="N", help="charmer: leave shorter words alone")
     for end in ("first", "last"):
-        add(f"--spare-{end}", dest=f"edit_{end}", action="store_false", default=None, help=f"charmer: {end} characters")
+        add(f"--spare-{end}", action="store_true", default=None, help=f"charmer: {end} characters")
     add("--synonyms", metavar="FILE", help="textfooler: a table of neighbours, or word vectors")
     add("--hops", type=int, metavar="N", help="textfooler: 2 adds neighbours of neighbours from a table (default: 1)")
     add("--synonym-model", metavar="MODEL", help="textfooler: gives neighbours if there is no file (default: MiniLM)")
@@ -93,7 +93,7 @@ def run(arguments: argparse.Namespace) -> int:
         if arguments.output is not None:
             check_json_name(arguments.output)
         files = ("data", "labels_file", "corpus", "weights", "vectors", "encoder", "corrector", "synonyms")
-        check_outputs(arguments, ("output", "html"), others=(*files, "checkpoint"))
+        check_outputs(arguments, ("output", "html"), others=(*files, "substitutions", "checkpoint"))
     dataset = load_dataset(arguments.data, arguments, labels="ignore" if arguments.no_labels else "optional")
     classifier = _classifier(arguments)
     if arguments.method == "beam":
@@ -125,12 +125,15 @@ def _method_options(arguments: argparse.Namespace) -> dict[str, Any]:
     options = {name: getattr(arguments, name) for name in names if getattr(arguments, name) is not None}
     for name in options:
         if arguments.method not in (owners := [key for key, (_, keywords) in _METHODS.items() if name in keywords]):
-            flag = name.replace("_", "-").replace("edit-first", "spare-first").replace("edit-last", "spare-last")
+            flag = name.replace("_", "-")
             raise ValueError(f"--{flag} is for --method {' or '.join(owners)}, not {arguments.method}")
-    if arguments.method != "beam" and not given_build_flags(arguments) and surface_from(arguments, ED1()) != ED1():
+    if arguments.method != "beam" and not given_build_flags(arguments) and given_surface_flags(arguments):
         raise ValueError(f"{arguments.method} keeps to no surface: leave out the flags for one, or use --method beam")
     if "synonyms" in options and "synonym_model" in options:
         raise ValueError("--synonyms and --synonym-model both say where neighbours come from: give one of them")
+    for end in ("first", "last"):
+        if options.pop(f"spare_{end}", False):
+            options[f"edit_{end}"] = False
     if "characters" in options:
         options["alphabet"] = options.pop("characters")
     if options.get("sentence_encoder") == "none":

@@ -1,5 +1,4 @@
 import itertools
-import random
 
 import pytest
 
@@ -14,17 +13,6 @@ SENTENCES = [" ".join(words) for words in itertools.product(WEIGHTS, repeat=3)][
 class Shouting(rn.Surface):
     def spellings(self, word):
         return {word.upper(), word.title()}
-
-
-class Endless(rn.Surface):
-    def spellings(self, word):
-        raise ValueError("too many")
-
-    def sample(self, texts, seed=None):
-        return texts + "!" * random.Random(seed).randrange(1, 99)
-
-    def allows(self, text, candidate, budget=None):
-        return candidate.replace("!", "") == text
 
 
 class OneInAll(Shouting):
@@ -47,13 +35,41 @@ def test_the_papers_candidates():
 
 @pytest.mark.parametrize(
     "surface",
-    [rn.ED1(), rn.ED1("whitespace"), rn.ED1(alphabet="äß"), rn.Permutation(), Shouting(), Endless(), OneInAll()],
+    [rn.ED1(), rn.ED1("whitespace"), rn.ED1(alphabet="äß"), rn.Permutation(), Shouting(), OneInAll()],
 )
 def test_every_question_is_inside_the_surface(surface):
     text = "Isn't the well-made café's  story\tgood... see www.example.com"
     asked = questions(text, rn.BeamSearch(surface, width=2))
     assert len(asked) > 5
     assert all(surface.allows(text, question) for question in asked)
+
+
+WIDE = [
+    rn.ED1(edit_first=True, edit_last=True, alphabet="any"),
+    rn.ED1("whitespace", alphabet="keyboard"),
+    rn.Edits(1),
+    rn.Edits(2, alphabet="a "),
+    rn.Substitutions({"about": ["abet", "at"], "at": ["aunt"]}),
+    rn.Disguises(),
+    rn.Disguises(rn.ED1()),
+    rn.Disguises(rn.Edits(1)),
+]
+
+
+@pytest.mark.parametrize("surface", WIDE, ids=lambda surface: type(surface).__name__)
+def test_wider_surfaces_are_searched_and_never_left(surface):
+    text = ("About, at x", "isn't  about")
+    asked = questions(text, rn.BeamSearch(surface, width=2))
+    assert len(asked) > 5
+    assert all(surface.allows(text, question) for question in asked)
+    assert one(counting("about"), "not about it", rn.BeamSearch(surface)).outcome == "success"
+
+
+def test_edits_are_spread_over_several_words():
+    assert one(counting("alpha", "gamma"), "alpha beta gamma", rn.BeamSearch(rn.Edits(2))).words_changed == 2
+    assert one(counting("alpha", "gamma"), "alpha beta gamma", rn.BeamSearch(rn.Edits(1))).outcome == "failure"
+    with pytest.raises(ValueError, match="limit of its own"):
+        one(hashed, "alpha", rn.BeamSearch(rn.Edits(2), budget=1))
 
 
 def test_another_alphabet_is_used_on_long_words_too():

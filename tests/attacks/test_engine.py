@@ -198,6 +198,7 @@ def test_a_corrector_is_never_certified():
     encoder, classifier = rn.Encoder.build({"at": 1}), rn.Classifier(hashed, corrector=str.lower)
     for refused, message in [
         (lambda: rn.certify(classifier, ["at"]), "no encoder"),
+        (lambda: rn.certify(classifier, ["at"], surface=rn.ED1()), "corrector cannot be certified"),
         (lambda: classifier.with_encoder(encoder), "not both"),
         (lambda: rn.Classifier(hashed, encoder=encoder, corrector=str.lower), "not both"),
         (lambda: rn.Classifier(hashed, corrector="symspell"), "must be a function"),

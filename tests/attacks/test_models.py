@@ -86,6 +86,7 @@ def test_the_command_attacks_the_bare_model_as_the_function_does(command, folder
         ("--weights weights.tsv", "defence", "an encoder"),
         ("--corrector scrnn", "defence", "ScRNN"),
         ("--surface permutation --width 2", "surface", "permutation"),
+        ("--edits 2", "surface", "up to 2 edits"),
         ("--method deepwordbug --max-edits 3", "method", "at most 3"),
         ("--method charmer --spare-first --characters ab --max-queries 9", "method", "first characters kept"),
         ("--method textfooler --synonyms near.tsv --sentence-encoder none", "resources", "near.tsv"),
