@@ -6,7 +6,7 @@ import pytest
 ROOT = Path(__file__).parents[1]
 
 
-@pytest.mark.parametrize("page", ["surfaces", "encoders", "certification", "decoders"])
+@pytest.mark.parametrize("page", ["surfaces", "encoders", "certification", "decoders", "attacks", "baselines"])
 def test_a_pages_samples_run(page, tmp_path, monkeypatch):
     samples = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / f"{page}.md").read_text(), re.DOTALL)
     assert samples
