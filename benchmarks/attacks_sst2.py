@@ -21,8 +21,8 @@ import robustnlp as rn
 MODEL = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
 SURFACE = rn.ED1("whitespace")
 SEED = 0
-HOPS = {"textfooler": 1, "textfooler-2-hops": 2}
-ROWS = ("bare", "symspellpy", "scrnn", "encoder", *HOPS)
+TEXTFOOLER = {"textfooler": {}, "textfooler-2-hops": {"hops": 2}, "textfooler-no-tagger": {"part_of_speech": False}}
+ROWS = ("bare", "symspellpy", "scrnn", "encoder", *TEXTFOOLER)
 FIGURES = ("clean_accuracy", "attacked_accuracy", "attacked_interval", "success_rate", "mean_queries")
 SETTINGS = ("model", "defence", "method", "surface", "resources", "seed")
 RESULTS = Path(__file__).resolve().parent / "results" / "attacks_sst2.json"
@@ -70,7 +70,7 @@ def defence(row, arguments):
 def measure(row, arguments):
     texts, labels = read(arguments.folder / "dev.tsv", arguments.examples)
     classifier = rn.Classifier.from_pretrained(MODEL, **defence(row, arguments))
-    method = rn.TextFooler(arguments.synonyms, hops=HOPS[row]) if row in HOPS else rn.BeamSearch(SURFACE)
+    method = rn.TextFooler(arguments.synonyms, **TEXTFOOLER[row]) if row in TEXTFOOLER else rn.BeamSearch(SURFACE)
     stem = arguments.work / f"{row}-{len(texts)}"
     result = rn.attack(classifier, texts, labels, method, seed=SEED, checkpoint=f"{stem}.checkpoint")
     result.save(f"{stem}.json")
@@ -94,7 +94,7 @@ def main():
     rows = arguments.rows or ROWS
     if unknown := set(rows) - set(ROWS):
         parser.error(f"no such row: {', '.join(unknown)}")
-    if HOPS.keys() & set(rows) and arguments.synonyms is None:
+    if TEXTFOOLER.keys() & set(rows) and arguments.synonyms is None:
         parser.error("the rows of TextFooler need --synonyms")
     arguments.work.mkdir(parents=True, exist_ok=True)
     for row in rows:

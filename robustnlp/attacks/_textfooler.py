@@ -19,6 +19,9 @@ from robustnlp.attacks._tagger import textblob_tags
 from robustnlp.attacks._words import Template, replaced, word_spans
 
 _MINILM = "sentence-transformers/all-MiniLM-L6-v2"
+_COSINE = 0.5
+# Embeddings lie further apart than counter-fitted vectors: in MiniLM's, 0.5 leaves a word under two neighbours.
+_MODEL_COSINE = 0.35
 _WINDOW = 15
 _TAGGED_BEFORE, _TAGGED_AFTER = 4, 3
 
@@ -38,7 +41,8 @@ class TextFooler(GreedyAttack):
             ``"NOUN"`` and ``"VERB"`` may replace each other; or False for no such filter.
         candidates: How many of a word's neighbours are considered.
         hops: For a table: 2 adds the neighbours of a word's neighbours, to fill a short list up to `candidates`.
-        word_similarity: The least cosine of a word and its neighbour. A table has no cosines, and is used as it is.
+        word_similarity: The least cosine of a word and its neighbour: by default 0.5, or 0.35 in a model's
+            embeddings. A table has no cosines, and is used as it is.
         sentence_similarity: The least 1 - angle / π between the 15 words around a replacement, before and after.
             Shorter texts always pass.
         stop_words: Words to leave alone, compared with their case. By default, the method's 266.
@@ -55,7 +59,7 @@ class TextFooler(GreedyAttack):
         part_of_speech: bool | Callable[[list[str]], Sequence[str]] = True,
         candidates: int = 50,
         hops: int = 1,
-        word_similarity: float = 0.5,
+        word_similarity: float | None = None,
         sentence_similarity: float = 0.840845057,
         stop_words: Iterable[str] | None = None,
         second_only: bool = False,
@@ -64,6 +68,8 @@ class TextFooler(GreedyAttack):
         super().__init__(stop_words, _stop_words.TEXTFOOLER, second_only)
         self._candidates = as_whole_number(candidates, "candidates", 1)
         self._least_similarity = _as_similarity(sentence_similarity, "sentence_similarity")
+        if word_similarity is None:
+            word_similarity = _MODEL_COSINE if synonyms is None else _COSINE
         least_cosine = _as_similarity(word_similarity, "word_similarity")
         hops = as_whole_number(hops, "hops", 1)
         if not (isinstance(part_of_speech, bool) or callable(part_of_speech)):

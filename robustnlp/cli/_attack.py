@@ -74,16 +74,16 @@ def _add_method_arguments(parser: argparse.ArgumentParser) -> None:
     add("--second-only", action=switch, help="all but beam: leave a pair's first text alone (default: charmer does)")
     add("--positions", type=int, metavar="N", help="charmer: places tried in full for each edit (default: 20)")
     add("--characters", metavar="TEXT", help="charmer: its alphabet (default: the characters of the data)")
-    add("--one-edit-per-word", action="store_true", default=None, help="charmer")
+    add("--one-edit-per-word", action="store_true", default=None, help="charmer: edit no word twice")
     add("--min-word-length", type=int, metavar="N", help="charmer: leave shorter words alone")
     for end in ("first", "last"):
-        add(f"--spare-{end}", action="store_true", default=None, help=f"charmer: {end} characters")
+        add(f"--spare-{end}", action="store_true", default=None, help=f"charmer: never edit a word's {end} character")
     add("--synonyms", metavar="FILE", help="textfooler: a table of neighbours, or word vectors")
     add("--hops", type=int, metavar="N", help="textfooler: 2 adds neighbours of neighbours from a table (default: 1)")
     add("--synonym-model", metavar="MODEL", help="textfooler: gives neighbours if there is no file (default: MiniLM)")
     add("--sentence-encoder", metavar="MODEL|none", help="textfooler (default: sentence-transformers/all-MiniLM-L6-v2)")
     add("--part-of-speech", action=switch, help="textfooler: whether a synonym must keep it (default: yes)")
-    add("--word-similarity", type=float, metavar="COSINE", help="textfooler: the least, for vectors (default: 0.5)")
+    add("--word-similarity", type=float, metavar="COSINE", help="textfooler: the least (default: 0.5; a model's 0.35)")
     add("--sentence-similarity", type=float, metavar="S", help="textfooler: the least, angular (default: 0.84)")
 
 
