@@ -5,7 +5,6 @@ from collections.abc import Hashable, Sequence
 import numpy as np
 
 from robustnlp._texts import Input
-from robustnlp.attacks._first_token import first_token_only
 from robustnlp.classifier._backend import Scores
 from robustnlp.classifier._classifier import Classifier
 from robustnlp.jobs._inputs import length
@@ -32,8 +31,7 @@ class Victim:
         missing = {key: item for key, item in zip(requests, inputs, strict=True) if key not in self._recent}
         self._recent.update((key, self._older[key]) for key in missing if key in self._older)
         if new := [key for key in missing if key not in self._older]:
-            with first_token_only(self.classifier.model):
-                self._recent.update(zip(new, self.classifier._run(new), strict=True))
+            self._recent.update(zip(new, self.classifier._run(new), strict=True))
         rows = [self._recent[key] for key in requests]
         self._size += sum(
             _ENTRY_OVERHEAD + rows[0].nbytes + _BYTES_PER_CHARACTER * length(item) for item in missing.values()

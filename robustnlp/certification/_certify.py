@@ -1,10 +1,8 @@
 """Certification of a data set."""
 
 import collections
-import hashlib
-import json
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from robustnlp._files import PathLike
@@ -20,11 +18,12 @@ from robustnlp.certification._oracle import Oracle
 from robustnlp.certification._search import Search, Settings, as_prediction
 from robustnlp.classifier._backend import Scores
 from robustnlp.classifier._classifier import Classifier
-from robustnlp.data._labels import match_label_sets, match_labels
+from robustnlp.data._truths import Truths, class_indices, match_truths
 from robustnlp.encoding._encoder import no_encoder
 from robustnlp.encoding._reading import without_disguises
 from robustnlp.encoding._word_reach import list_typos
 from robustnlp.jobs._checkpoint import Identity, Record
+from robustnlp.jobs._inputs import digest, length, spread
 from robustnlp.jobs._runner import run_job
 from robustnlp.results._certification import CertificationResult
 from robustnlp.results._example import RANDOM_MODEL, CertifiedExample
@@ -38,8 +37,6 @@ _ROUND_CHARACTERS = 40_000
 _MOST_LISTS = 8
 _REPEATED_PROBES = 8
 _IDENTIFYING_PROBES = 64
-
-_Labels = Sequence[tuple[int, ...] | None]
 
 
 def certify(
@@ -89,11 +86,11 @@ def certify(
         labels = as_list(labels, "labels")
 
     oracle = Oracle(classifier)
-    probes = _spread(inputs, _REPEATED_PROBES if checkpoint is None else _IDENTIFYING_PROBES)
+    probes = spread(inputs, _REPEATED_PROBES if checkpoint is None else _IDENTIFYING_PROBES)
     scores, is_random = oracle.probe([classifier._undecoded(probe) for probe in probes], _REPEATED_PROBES)
     classes = classifier.classes or tuple(map(str, range(max(2, scores.shape[1]))))
     multi_label = classifier.thresholds is not None and scores.shape[1] > 1
-    truths = _match(labels, len(inputs), classes, multi_label)
+    truths = match_truths(labels, len(inputs), classes, multi_label)
     protected = None if protect is None else class_indices(protect, classes, "protect")
     settings = Settings(classifier, encoder, surface, budget, limit, protected, bool(exhaustive))
 
@@ -103,7 +100,7 @@ def certify(
             ((index, Search(settings, inputs[index], truths[index])) for index in indices),
             _MOST_LISTS if surface._unit == "edit" else _ROUND_QUESTIONS,
         ),
-        sorted(range(len(inputs)), key=lambda index: -_length(inputs[index])),
+        sorted(range(len(inputs)), key=lambda index: -length(inputs[index])),
         lambda: _identity(settings, inputs, truths, scores),
         checkpoint=checkpoint,
         distributed=distributed,
@@ -138,35 +135,6 @@ def certify(
     )
 
 
-def _length(item: Input) -> int:
-    return sum(map(len, parts_of(item)))
-
-
-def _spread(inputs: list[Input], count: int) -> list[Input]:
-    return [inputs[index] for index in sorted({step * len(inputs) // count for step in range(count)})]
-
-
-def _match(labels: Any, count: int, classes: tuple[str, ...], multi_label: bool) -> _Labels:
-    if labels is None:
-        return [None] * count
-    if len(labels) != count:
-        raise ValueError(f"there are {count:,} texts and {len(labels):,} labels")
-    if multi_label:
-        return [tuple(row) for row in match_label_sets(labels, classes).astype(int).tolist()]
-    return [(index,) for index in match_labels(labels, classes)]
-
-
-def class_indices(given: Any, classes: tuple[str, ...], name: str) -> frozenset[int]:
-    """From one class or several, by name or by index."""
-    names = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
-    if not names:
-        raise ValueError(f"{name} is empty: name at least one of {list(classes)}, or leave it out")
-    try:
-        return frozenset(match_labels(names, classes))
-    except ValueError:
-        raise ValueError(f"{name} is {given!r}, and the model's classes are {list(classes)}") from None
-
-
 def _search_all(oracle: Oracle, waiting: Iterator[tuple[int, Search]], at_once: int) -> Iterator[tuple[int, Record]]:
     """Advances many searches at once, so that their questions share batches."""
     active: collections.deque[tuple[int, Search]] = collections.deque()
@@ -180,7 +148,7 @@ def _search_all(oracle: Oracle, waiting: Iterator[tuple[int, Search]], at_once: 
             new = entry[1].questions()
             asked.append((*entry, len(new)))
             questions += new
-            characters += sum(map(_length, new))
+            characters += sum(map(length, new))
         if not asked:
             return
         answers = iter(oracle.ask(questions))
@@ -192,17 +160,17 @@ def _search_all(oracle: Oracle, waiting: Iterator[tuple[int, Search]], at_once: 
                 active.append((index, search))
 
 
-def _identity(settings: Settings, inputs: list[Input], truths: _Labels, scores: Scores) -> Identity:
+def _identity(settings: Settings, inputs: list[Input], truths: Truths, scores: Scores) -> Identity:
     classifier, surface = settings.classifier, settings.surface
     # Only its spellings say what a surface written in Python is.
     inner = without_disguises(surface)
     is_known = inner._native or not inner._words_are_independent
     listed = () if is_known else (list_typos(inner, part) for item in inputs for part in parts_of(item))
     parts = {
-        "data": _digest(zip(inputs, truths, strict=True)),
+        "data": digest(zip(inputs, truths, strict=True)),
         "encoder": settings.encoder.fingerprint,
         "model": classifier._backend.fingerprint(),
-        "surface": [surface.description, _digest(listed)],
+        "surface": [surface.description, digest(listed)],
         "budget": settings.budget,
         "limit": settings.limit,
         "protect": None if settings.protect is None else sorted(settings.protect),
@@ -211,10 +179,3 @@ def _identity(settings: Settings, inputs: list[Input], truths: _Labels, scores: 
         "tolerance": float(classifier._least_margin),
     }
     return Identity(parts, scores.tolist(), max(float(classifier._least_margin), classifier._backend.tolerance))
-
-
-def _digest(items: Iterable[Any]) -> str:
-    digest = hashlib.sha256()
-    for item in items:
-        digest.update(json.dumps(item).encode())
-    return digest.hexdigest()

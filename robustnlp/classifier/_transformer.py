@@ -20,6 +20,7 @@ from robustnlp.classifier._backend import (
     Scores,
     evaluating,
 )
+from robustnlp.classifier._first_token import first_token_only
 from robustnlp.classifier._truncation import visible_part
 from robustnlp.encoding._encoder import UNKNOWN
 from robustnlp.encoding._reach import Reach
@@ -83,7 +84,12 @@ class TransformerBackend(Backend):
             by_shape[names, len(data) // 4 // len(names)].append(index)
         device = next(self.model.parameters()).device
         scores = np.empty((len(requests), self.model.config.num_labels), dtype=np.float32)
-        with evaluating(self.model), torch.autocast(device.type, enabled=False), fast_linear():
+        with (
+            evaluating(self.model),
+            torch.autocast(device.type, enabled=False),
+            fast_linear(),
+            first_token_only(self.model),
+        ):
             for (names, length), indices in by_shape.items():
                 size = self._batch_size or max(1, _BATCH_TOKENS.get(device.type, _ACCELERATOR_BATCH_TOKENS) // length)
                 for start in range(0, len(indices), size):

@@ -18,13 +18,13 @@ from robustnlp.cli._encoder_options import (
     build_encoder,
     given_build_flags,
     load_encoder,
+    surface_for,
 )
 from robustnlp.cli._models import load_quietly
 from robustnlp.cli._outputs import check_outputs
-from robustnlp.cli._surface_options import given_surface_flags, surface_from
+from robustnlp.cli._surface_options import given_surface_flags
 from robustnlp.jobs._processes import is_first_process
 from robustnlp.results._file import check_json_name
-from robustnlp.surfaces._typos import ED1
 
 _CONSTRAINTS = ("one_edit_per_word", "min_word_length", "spare_first", "spare_last")
 _RESOURCES = ("synonyms", "hops", "synonym_model", "sentence_encoder", "part_of_speech")
@@ -97,7 +97,7 @@ def run(arguments: argparse.Namespace) -> int:
     dataset = load_dataset(arguments.data, arguments, labels="ignore" if arguments.no_labels else "optional")
     classifier = _classifier(arguments)
     if arguments.method == "beam":
-        options["surface"] = surface_from(arguments, classifier.encoder.surface if classifier.encoder else ED1())
+        options["surface"] = surface_for(arguments, classifier.encoder)
     result = attack(
         classifier,
         dataset.texts,

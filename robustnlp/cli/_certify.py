@@ -5,7 +5,7 @@ import json
 import sys
 
 from robustnlp._quiet import quiet_transformers
-from robustnlp.certification._certify import certify, class_indices
+from robustnlp.certification._certify import certify
 from robustnlp.classifier._classifier import Classifier
 from robustnlp.cli._data_options import add_data_arguments, load_dataset
 from robustnlp.cli._encoder_options import (
@@ -17,6 +17,7 @@ from robustnlp.cli._encoder_options import (
 )
 from robustnlp.cli._models import load_quietly
 from robustnlp.cli._outputs import check_outputs
+from robustnlp.data._truths import class_indices
 from robustnlp.jobs._processes import is_first_process
 from robustnlp.results._certification import CertificationResult
 from robustnlp.results._file import check_json_name

@@ -75,9 +75,7 @@ def _with_options(kind: type[Surface], default: Any, options: dict[str, Any]) ->
         path = options.pop("substitutions", None)
         if path is None and not isinstance(default, Substitutions):
             raise ValueError("--surface substitutions needs a table: give --substitutions FILE")
-        table = default._table if path is None else read_synonyms(path)
-        if not all(isinstance(listed, list | tuple) for listed in table.values()):
-            raise ValueError(f"{path} holds word vectors: --substitutions takes a word, a tab and its substitutes")
+        table = default._table if path is None else read_synonyms(path, or_vectors=False)
         return Substitutions(table, **options)
     if "edits" in options:
         options["k"] = options.pop("edits")

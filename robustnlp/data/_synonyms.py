@@ -15,17 +15,20 @@ from robustnlp.data._vectors import read_vectors
 _SAMPLE = 1000
 _ENDS_IN_A_NUMBER = re.compile(r"[\s,;][-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$")
 _HEADING = re.compile(r"(neighbou?r|synonym|candidate|substitute)s?[ _]?\d*", re.IGNORECASE)
+_KEY_HEADING = re.compile(r"(head ?)?word|term|key|token|source|original", re.IGNORECASE)
+# Not the one in 1,000.
+_LIST_COMMA = re.compile(r"(?<!\d),|,(?!\d)")
 _FORM = "write a word, a tab, and its neighbours with spaces between"
 
 
-def read_synonyms(path: PathLike) -> dict[str, Any]:
-    """Each word's neighbours, in the file's order, or each word's vector if most lines end in a number."""
+def read_synonyms(path: PathLike, *, or_vectors: bool = True) -> dict[str, Any]:
+    """Each word's neighbours, in the file's order; `or_vectors`, if most lines end in a number."""
     with open_source(path) as source:
         file = open_text(source)
         lines = list(itertools.islice(filter(None, map(str.strip, file.lines())), _SAMPLE))
         if lines and lines[0].startswith(("{", "[")):
             raise ValueError(f"{source.name} looks like JSON; {_FORM}, or pass the loaded mapping")
-        if 2 * sum(_ENDS_IN_A_NUMBER.search(line) is not None for line in lines) <= len(lines):
+        if not or_vectors or 2 * sum(_ENDS_IN_A_NUMBER.search(line) is not None for line in lines) <= len(lines):
             return _read_table(file, lines)
         # A pipe cannot be read twice, and a file's own name is better in a message than a copy's.
         return read_vectors(path if os.path.isfile(path) else source.path)
@@ -40,8 +43,8 @@ def _read_table(file: TextFile, sample: list[str]) -> dict[str, list[str]]:
         word, *rest = record.cells if separator else record.cells[0].split()
         if len(word.split()) != 1 or (separator and not rest):
             raise ValueError(f"{name}, line {record.line}, is not one word and its neighbours; {_FORM}")
-        if row > 0 or not (rest and _HEADING.fullmatch(rest[0].strip())):
-            table.setdefault(word.strip(), []).extend(" ".join(rest).replace(",", " ").split())
+        if row > 0 or not (rest and _KEY_HEADING.fullmatch(word.strip()) and _HEADING.fullmatch(rest[0].strip())):
+            table.setdefault(word.strip(), []).extend(_LIST_COMMA.sub(" ", " ".join(rest)).split())
         elif other := next((cell for cell in map(str.strip, rest) if cell and not _HEADING.fullmatch(cell)), None):
             raise ValueError(f"{name} has a column {other!r:.40}, which would be read as neighbours: remove it")
     if not any(table.values()):

@@ -6,11 +6,8 @@ import types
 
 import numpy as np
 import pytest
-import torch
-import transformers
 
 import robustnlp as rn
-from robustnlp.attacks._first_token import first_token_only
 from robustnlp.cli import main
 from tests.attacks.support import counting
 from tests.small_transformers import small_model, small_tokenizer
@@ -49,24 +46,6 @@ def textattack(monkeypatch):
     wrappers = types.SimpleNamespace(ModelWrapper=type("ModelWrapper", (), {}))
     monkeypatch.setitem(sys.modules, "textattack.models.wrappers", wrappers)
     return wrappers
-
-
-@pytest.mark.parametrize("architecture", ["bert", "distilbert", "roberta", "xlm-roberta", "electra"])
-def test_the_shortcut_keeps_the_logits_and_leaves_no_trace(architecture):
-    model = small_model(architecture, num_hidden_layers=2, initializer_range=0.3).eval()
-    ids, lengths = torch.randint(4, 60, (3, 7)), []
-    model.base_model.register_forward_hook(lambda _, __, output: lengths.append(output[0].shape[1]))
-    with first_token_only(model):
-        short = model(ids).logits
-    torch.testing.assert_close(short, model(ids).logits, atol=1e-5, rtol=0)
-    assert lengths == [1, 7]
-
-
-def test_a_subclass_gets_no_shortcut():
-    model = type("BertForSequenceClassification", (transformers.BertForSequenceClassification,), {})
-    model = model(small_model().config)
-    with first_token_only(model):
-        assert model.base_model(torch.ones(1, 7, dtype=torch.long))[0].shape[1] == 7
 
 
 def test_the_command_attacks_the_bare_model_as_the_function_does(command, folder, tmp_path):

@@ -52,3 +52,12 @@ def test_build_takes_a_language_and_a_table(tmp_path):
     assert main(["build", *flags.split()]) == 0
     expected = rn.Disguises(rn.Substitutions({"gut": ["schön", "toll"]}), language="de")
     assert rn.Encoder.load(tmp_path / "encoder").surface == expected
+
+
+@pytest.mark.parametrize(
+    "table",
+    [{"applicant": ["candidate"], "good": ["fine"]}, {"thousand": ["1,000", "grand"]}, {"to": ["2"], "for": ["4"]}],
+)
+def test_a_table_is_read_whole(table, tmp_path):
+    (tmp_path / "table.tsv").write_text("".join(f"{word}\t{' '.join(others)}\n" for word, others in table.items()))
+    assert parsed(f"--substitutions {tmp_path / 'table.tsv'}", rn.ED1()) == rn.Substitutions(table)

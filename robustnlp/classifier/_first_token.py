@@ -18,8 +18,7 @@ def first_token_only(model: Any) -> Iterator[None]:
 
 
 def _after_last_attention(model: Any) -> list[Any]:
-    # A subclass, or a namesake from elsewhere, may pool in its own way.
-    if not type(model).__module__.startswith("transformers.models."):
+    if not _is_stock(model):
         return []
     family = type(model).__name__.removesuffix("ForSequenceClassification")
     if family == "DistilBert":
@@ -28,10 +27,28 @@ def _after_last_attention(model: Any) -> list[Any]:
         layers, paths = model.base_model.encoder.layer, ["attention.output"]
     else:
         return []
-    if not layers or getattr(model.config, "chunk_size_feed_forward", 0):
+    if family != "DistilBert":
+        pooler = model.base_model.pooler if family == "Bert" else model.classifier
+        if not type(pooler).__name__.endswith(("Pooler", "ClassificationHead")):
+            return []
+    if not layers or getattr(model.config, "chunk_size_feed_forward", False):
         return []
     modules = dict(layers[-1].named_modules())
     return [modules[path] for path in paths] if modules.keys() >= set(paths) else []
+
+
+def _is_stock(model: Any) -> bool:
+    """A subclass, a part of the user's own, a patch or a hook may read every token."""
+    return type(model).__module__.startswith("transformers.models.") and all(
+        type(module).__module__.startswith(("transformers.", "torch.nn."))
+        and "forward" not in vars(module)
+        and all(str(getattr(hook, "__module__", "")).startswith("transformers.") for hook in _hooks(module))
+        for module in model.modules()
+    )
+
+
+def _hooks(module: Any) -> list[Any]:
+    return [*module._forward_hooks.values(), *module._forward_pre_hooks.values()]
 
 
 def _cut(_module: Any, states: tuple[Any, ...]) -> tuple[Any, ...]:
