@@ -2,18 +2,21 @@
 
     python benchmarks/surfaces.py DATA_FOLDER [ROW ...]
 
-Each row trains the first layers of a MiniLM behind an encoder built for its surface, and certifies a seeded sample.
+Each row trains the first layers of a MiniLM (with none, bounded_votes.py) behind an encoder built for its surface, and
+certifies a seeded sample.
 Models and checkpoints are kept under --models, so a run resumes. Figures go to results/surfaces.json as they come.
 """
 
 import argparse
 import csv
 import dataclasses
+import functools
 import json
 import random
 from collections import Counter
 from pathlib import Path
 
+import bounded_votes
 import torch
 from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
@@ -68,6 +71,7 @@ class Model:
 
 MODELS = {
     "agnews-edits": Model("agnews", lambda _: rn.Edits(1), 1, 2, {"size": 30_000}),
+    "agnews-votes": Model("agnews", lambda _: rn.Edits(1), 0, 0, {"size": 30_000}),
     "sst2-edits": Model("sst2", lambda _: rn.Edits(1), 2, 3, {"size": 30_000}),
     "sms-edits": Model("sms", lambda _: rn.Edits(1), 1, 4, {"size": 30_000}, samples=2),
     "sst2-ends": Model("sst2", lambda _: rn.ED1(edit_first=True, edit_last=True), 2, 3, {"size": 30_000}),
@@ -78,7 +82,8 @@ MODELS = {
 ROWS = {
     "sms-edits": ("sms-edits", None, {"protect": ["spam"]}),
     "agnews-edits": ("agnews-edits", 300, {}),
-    "agnews-two-edits": ("agnews-edits", 20, {"surface": rn.Edits(2)}),
+    "agnews-votes": ("agnews-votes", 1000, {}),
+    "agnews-votes-two-edits": ("agnews-votes", 100, {"surface": rn.Edits(2)}),
     "sst2-edits": ("sst2-edits", 200, {}),
     "sst2-two-edits": ("sst2-edits", 40, {"surface": rn.Edits(2)}),
     "sst2-ends": ("sst2-ends", 100, {"budget": 2, "limit": 5000}),
@@ -87,10 +92,14 @@ ROWS = {
 }
 
 
+@functools.cache
 def defended(name, data, models):
+    model = MODELS[name]
+    texts, labels = map(list, zip(*TASKS[model.task](data)[0], strict=True))
+    if not model.layers:
+        encoder = rn.Encoder.build(surface=model.surface(data), corpus=texts, **model.encoder)
+        return bounded_votes.train(texts, labels, encoder, model.base)
     if not (models / name).exists():
-        model = MODELS[name]
-        texts, labels = map(list, zip(*TASKS[model.task](data)[0], strict=True))
         classes = sorted(set(labels))
         torch.manual_seed(SEED)
         network = AutoModelForSequenceClassification.from_pretrained(
@@ -135,6 +144,16 @@ def figures(result):
     }
 
 
+def under_charmer(classifier, certificate, checkpoint):
+    texts, labels = zip(*((example.text, example.label) for example in certificate.examples), strict=True)
+    result = rn.attack(
+        classifier, list(texts), labels, method=rn.Charmer(max_edits=1), seed=SEED, checkpoint=checkpoint
+    )
+    outcomes = Counter((c.verdict, a.outcome) for c, a in zip(certificate.examples, result.examples, strict=True))
+    assert not outcomes["certified", "success"], "a certified example was broken"
+    return {"accuracy": result.attacked_accuracy, **{", ".join(key): count for key, count in outcomes.items()}}
+
+
 def record(name, found):
     results = json.loads(RESULTS.read_text()) if RESULTS.exists() else {}
     RESULTS.write_text(json.dumps(results | {name: found}, indent=1) + "\n")
@@ -151,7 +170,10 @@ def main():
         parser.error(f"no such row: {', '.join(unknown)}")
     arguments.models.mkdir(parents=True, exist_ok=True)
     for row in arguments.rows or ROWS:
-        record(row, figures(certified(row, arguments.data, arguments.models)[1]))
+        classifier, result = certified(row, arguments.data, arguments.models)
+        record(row, figures(result))
+        if row in ("agnews-edits", "agnews-votes"):
+            record(f"{row}-charmer", under_charmer(classifier, result, arguments.models / f"{row}-charmer.checkpoint"))
 
 
 if __name__ == "__main__":
