@@ -1,7 +1,6 @@
 """Search for texts that fool a model, defended or not."""
 
 import argparse
-import json
 from collections.abc import Callable
 from typing import Any
 
@@ -20,8 +19,8 @@ from robustnlp.cli._encoder_options import (
     load_encoder,
     surface_for,
 )
-from robustnlp.cli._models import load_quietly
-from robustnlp.cli._outputs import check_outputs
+from robustnlp.cli._models import add_model_arguments, load_quietly
+from robustnlp.cli._outputs import check_outputs, write_result
 from robustnlp.cli._surface_options import given_surface_flags
 from robustnlp.jobs._processes import is_first_process
 from robustnlp.results._file import check_json_name
@@ -50,12 +49,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     search.add_argument("--seed", type=int, default=0)
     search.add_argument("--checkpoint", metavar="FILE", help="keep each outcome here, and resume from it")
     _add_method_arguments(parser)
-    model = parser.add_argument_group("the model")
-    model.add_argument("--classes", nargs="+", metavar="NAME", help="the names of its classes, in its order")
-    model.add_argument("--thresholds", nargs="+", type=float, metavar="P", help="for a multi-label or one-logit model")
-    model.add_argument("--max-length", type=int, metavar="TOKENS", help="where texts are cut (default: its limit)")
-    model.add_argument("--batch-size", type=int, metavar="TEXTS")
-    model.add_argument("--device", help="cpu, cuda, cuda:1, ... (default: a GPU if there is one)")
+    add_model_arguments(parser)
     output = parser.add_argument_group("output")
     output.add_argument("--json", action="store_true", help="print the whole result as one JSON object")
     output.add_argument("--output", metavar="FILE", help="save the whole result as JSON")
@@ -109,13 +103,7 @@ def run(arguments: argparse.Namespace) -> int:
         checkpoint=arguments.checkpoint,
     )
     if is_first_process():
-        # Neither a full disk nor a closed pipe should cost the other copy of a long run.
-        try:
-            for path, save in ((arguments.output, result.save), (arguments.html, result.save_html)):
-                if path is not None:
-                    save(path)
-        finally:
-            print(json.dumps(result.to_dict()) if arguments.json else result)
+        write_result(result, arguments)
     return 0
 
 

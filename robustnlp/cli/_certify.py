@@ -1,7 +1,6 @@
 """Find a model's exact accuracy against typos."""
 
 import argparse
-import json
 import sys
 
 from robustnlp._quiet import quiet_transformers
@@ -15,8 +14,8 @@ from robustnlp.cli._encoder_options import (
     load_encoder,
     surface_for,
 )
-from robustnlp.cli._models import load_quietly
-from robustnlp.cli._outputs import check_outputs
+from robustnlp.cli._models import add_model_arguments, load_quietly
+from robustnlp.cli._outputs import check_outputs, write_result
 from robustnlp.data._truths import class_indices
 from robustnlp.jobs._processes import is_first_process
 from robustnlp.results._certification import CertificationResult
@@ -35,12 +34,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     search.add_argument("--protect", nargs="+", metavar="CLASS", help="attack only the texts of these classes")
     search.add_argument("--exhaustive", action="store_true", help="go on past each text's first break")
     search.add_argument("--checkpoint", metavar="FILE", help="keep each verdict here, and resume from it")
-    model = parser.add_argument_group("the model")
-    model.add_argument("--classes", nargs="+", metavar="NAME", help="the names of its classes, in its order")
-    model.add_argument("--thresholds", nargs="+", type=float, metavar="P", help="for a multi-label or one-logit model")
-    model.add_argument("--max-length", type=int, metavar="TOKENS", help="where texts are cut (default: its limit)")
-    model.add_argument("--batch-size", type=int, metavar="TEXTS")
-    model.add_argument("--device", help="cpu, cuda, cuda:1, ... (default: a GPU if there is one)")
+    add_model_arguments(parser)
     output = parser.add_argument_group("output")
     output.add_argument("--json", action="store_true", help="print the whole result as one JSON object")
     output.add_argument("--output", metavar="FILE", help="save the whole result as JSON")
@@ -83,7 +77,7 @@ def run(arguments: argparse.Namespace) -> int:
     )
     if not is_first_process():
         return 0
-    _write_outputs(result, arguments)
+    write_result(result, arguments)
     failures = [failure for name, share in requirements if (failure := _shortfall(result, name, share))]
     for failure in failures:
         print(f"robustnlp: {failure}", file=sys.stderr)
@@ -95,17 +89,6 @@ def _check_outputs(arguments: argparse.Namespace) -> None:
         check_json_name(arguments.output)
     inputs = ("data", "labels_file", "corpus", "weights", "vectors", "substitutions", "encoder", "checkpoint")
     check_outputs(arguments, ("output", "html"), others=inputs)
-
-
-def _write_outputs(result: CertificationResult, arguments: argparse.Namespace) -> None:
-    # Neither a full disk nor a closed pipe should cost the other copy of a long run.
-    try:
-        if arguments.output is not None:
-            result.save(arguments.output)
-        if arguments.html is not None:
-            result.save_html(arguments.html)
-    finally:
-        print(json.dumps(result.to_dict()) if arguments.json else result)
 
 
 def _classifier(arguments: argparse.Namespace) -> Classifier:

@@ -4,13 +4,12 @@ import bisect
 import dataclasses
 from typing import Any, ClassVar, Literal, Self
 
-from robustnlp._files import PathLike, replacing
-from robustnlp.results import _file, _html, _statistics, _text
+from robustnlp.results import _file, _statistics
 from robustnlp.results._consistency import check_examples
 from robustnlp.results._edits import respelt_words
 from robustnlp.results._example import VERDICTS, CertifiedExample
-from robustnlp.results._frame import frame
-from robustnlp.results._report import NOTEBOOK, PAGE, TERMINAL, Detail, Report
+from robustnlp.results._report import Detail, Report
+from robustnlp.results._result import Result
 from robustnlp.results._statistics import Bounds, ClassFigures, EncodingCounts, Interval, LengthFigures
 
 _LONGEST_FLAT_CURVE = 1000
@@ -33,7 +32,7 @@ _FIGURES = (
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True, repr=False)
-class CertificationResult:
+class CertificationResult(Result):
     """Verdicts for a data set, what they were reached under, and the figures that follow. Shares are fractions.
 
     Attributes:
@@ -54,6 +53,7 @@ class CertificationResult:
 
     kind: ClassVar[str] = "certification"
     format_version: ClassVar[int] = 1
+    _figures: ClassVar[tuple[str, ...]] = _FIGURES
 
     examples: tuple[CertifiedExample, ...]
     classes: tuple[str, ...]
@@ -139,36 +139,6 @@ class CertificationResult:
         """How many counterexamples respell each word, in lower case, most often first."""
         return respelt_words((e.text, e.counterexample) for e in self.examples if e.counterexample is not None)
 
-    def to_dict(self) -> dict[str, Any]:
-        """Every attribute, by name, as data that `json` can write."""
-        settings = [field.name for field in dataclasses.fields(self) if field.name != "examples"]
-        names = ("kind", "format_version", *_FIGURES, *settings, "examples")
-        return {name: _plain(getattr(self, name)) for name in names}
-
-    def to_pandas(self) -> Any:
-        """A DataFrame with a row for each example, and classes by name. A pair's second text is in `text_pair`."""
-        return frame(self.examples, self.classes)
-
-    def save(self, path: PathLike) -> None:
-        """Write `to_dict` as JSON, which `load` reads back whole."""
-        _file.write(self.to_dict(), path)
-
-    def save_html(self, path: PathLike) -> None:
-        """Write the report as one self-contained page. It quotes texts that were broken."""
-        with replacing(path) as stream:
-            stream.write(_html.page(self._report(PAGE)).encode())
-
-    @classmethod
-    def load(cls, path: PathLike) -> Self:
-        """Read what `save`, ``--output`` or ``--json`` wrote. The figures are worked out again from the examples."""
-        return _file.read(path, cls.kind, cls.format_version, cls._from_dict)
-
-    def __repr__(self) -> str:
-        return _text.summary(self._report(TERMINAL))
-
-    def _repr_html_(self) -> str:
-        return _html.fragment(self._report(NOTEBOOK))
-
     def _report(self, detail: Detail) -> Report:
         # That module reads this class.
         from robustnlp.results._certification_report import report
@@ -195,11 +165,3 @@ class CertificationResult:
     @property
     def _clean_count(self) -> int:
         return len(self.examples) - self.counts["misclassified"]
-
-
-def _plain(value: Any) -> Any:
-    if dataclasses.is_dataclass(value):
-        value = vars(value)
-    if isinstance(value, dict):
-        return {key: _plain(item) for key, item in value.items()}
-    return [_plain(item) for item in value] if isinstance(value, tuple | list) else value
