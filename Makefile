@@ -15,7 +15,7 @@ demo: install
 test: test-c test-python
 
 test-python: install
-	$(BIN)/python -m pytest
+	OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses 2 --dist loadfile
 
 test-c: $(C_TESTS)
 	@for test in $^; do echo $$test; $$test || exit 1; done

@@ -5,11 +5,11 @@ import random
 from typing import NoReturn, Self
 
 from robustnlp._texts import Input, as_text
-from robustnlp.surfaces._disguise_table import fold_for
+from robustnlp.surfaces._disguise_table import fold_for, folded_letters
 from robustnlp.surfaces._fold import Fold
 from robustnlp.surfaces._languages import as_language, name_of
 from robustnlp.surfaces._surface import Surface, Unextendable
-from robustnlp.surfaces._typos import Verbatim
+from robustnlp.surfaces._typos import ED1, Verbatim
 
 _SAMPLED_SHARE = 0.3
 _INVISIBLE_SHARE = 0.2
@@ -72,7 +72,11 @@ class Disguises(Unextendable, Surface):
         return self._stored or fold_for(self.language or "en")
 
     def _in_language(self, language: str) -> Self:
-        return dataclasses.replace(self._of(language), surface=self.surface and self.surface._in_language(language))
+        inner = self.surface and self.surface._in_language(language)
+        if isinstance(inner, ED1) and inner is not self.surface:
+            # ß folds to two letters, so one typo with it would turn any word into an unknown one.
+            inner = inner._writing(folded_letters(language))
+        return dataclasses.replace(self._of(language), surface=inner)
 
     def _of(self, language: str) -> Self:
         if self.language is not None or language == "en":

@@ -148,6 +148,12 @@ def test_a_language_brings_its_words_and_its_letters(language, typo, word):
         assert rn.certify(classifier, [word], surface=rn.ED1(), progress=False).surface == rn.ED1().description
 
 
+def test_german_typos_under_disguises_stay_with_their_word():
+    encoder = rn.Encoder.build({"wetter": 1}, surface=rn.Disguises(rn.ED1()), language="de")
+    assert list(encoder.reach("Wetter")) == ["wetter"]
+    assert encoder.surface.allows("Wetter", "WÄTTER")
+
+
 def test_settings_that_contradict_each_other():
     with pytest.raises(ValueError, match="discards case"):
         rn.Encoder.build(WEIGHTS, surface=rn.Edits(1), case="keep")
