@@ -139,7 +139,6 @@ def figures(result):
     names = ("surface", "encoder", "budget", "limit", "counts", "clean_accuracy", "certified_accuracy")
     return {
         **{name: whole[name] for name in (*names, "certified_interval", "accuracy_by_budget", "per_class")},
-        "median_encodings": round(10**result.encodings.log10_median) if result.encodings.log10_median else None,
         "unknown_because": Counter(example.reason for example in result.examples if example.reason),
     }
 

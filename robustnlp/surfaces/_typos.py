@@ -62,7 +62,12 @@ class TypoSurface(Surface):
         return self._kind, split_code(self.split, self.edit_links), 0, ""
 
     def _core_surface(self) -> _core.Surface:
-        return core_surface(*self._core_arguments())
+        return core_surface(*self._kept_arguments)
+
+    @functools.cached_property
+    def _kept_arguments(self) -> tuple[int, int, int, str]:
+        """Worked out once, as `spellings` is called for word after word."""
+        return self._core_arguments()
 
     @property
     def _native(self) -> _core.Surface | None:
