@@ -6,7 +6,7 @@ from typing import Any
 
 from robustnlp._files import PathLike
 from robustnlp._texts import Input, as_batch, as_whole_number
-from robustnlp.attacks._attempt import Attempt, Settings, as_prediction
+from robustnlp.attacks._attempt import Attempt, Settings
 from robustnlp.attacks._beam import BeamSearch
 from robustnlp.attacks._engine import attempt_all
 from robustnlp.attacks._interface import Attack, Run
@@ -18,6 +18,7 @@ from robustnlp.jobs._inputs import digest, length, spread
 from robustnlp.jobs._runner import run_job
 from robustnlp.results._attack import AttackResult
 from robustnlp.results._attack_example import NOT_REPLAYED, AttackedExample
+from robustnlp.results._example import as_prediction
 from robustnlp.results._report import counted
 from robustnlp.surfaces._typos import ED1
 

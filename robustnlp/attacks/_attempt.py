@@ -18,7 +18,7 @@ from robustnlp.classifier._backend import Scores
 from robustnlp.classifier._decision import NO_DECISION, Rule
 from robustnlp.jobs._checkpoint import Record
 from robustnlp.results._attack_example import NOT_REPLAYED, OUT_OF_QUERIES, SEARCH_ENDED
-from robustnlp.results._example import Prediction
+from robustnlp.results._example import as_prediction
 
 
 @dataclasses.dataclass(frozen=True)
@@ -105,7 +105,3 @@ class Attempt:
         if surface is not None and not surface.allows(self._text, claim):
             raise ValueError(f"{name} is outside the attack's surface: {claim!r:.80} for {self._text!r:.80}")
         return claim
-
-
-def as_prediction(decisions: tuple[int, ...]) -> Prediction:
-    return decisions[0] if len(decisions) == 1 else decisions

@@ -15,7 +15,7 @@ from robustnlp.certification._doubts import (
     without_certificate,
 )
 from robustnlp.certification._oracle import Oracle
-from robustnlp.certification._search import Search, Settings, as_prediction
+from robustnlp.certification._search import Search, Settings
 from robustnlp.classifier._backend import Scores
 from robustnlp.classifier._classifier import Classifier
 from robustnlp.data._truths import Truths, class_indices, match_truths
@@ -26,7 +26,7 @@ from robustnlp.jobs._checkpoint import Identity, Record
 from robustnlp.jobs._inputs import digest, length, spread
 from robustnlp.jobs._runner import run_job
 from robustnlp.results._certification import CertificationResult
-from robustnlp.results._example import RANDOM_MODEL, CertifiedExample
+from robustnlp.results._example import RANDOM_MODEL, CertifiedExample, as_prediction
 from robustnlp.surfaces._surface import Surface
 from robustnlp.surfaces._typos import ED1
 

@@ -20,6 +20,7 @@ from robustnlp.results._example import (
     RANDOM_MODEL,
     TOO_LONG,
     TOO_MANY_SPELLINGS,
+    as_prediction,
 )
 from robustnlp.surfaces._surface import Surface
 from robustnlp.surfaces._typos import Verbatim
@@ -196,7 +197,3 @@ class Search:
             "changed_share": self._suspect_members / self._count if knows_share else None,
             "truncated": classifier._backend.truncated(classifier._encode([self._text]))[0],
         }
-
-
-def as_prediction(decisions: tuple[int, ...]) -> int | tuple[int, ...]:
-    return decisions[0] if len(decisions) == 1 else decisions

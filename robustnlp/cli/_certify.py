@@ -93,10 +93,13 @@ def _check_outputs(arguments: argparse.Namespace) -> None:
 
 def _classifier(arguments: argparse.Namespace) -> Classifier:
     flags = given_build_flags(arguments)
-    if arguments.no_encoder and (
-        flags := [f for f in flags if f != "--language"] + ["--encoder"] * bool(arguments.encoder)
-    ):
-        raise ValueError(f"{flags[0]} is for an encoder, and --no-encoder says that there is none: give one of them")
+    if arguments.no_encoder:
+        # The language still chooses the attacker's letters.
+        flags = [flag for flag in flags if flag != "--language"] + (["--encoder"] if arguments.encoder else [])
+        if flags:
+            raise ValueError(
+                f"{flags[0]} is for an encoder, and --no-encoder says that there is none: give one of them"
+            )
     encoder = load_encoder(arguments) or (build_encoder(arguments) if flags else None)
     options = {name: getattr(arguments, name) for name in ("classes", "thresholds", "max_length", "batch_size")}
     classifier = load_quietly(arguments.model, encoder=encoder, device=arguments.device, **options)

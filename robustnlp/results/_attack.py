@@ -78,10 +78,6 @@ class AttackResult(Result):
     warnings: tuple[str, ...]
 
     @property
-    def labelled(self) -> bool:
-        return self.examples[0].label is not None
-
-    @property
     def counts(self) -> dict[str, int]:
         """The number of examples with each outcome."""
         return {outcome: sum(example.outcome == outcome for example in self.examples) for outcome in OUTCOMES}
@@ -95,16 +91,6 @@ class AttackResult(Result):
             **dict.fromkeys(("success_rate", "mean_queries"), counts["success"] + counts["failure"]),
             "mean_share_changed": counts["success"],
         }
-
-    @property
-    def clean_accuracy(self) -> float | None:
-        """Accuracy with no attacker, through any defence. None without labels."""
-        return self._clean_count / len(self.examples) if self.labelled else None
-
-    @property
-    def clean_interval(self) -> Interval | None:
-        """Its 95% (Wilson) interval, taking the examples as a random sample."""
-        return wilson_interval(self._clean_count, len(self.examples)) if self.labelled else None
 
     @property
     def attacked_accuracy(self) -> float:

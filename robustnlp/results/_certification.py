@@ -69,23 +69,9 @@ class CertificationResult(Result):
     warnings: tuple[str, ...]
 
     @property
-    def labelled(self) -> bool:
-        return self.examples[0].label is not None
-
-    @property
     def counts(self) -> dict[str, int]:
         """The number of examples with each verdict."""
         return {verdict: sum(example.verdict == verdict for example in self.examples) for verdict in VERDICTS}
-
-    @property
-    def clean_accuracy(self) -> float | None:
-        """Accuracy with no attacker, through the encoder. None without labels."""
-        return self._clean_count / len(self.examples) if self.labelled else None
-
-    @property
-    def clean_interval(self) -> Interval | None:
-        """Its 95% (Wilson) interval, taking the examples as a random sample."""
-        return _statistics.wilson_interval(self._clean_count, len(self.examples)) if self.labelled else None
 
     @property
     def certified_accuracy(self) -> float:

@@ -22,6 +22,10 @@ OPEN_TO_DISGUISES = "no encoder that was built for these disguises"
 RANDOM_MODEL = "a random model"
 
 
+def as_prediction(decisions: tuple[int, ...]) -> Prediction:
+    return decisions[0] if len(decisions) == 1 else decisions
+
+
 def class_names(prediction: Prediction, classes: Sequence[str]) -> tuple[str, ...] | None:
     """The classes in a label or a prediction. None if the scores held NaN."""
     if isinstance(prediction, int):

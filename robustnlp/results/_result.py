@@ -1,4 +1,4 @@
-"""What every kind of result can do: be saved, loaded and shown."""
+"""What every kind of result can do: give its clean accuracy, and be saved, loaded and shown."""
 
 import abc
 import dataclasses
@@ -8,6 +8,7 @@ from robustnlp._files import PathLike, replacing
 from robustnlp.results import _file, _html, _text
 from robustnlp.results._frame import frame
 from robustnlp.results._report import NOTEBOOK, PAGE, TERMINAL, Detail, Report
+from robustnlp.results._statistics import Interval, wilson_interval
 
 
 class Result(abc.ABC):
@@ -19,6 +20,20 @@ class Result(abc.ABC):
 
     examples: tuple[Any, ...]
     classes: tuple[str, ...]
+
+    @property
+    def labelled(self) -> bool:
+        return self.examples[0].label is not None
+
+    @property
+    def clean_accuracy(self) -> float | None:
+        """Accuracy with no attacker, through any defence. None without labels."""
+        return self._clean_count / len(self.examples) if self.labelled else None
+
+    @property
+    def clean_interval(self) -> Interval | None:
+        """Its 95% (Wilson) interval, taking the examples as a random sample."""
+        return wilson_interval(self._clean_count, len(self.examples)) if self.labelled else None
 
     def to_dict(self) -> dict[str, Any]:
         """Every attribute, by name, as data that `json` can write."""
@@ -49,6 +64,10 @@ class Result(abc.ABC):
 
     def _repr_html_(self) -> str:
         return _html.fragment(self._report(NOTEBOOK))
+
+    @property
+    @abc.abstractmethod
+    def _clean_count(self) -> int: ...
 
     @abc.abstractmethod
     def _report(self, detail: Detail) -> Report: ...

@@ -37,7 +37,7 @@ class Disguises(Unextendable, Surface):
             as_language(self.language)
         if self.surface is not None and (not isinstance(self.surface, Surface) or isinstance(self.surface, Disguises)):
             raise ValueError(f"Disguises takes another surface, such as Edits(1), not {self.surface!r}")
-        for name in ("split", "edit_links", "_unit", "_words_are_independent"):
+        for name in ("split", "edit_links", "_unit"):
             object.__setattr__(self, name, getattr(self._inner, name))
 
     def fold(self, text: str) -> str:

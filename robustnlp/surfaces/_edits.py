@@ -4,7 +4,7 @@ import dataclasses
 import random
 import reprlib
 from collections import Counter
-from typing import ClassVar, Self
+from typing import Self
 
 from robustnlp import _core
 from robustnlp._texts import Input, as_input, as_text, as_whole_number, parts_of
@@ -34,7 +34,6 @@ class Edits(Unextendable, Surface):
     split = "whitespace"
     edit_links = True
     _unit = "edit"
-    _words_are_independent: ClassVar[bool] = False
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "k", as_whole_number(self.k, "k", 1))

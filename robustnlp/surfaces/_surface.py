@@ -39,7 +39,6 @@ class Surface(abc.ABC):
     """Whether the letters in links, e-mail addresses and @handles are words, under the ``"words"`` split."""
 
     _unit: ClassVar[Literal["word", "edit"] | None] = "word"
-    _words_are_independent: ClassVar[bool] = True
 
     @abc.abstractmethod
     def spellings(self, word: str) -> Iterable[str]:
@@ -91,6 +90,10 @@ class Surface(abc.ABC):
     def _native(self) -> _core.Surface | None:
         """The C core's version of this surface, if it has one."""
         return None
+
+    @property
+    def _words_are_independent(self) -> bool:
+        return self._unit != "edit"
 
     def _check_budget(self, budget: int | None) -> None:
         return None
