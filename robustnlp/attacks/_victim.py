@@ -27,7 +27,10 @@ class Victim:
     def scores(self, inputs: Sequence[Input]) -> Scores:
         if self._size > _GENERATION:
             self._recent, self._older, self._size = {}, self._recent, 0
-        requests = self.classifier._backend.requests(self.classifier._encode(list(inputs)))
+        encoded = self.classifier._encode(list(inputs))
+        distinct = list(dict.fromkeys(encoded))
+        request_for = dict(zip(distinct, self.classifier._backend.requests(distinct), strict=True))
+        requests = [request_for[item] for item in encoded]
         missing = {key: item for key, item in zip(requests, inputs, strict=True) if key not in self._recent}
         self._recent.update((key, self._older[key]) for key in missing if key in self._older)
         if new := [key for key in missing if key not in self._older]:

@@ -54,7 +54,8 @@ def read(path: PathLike) -> Content:
 
 def _flattened(content: Content) -> tuple[dict[str, Any], dict[str, torch.Tensor]]:
     networks = [{"alphabet": network.alphabet, "words": network.words} for network in content.networks]
-    tensors = {key: value.clone() for key, value in torch.nn.ModuleList(content.networks).state_dict().items()}
+    state = torch.nn.ModuleList(content.networks).state_dict()
+    tensors = {key: value.to("cpu", copy=True) for key, value in state.items()}
     return {"networks": networks, "backoff": content.backoff, "error_rates": content.error_rates}, tensors
 
 

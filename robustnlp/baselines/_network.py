@@ -12,6 +12,7 @@ Sentence = Sequence[str]
 
 _BLOCK_TOKENS = 2048
 _OUTPUT_ROWS = 256
+_ACCELERATOR_SCALE = 16
 
 
 class Network(nn.Module):
@@ -39,8 +40,9 @@ class Network(nn.Module):
 
     def states(self, sentences: Sequence[Sentence]) -> Tensor:
         """A row for each token of each sentence, in order. No sentence may be empty."""
-        features = self.features([token for sentence in sentences for token in sentence]).to(self.output.weight.device)
+        features = self.features([token for sentence in sentences for token in sentence])
         packed = rnn.pack_sequence(list(features.split(list(map(len, sentences)))), enforce_sorted=False)
+        packed = packed.to(self.output.weight.device)
         padded, lengths = rnn.pad_packed_sequence(self.lstm(packed)[0], batch_first=True)
         return padded[torch.arange(padded.shape[1]) < lengths[:, None]]
 
@@ -48,21 +50,25 @@ class Network(nn.Module):
     def read(self, sentences: Sequence[Sentence]) -> list[list[str | None]]:
         """The word that each token is taken for, or None if it is none of `words`."""
         names, found = (*self.words, None), []
-        with torch.autocast(self.output.weight.device.type, enabled=False):
-            for block in _blocks([sentence for sentence in sentences if sentence]):
-                for states in self.states(block).split(_OUTPUT_ROWS):
-                    found += self.output(states).cpu().numpy().argmax(axis=1).tolist()
+        device = self.output.weight.device
+        scale = 1 if device.type == "cpu" else _ACCELERATOR_SCALE
+        with torch.autocast(device.type, enabled=False):
+            for block in _blocks([sentence for sentence in sentences if sentence], scale * _BLOCK_TOKENS):
+                for states in self.states(block).split(scale * _OUTPUT_ROWS):
+                    logits = self.output(states)
+                    # NumPy's argmax is several times as fast as PyTorch's on a CPU.
+                    found += (logits.numpy() if logits.is_cpu else logits).argmax(1).tolist()
         classes = iter(found)
         return [[names[index] for index in itertools.islice(classes, len(sentence))] for sentence in sentences]
 
 
-def _blocks(sentences: list[Sentence]) -> list[list[Sentence]]:
+def _blocks(sentences: list[Sentence], most_tokens: int) -> list[list[Sentence]]:
     """Runs of sentences that are small even when padded to their longest."""
     blocks: list[list[Sentence]] = []
     longest = 0
     for sentence in sentences:
         longest = max(longest, len(sentence))
-        if not blocks or longest * (len(blocks[-1]) + 1) > _BLOCK_TOKENS:
+        if not blocks or longest * (len(blocks[-1]) + 1) > most_tokens:
             blocks.append([])
             longest = len(sentence)
         blocks[-1].append(sentence)

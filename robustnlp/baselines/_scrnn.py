@@ -1,5 +1,6 @@
 """The scRNN typo corrector."""
 
+import copy
 import itertools
 import math
 import numbers
@@ -58,7 +59,7 @@ class ScRNN:
             batch_size: Texts in one step of Adam.
             learning_rate: Adam's.
             seed: Fixes the held-out texts, the first weights, the order and the typos.
-            device: Where to train. By default, on a GPU if there is one. It always corrects on the CPU.
+            device: Where to train. By default, on a GPU if there is one. The result is on the CPU: see `to`.
             progress: Whether to show a progress bar.
         """
         _check_backoff(backoff, _is_given(background))
@@ -92,6 +93,11 @@ class ScRNN:
         _check_backoff(backoff, _is_given(background))
         networks = self._content.networks[:1] + (() if background is None else background._content.networks[:1])
         return type(self)(self._content._replace(networks=networks, backoff=backoff))
+
+    def to(self, device: str) -> Self:
+        """A copy that corrects on this device. Under attack, a corrector reads far more text than its classifier."""
+        networks = tuple(copy.deepcopy(network).to(choose_device(device)) for network in self._content.networks)
+        return type(self)(self._content._replace(networks=networks))
 
     @property
     def backoff(self) -> str:

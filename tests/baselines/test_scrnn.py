@@ -133,3 +133,11 @@ def test_damaged_and_newer_files_are_refused(scrnn, tmp_path, monkeypatch):
 def test_bad_arguments(change, message):
     with pytest.raises(ValueError, match=message):
         rn.ScRNN.train(**{"texts": CORPUS} | change)
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA device")
+def test_a_copy_on_a_gpu_corrects_and_saves_alike(with_background, tmp_path):
+    moved, texts = with_background.to("cuda"), ["the zerba moive", ("was wondeful", "")]
+    assert moved(texts) == with_background(texts) == ["the zebra movie", ("was wonderful", "")]
+    moved.save(tmp_path / "scrnn")
+    assert repr(rn.ScRNN.load(tmp_path / "scrnn")) == repr(with_background)
