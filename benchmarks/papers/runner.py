@@ -66,13 +66,18 @@ def _parse(description: str | None, paper: str) -> argparse.Namespace:
     return arguments
 
 
+def settings_of(profile: Any) -> Result:
+    """As a result holds them."""
+    return json.loads(json.dumps(dataclasses.asdict(profile)))
+
+
 def stored(folder: Path) -> dict[str, Result]:
     return {path.stem: json.loads(path.read_text()) for path in sorted(folder.glob("*.json"))}
 
 
 def _make_missing(runs: Mapping[str, Measure], profile: Any, arguments: argparse.Namespace) -> None:
     """In the order of the patterns. A run that fails does not stop the others, but is an error at the end."""
-    settings, done = json.loads(json.dumps(dataclasses.asdict(profile))), stored(arguments.results)
+    settings, done = settings_of(profile), stored(arguments.results)
     if other := [name for name, result in done.items() if result["profile"] != settings]:
         sys.exit(f"{other[0]} in {arguments.results} was made with other settings: give an empty folder as --results")
     matches = {pattern: fnmatch.filter(runs, pattern) for pattern in arguments.patterns or ["*"]}
