@@ -123,7 +123,7 @@ def test_intervals_match_the_textbook():
 def test_the_docs_show_the_stored_results(paper, tmp_path):
     command, plan, report = PAPERS[paper]
     results, profile = runner.stored(runner.documented_results(paper)), plan.PROFILES["cpu"]
-    assert results.keys() == command.measures(profile, tmp_path).keys()
+    assert results.keys() <= command.measures(profile, tmp_path).keys()
     assert all(result["profile"] == runner.settings_of(profile) for result in results.values())
     page = (runner.ROOT / "docs" / f"{paper}.md").read_text(encoding="utf-8")
     assert pages.filled(page, report.blocks(results, profile), paper) == page

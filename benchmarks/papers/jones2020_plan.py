@@ -52,7 +52,13 @@ PROFILES = {
     "cpu": Profile(
         model="sentence-transformers/all-MiniLM-L6-v2",
         schedule=Schedule(
-            epochs=3, batch_size=32, learning_rate=1e-4, weight_decay=0.0, gradient_norm=1.0, warm_up_share=0.1
+            epochs=2,
+            batch_size=32,
+            learning_rate=1e-4,
+            weight_decay=0.0,
+            gradient_norm=1.0,
+            warm_up_share=0.1,
+            like_lengths=True,
         ),
         training_rows=5000,
         whole_sentences=True,

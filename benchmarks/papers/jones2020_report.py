@@ -1,7 +1,6 @@
 """The tables and figures of Jones et al. (2020), from the stored results."""
 
-import functools
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from statistics import fmean
 
 from matplotlib.figure import Figure
@@ -9,11 +8,9 @@ from matplotlib.figure import Figure
 from benchmarks.papers import jones2020_plan as plan
 from benchmarks.papers import pages
 from benchmarks.papers.jones2020_published import PUBLISHED
-from benchmarks.papers.pages import percent
+from benchmarks.papers.pages import Results, percent
 from benchmarks.papers.runner import Result
 from benchmarks.papers.tasks import TITLES
-
-Results = Mapping[str, Result]
 
 _NAMES = {
     "plain": "No defence",
@@ -34,29 +31,32 @@ _LAST_DOUBLING = 8
 
 
 def blocks(results: Results, _: plan.Profile) -> pages.Blocks:
-    for key in _TYPO_ENCODERS:
-        if not plan.DEFENCES[key].task_text and len({run["encoder"] for run in _by_task(results, key)}) > 1:
-            raise ValueError(f"the runs of {key} were made with different encoders")
     permutations = [("plain", "clean"), ("plain", "permutation_attack")]
     permutations += [("permutation", measure) for measure in ("clean", "attack", "certified")]
-    return {
-        "sizes": _sizes(results),
-        "clean": _accuracy(results, [(key, "clean") for key in _TYPO_DEFENCES]),
-        "attacked": _accuracy(results, [(key, "attack") for key in _TYPO_DEFENCES]),
-        "certified": _accuracy(results, [(key, "certified") for key in _TYPO_ENCODERS], with_majority=True),
-        "gain": _gain(results),
-        "permutations": _accuracy(results, permutations, name_measure=True),
-        "one-encoding": _one_encoding(results),
-        "histograms": pages.Plot("Texts by their number of encodings", functools.partial(_histograms, results)),
-        "gamma": pages.Plot("Clean and certified accuracy against γ", functools.partial(_gamma, results)),
-        "budget": pages.Plot("Certified accuracy by budget", functools.partial(_budget, results)),
-        "bounds": _bounds(results),
-        "choices": _choices(results),
-    }
+    return pages.made(
+        {
+            "sizes": lambda: _sizes(results),
+            "clean": lambda: _accuracy(results, [(key, "clean") for key in _TYPO_DEFENCES]),
+            "attacked": lambda: _accuracy(results, [(key, "attack") for key in _TYPO_DEFENCES]),
+            "certified": lambda: _accuracy(results, [(key, "certified") for key in _TYPO_ENCODERS], with_majority=True),
+            "gain": lambda: _gain(results),
+            "permutations": lambda: _accuracy(results, permutations, name_measure=True),
+            "one-encoding": lambda: _one_encoding(results),
+            "histograms": lambda: pages.Plot("Texts by their number of encodings", _histograms(results)),
+            "gamma": lambda: pages.Plot("Clean and certified accuracy against γ", _gamma(results)),
+            "budget": lambda: pages.Plot("Certified accuracy by budget", _budget(results)),
+            "bounds": lambda: _bounds(results),
+            "choices": lambda: _choices(results),
+        }
+    )
 
 
 def _by_task(results: Results, defence: str, seed: int = 0) -> list[Result]:
-    return [results[plan.name(defence, task, seed)] for task in plan.TASKS]
+    runs = [results[plan.name(defence, task, seed)] for task in plan.TASKS]
+    is_shared = defence in plan.DEFENCES and not plan.DEFENCES[defence].task_text
+    if is_shared and len({run.get("encoder") for run in runs}) > 1:
+        raise ValueError(f"the runs of {defence} were made with different encoders")
+    return runs
 
 
 def _with_mean(shares: Sequence[float]) -> list[str]:

@@ -2,18 +2,19 @@
 
 import contextlib
 import dataclasses
-import itertools
-from collections.abc import Callable, Iterator, Sequence
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import torch
 import transformers
-from torch.utils.data import DataLoader
 
 import robustnlp as rn
 from benchmarks.papers.tasks import Examples, Text
 
 Collate = Callable[[Sequence[tuple[Text, int]]], dict[str, Any]]
+
+_SORTED_BATCHES = 16
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -24,6 +25,8 @@ class Schedule:
     weight_decay: float
     gradient_norm: float
     warm_up_share: float = 0.0
+    like_lengths: bool = False
+    """Batches texts of like length, which spares a CPU most of the padding."""
     steps_per_epoch: int | None = None
     """Cuts each epoch short, for a trial."""
 
@@ -52,8 +55,21 @@ def padding(tokenizer: Any, max_length: int) -> Collate:
     return collate
 
 
-def batches(examples: Examples, collate: Collate, size: int, shuffle: bool = False) -> DataLoader:
-    return DataLoader(list(zip(examples.texts, examples.labels, strict=True)), size, shuffle, collate_fn=collate)
+def batches(examples: Examples, collate: Collate, groups: Iterable[Sequence[int]]) -> Iterator[dict[str, Any]]:
+    return (collate([(examples.texts[row], examples.labels[row]) for row in group]) for group in groups)
+
+
+def in_groups(rows: Sequence[int], size: int) -> list[Sequence[int]]:
+    return [rows[start : start + size] for start in range(0, len(rows), size)]
+
+
+def _shuffled_groups(examples: Examples, schedule: Schedule) -> list[Sequence[int]]:
+    rows = torch.randperm(len(examples)).tolist()
+    if schedule.like_lengths:
+        pools = in_groups(rows, _SORTED_BATCHES * schedule.batch_size)
+        rows = [row for pool in pools for row in sorted(pool, key=lambda row: len("".join(examples.texts[row])))]
+    groups = in_groups(rows, schedule.batch_size)
+    return [groups[place] for place in torch.randperm(len(groups)).tolist()]
 
 
 @contextlib.contextmanager
@@ -70,18 +86,17 @@ def epochs(
     model: Any, adversary: rn.Adversary, examples: Examples, collate: Collate, schedule: Schedule
 ) -> Iterator[list[Any]]:
     """Trains the model, and yields the statistics of each epoch's steps."""
-    loader = batches(examples, collate, schedule.batch_size, shuffle=True)
     optimizer = torch.optim.AdamW(
         model.parameters(), schedule.learning_rate, weight_decay=schedule.weight_decay, fused=True
     )
     adversary.attach(model, optimizer)
-    steps = schedule.epochs * len(loader)
+    steps = schedule.epochs * math.ceil(len(examples) / schedule.batch_size)
     scheduler = transformers.get_linear_schedule_with_warmup(optimizer, int(schedule.warm_up_share * steps), steps)
     for _ in range(schedule.epochs):
         model.train()
         statistics = []
         with tensor_cores():
-            for batch in itertools.islice(loader, schedule.steps_per_epoch):
+            for batch in batches(examples, collate, _shuffled_groups(examples, schedule)[: schedule.steps_per_epoch]):
                 statistics.append(adversary.backward({name: value.to(model.device) for name, value in batch.items()}))
                 torch.nn.utils.clip_grad_norm_(model.parameters(), schedule.gradient_norm, error_if_nonfinite=True)
                 optimizer.step()

@@ -6,7 +6,7 @@ import re
 import statistics
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 from matplotlib.figure import Figure
 
@@ -18,10 +18,32 @@ _PANEL_INCHES = (3.3, 2.5)
 @dataclasses.dataclass(frozen=True)
 class Plot:
     description: str
-    draw: Callable[[], Figure]
+    figure: Figure
 
 
 Blocks = Mapping[str, str | Plot]
+
+
+class NotRun(LookupError):
+    pass
+
+
+class Results(dict[str, dict[str, Any]]):
+    """By the names of their runs."""
+
+    def __missing__(self, name: str) -> NoReturn:
+        raise NotRun(name)
+
+
+def made(makers: Mapping[str, Callable[[], str | Plot]]) -> Blocks:
+    """Each block, or a line that says that its runs are still to be made."""
+    blocks = {}
+    for name, make in makers.items():
+        try:
+            blocks[name] = make()
+        except NotRun:
+            blocks[name] = "*The runs for this have not all been made.*"
+    return blocks
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
@@ -70,9 +92,9 @@ def line(panel: Any, x: Sequence[float], seeds: Sequence[Sequence[float]], **sty
     panel.fill_between(x, list(map(min, points)), list(map(max, points)), color=drawn.get_color(), alpha=0.15, lw=0)
 
 
-def legend(figure: Figure, columns: int, title: str | None = None) -> None:
-    entries = {label: handle for panel in figure.axes for handle, label in zip(*panel.get_legend_handles_labels())}  # noqa: B905
-    figure.legend(entries.values(), entries, loc="outside lower center", ncols=columns, frameon=False, title=title)
+def legend(figure: Figure, columns: int) -> None:
+    """Of the first panel's lines, which the others repeat."""
+    figure.legend(*figure.axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=columns, frameon=False)
 
 
 def filled(page: str, blocks: Blocks, paper: str) -> str:
@@ -94,7 +116,7 @@ def write(blocks: Blocks, paper: str, page: Path, keep_prose: bool) -> None:
         if isinstance(block, Plot):
             path = page.parent / _figure_name(paper, name)
             path.parent.mkdir(exist_ok=True)
-            block.draw().savefig(path, dpi=90, metadata={"Software": None})
+            block.figure.savefig(path, dpi=90, metadata={"Software": None})
     page.write_text(text, encoding="utf-8")
 
 

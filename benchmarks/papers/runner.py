@@ -27,20 +27,17 @@ def main(
     description: str | None,
     profiles: Mapping[str, Any],
     measures: Callable[[Any, Path], Mapping[str, Measure]],
-    report: Callable[[Mapping[str, Result], Any], pages.Blocks],
+    report: Callable[[pages.Results, Any], pages.Blocks],
 ) -> None:
     arguments = _parse(description, paper)
     profile = profiles[arguments.profile].trial() if arguments.trial else profiles[arguments.profile]
     runs = measures(profile, arguments.data)
     _make_missing(runs, profile, arguments)
     results = stored(arguments.results)
-    if missing := runs.keys() - results.keys():
-        print(f"{len(missing)} runs are left to make before there are tables")
-        return
     is_documented = arguments.results.resolve() == documented_results(paper)
     page = ROOT / "docs" / f"{paper}.md" if is_documented else arguments.results / "report.md"
     pages.write(report(results, profile), paper, page, keep_prose=is_documented)
-    print(f"the tables and figures are in {page}")
+    print(f"{len(runs.keys() & results.keys())} of {len(runs)} runs are made; their tables and figures are in {page}")
 
 
 def documented_results(paper: str) -> Path:
@@ -71,8 +68,8 @@ def settings_of(profile: Any) -> Result:
     return json.loads(json.dumps(dataclasses.asdict(profile)))
 
 
-def stored(folder: Path) -> dict[str, Result]:
-    return {path.stem: json.loads(path.read_text()) for path in sorted(folder.glob("*.json"))}
+def stored(folder: Path) -> pages.Results:
+    return pages.Results((path.stem, json.loads(path.read_text())) for path in sorted(folder.glob("*.json")))
 
 
 def _make_missing(runs: Mapping[str, Measure], profile: Any, arguments: argparse.Namespace) -> None:

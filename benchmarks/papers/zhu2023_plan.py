@@ -69,7 +69,9 @@ PROFILES = {
     "cpu": Profile(
         models={"minilm": "sentence-transformers/all-MiniLM-L6-v2"},
         layers=3,
-        schedule=Schedule(epochs=8, batch_size=32, learning_rate=2e-4, weight_decay=0.01, gradient_norm=0.5),
+        schedule=Schedule(
+            epochs=8, batch_size=32, learning_rate=2e-4, weight_decay=0.01, gradient_norm=0.5, like_lengths=True
+        ),
         long_epochs=8,
         training_rows=1500,
         whole_sentences=True,
@@ -82,7 +84,8 @@ PROFILES = {
         other_passes=(2, 8),
         attack_passes=(2, 5, 10, 15, 20, 30),
         textfooler_rows=200,
-        scoring_batch_size=768,
+        scoring_batch_size=384,
+        watched_rows=384,
     ),
 }
 
@@ -135,9 +138,8 @@ def experiments(profile: Profile) -> dict[str, dict[str, Run]]:
     return curves | {
         "worst case": with_and_without_flooding(["WorstCase"]),
         "reversal": {
-            f"b = {flood}, {'reversed' if reverses else 'not reversed'}": run(flood=flood, reverses=reverses)
-            for flood in (0.1, 0.2)
-            for reverses in (True, False)
+            "reversed, as published": run(flood=profile.flood),
+            "not reversed": run(flood=profile.flood, reverses=False),
         },
         "attack passes": {method: run(method=method) for method in METHODS[:2]},
         "dropout": {f"{rate}": run(dropout=rate) for rate in profile.dropouts},

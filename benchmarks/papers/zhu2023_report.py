@@ -1,7 +1,6 @@
 """The tables and figures of Zhu & Rao (2023), from the stored results."""
 
-import functools
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from matplotlib.figure import Figure
@@ -45,35 +44,40 @@ _PUBLISHED_TEXTFOOLER = {
 }
 
 
-def blocks(results: Mapping[str, Result], profile: plan.Profile) -> pages.Blocks:
-    found = {
-        name: {label: [results[run.name(seed)] for seed in plan.SEEDS] for label, run in runs.items()}
-        for name, runs in plan.experiments(profile).items()
-    }
+def blocks(results: pages.Results, profile: plan.Profile) -> pages.Blocks:
+    experiments, makers = plan.experiments(profile), {}
 
-    def plot(description: str, draw: Any, *arguments: Any) -> pages.Plot:
-        return pages.Plot(description, functools.partial(draw, *arguments))
+    def add(key: str, name: str, make: Callable[..., Any], *arguments: Any, description: str | None = None) -> None:
+        def block() -> str | pages.Plot:
+            content = make({label: _seeds(results, run) for label, run in experiments[name].items()}, *arguments)
+            return content if description is None else pages.Plot(description, content)
 
-    made: dict[str, str | pages.Plot] = {}
-    for name, experiment in found.items():
+        makers[key] = block
+
+    for name in experiments:
         key = name.replace(" ", "-")
         if name.startswith("curves") or name == "worst case":
             kind = "certified" if name == "worst case" else "robust"
-            made[key] = plot(f"{kind.capitalize()} loss and accuracy by epoch", _curves, experiment, kind)
-            made[f"{key}-table"] = _summary(experiment, "", kind)
+            add(key, name, _curves, kind, description=f"{kind.capitalize()} loss and accuracy by epoch")
+            add(f"{key}-table", name, _summary, "", kind)
         elif name in ("dropout", "weight decay", "flood sst2", "flood agnews"):
             title = "flood level" if name.startswith("flood") else name
-            made[key] = plot(f"Robust loss and accuracy by epoch and {title}", _sweep, experiment, title)
-            made[f"{key}-table"] = _summary(experiment, title.capitalize(), "robust", _PUBLISHED_LOSS.get(name))
+            add(key, name, _sweep, title, description=f"Robust loss and accuracy by epoch and {title}")
+            add(f"{key}-table", name, _summary, title.capitalize(), "robust", _PUBLISHED_LOSS.get(name))
         elif name.startswith("textfooler"):
-            made[key] = _textfooler(experiment, _PUBLISHED_TEXTFOOLER[name.split()[1]])
-    return made | {
-        "attack-passes": plot("Training data under longer attacks", _attack_passes, found["attack passes"], profile),
-        "passes": plot("Training loss in the first and the last pass", _passes, found["passes"]),
-        "worst-case-validation": _validation(found["worst case"], "certified"),
-        "reversal": _summary(found["reversal"], "", "robust"),
-        "reversal-validation": _validation(found["reversal"], "robust"),
-    }
+            add(key, name, _textfooler, _PUBLISHED_TEXTFOOLER[name.split()[1]])
+    add("attack-passes", "attack passes", _attack_passes, profile, description="Training data under longer attacks")
+    add("passes", "passes", _passes, description="Training loss in the first and the last pass")
+    add("worst-case-validation", "worst case", _validation, "certified")
+    add("reversal", "reversal", _summary, "", "robust")
+    add("reversal-validation", "reversal", _validation, "robust")
+    return pages.made(makers)
+
+
+def _seeds(results: pages.Results, run: plan.Run) -> list[Result]:
+    """The first, and whichever of the others have been made."""
+    first, *others = map(run.name, plan.SEEDS)
+    return [results[first], *(results[name] for name in others if name in results)]
 
 
 def _cell(seeds: Sequence[Result], column: str, pick: Any = lambda curve: curve[-1]) -> str:
@@ -81,13 +85,14 @@ def _cell(seeds: Sequence[Result], column: str, pick: Any = lambda curve: curve[
 
 
 def _summary(experiment: Experiment, title: str, kind: str, published: Mapping[str, float] | None = None) -> str:
-    header = [title, "Train loss", "Train accuracy", "Least test loss", "Test loss", "Test accuracy"]
+    header = [title, "Seeds", "Train loss", "Train accuracy", "Least test loss", "Test loss", "Test accuracy"]
     rows = []
     for label, seeds in experiment.items():
         printed = f" (≈ {published[label]:.2f})" if published and label in published else ""
         rows.append(
             [
                 label,
+                str(len(seeds)),
                 _cell(seeds, f"train_{kind}_loss"),
                 _cell(seeds, f"train_{kind}_accuracy"),
                 _cell(seeds, f"held_out_{kind}_loss", min),
@@ -102,7 +107,7 @@ def _summary(experiment: Experiment, title: str, kind: str, published: Mapping[s
 def _validation(experiment: Experiment, kind: str) -> str:
     columns = (f"{kind}_loss", f"{kind}_accuracy", "clean_accuracy")
     rows = [
-        [label, *(_cell([run["validation"] for run in seeds], column) for column in columns)]
+        [label, *(over_seeds([run["validation"][name] for run in seeds], "accuracy" in name) for name in columns)]
         for label, seeds in experiment.items()
     ]
     return pages.table(["On the rows held out of training", "Loss", "Accuracy", "Clean accuracy"], rows)
@@ -114,8 +119,8 @@ def _textfooler(experiment: Experiment, published: Sequence[tuple[float, float] 
         cells = [over_seeds([run["textfooler"][key] for run in seeds], True) for key in ("clean", "accuracy")]
         if printed is not None:
             cells = [f"{cell} ({value:.1f})" for cell, value in zip(cells, printed, strict=True)]
-        rows.append([label, *cells])
-    return pages.table(["", "Clean", "Under TextFooler"], rows)
+        rows.append([label, str(len(seeds)), *cells])
+    return pages.table(["", "Seeds", "Clean", "Under TextFooler"], rows)
 
 
 def _by_epoch(panel: Any, seeds: Sequence[Result], column: str, **style: Any) -> None:

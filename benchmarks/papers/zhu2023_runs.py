@@ -29,29 +29,29 @@ def measure(run: Run, seed: int, profile: Profile, data: Path) -> Result:
         collate = loop.padding(tokenizer, profile.max_length)
 
     def watched(examples: Examples) -> list[Any]:
-        return list(loop.batches(examples[: profile.watched_rows], collate, profile.scoring_batch_size))
+        groups = loop.in_groups(range(len(examples))[: profile.watched_rows], profile.scoring_batch_size)
+        return list(loop.batches(examples, collate, groups))
 
     def watch(train: Examples, held_out: Examples) -> rn.Monitor:
         options = {"attack": False, "collator": collate} if is_textual else {}
         return rn.Monitor(watched(train), watched(held_out), keep_best=None, **options)
 
-    monitors = {"history": watch(training, test)}
-    if is_textual or run in experiments(profile)["reversal"].values():
-        monitors["validation"] = watch(training[:1], validation)
+    monitor = watch(training, test)
     schedule = dataclasses.replace(profile.schedule, epochs=run.epochs, weight_decay=run.weight_decay)
     for steps in loop.epochs(model, adversary, training, collate, schedule):
         with loop.tensor_cores(not is_textual):
-            for monitor in monitors.values():
-                monitor.record(model)
-        monitors["history"].history[-1] |= {
+            record = monitor.record(model)
+        record |= {
             "first_pass_loss": statistics.fmean(step.losses[0] for step in steps),
             "last_pass_loss": statistics.fmean(step.losses[-1] for step in steps),
             "flooded": statistics.fmean(step.flooded for step in steps),
         }
 
-    result: Result = {"training_rows": len(training), **_columns(monitors["history"], "")}
-    if "validation" in monitors:
-        result["validation"] = _columns(monitors["validation"], "held_out_")
+    result: Result = {"training_rows": len(training)}
+    result |= {name: [record[name] for record in monitor.history] for name in monitor.history[0]}
+    with loop.tensor_cores(not is_textual):
+        scores = watch(training[:1], validation).record(model)
+    result["validation"] = {name.removeprefix("held_out_"): scores[name] for name in scores if "held_out" in name}
     part_of = [name for name, runs in experiments(profile).items() if run in runs.values()]
     if "attack passes" in part_of:
         result["by_attack_passes"] = _by_attack_passes(model, watched(training), profile)
@@ -70,11 +70,6 @@ def _adversary(run: Run, profile: Profile, training: Examples) -> rn.Adversary:
     return getattr(rn, run.method).preset(
         "zhu2023", steps=run.passes, step_size=profile.step_size, flood=run.flood, flood_reverses_attack=run.reverses
     )
-
-
-def _columns(monitor: rn.Monitor, prefix: str) -> Result:
-    names = [name for name in monitor.history[0] if name.startswith(prefix)]
-    return {name.removeprefix(prefix): [record[name] for record in monitor.history] for name in names}
 
 
 def _by_attack_passes(model: Any, batches: list[Any], profile: Profile) -> Result:
