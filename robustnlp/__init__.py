@@ -17,6 +17,7 @@ from robustnlp.attacks._textfooler import TextFooler
 from robustnlp.baselines._augmentation import augment
 from robustnlp.certification._certify import certify
 from robustnlp.classifier._classifier import Classifier
+from robustnlp.data._read import demo_reviews, read_data
 from robustnlp.encoding._decoder import Decoder
 from robustnlp.encoding._encoder import Encoder
 from robustnlp.results._attack import AttackResult
@@ -93,9 +94,11 @@ __all__ = [
     "augment",
     "certify",
     "compare",
+    "demo_reviews",
     "flood",
     "for_textattack",
     "harden",
+    "read_data",
     "robust_loss",
 ]
 

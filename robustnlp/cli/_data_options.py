@@ -7,9 +7,8 @@ from types import EllipsisType
 
 from robustnlp._files import PathLike
 from robustnlp.data._dataset import Dataset, LabelUse, read_dataset
+from robustnlp.data._layout import QUOTINGS, layout_of
 from robustnlp.data._table import Layout
-
-_SEPARATORS = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "space": " ", "none": ""}
 
 
 def add_data_arguments(parser: argparse.ArgumentParser, labels: bool = True) -> None:
@@ -30,28 +29,14 @@ def add_data_arguments(parser: argparse.ArgumentParser, labels: bool = True) -> 
     else:
         parser.set_defaults(label_column=(), labels_file=None)
     group.add_argument("--header", action=argparse.BooleanOptionalAction, help="whether a row names the columns")
-    group.add_argument("--separator", type=_separator, help="one character, tab, or none for one text a line")
-    group.add_argument("--quoting", choices=("csv", "none"), help="whether quotes enclose cells, or are plain text")
+    group.add_argument("--separator", help="one character, tab, or none for one text a line")
+    group.add_argument("--quoting", choices=QUOTINGS, help="whether quotes enclose cells, or are plain text")
     group.add_argument("--charset", metavar="NAME", help="the character set of a file that is not Unicode, as cp1251")
 
 
-def _separator(value: str) -> str:
-    if value.lower() in _SEPARATORS:
-        return _SEPARATORS[value.lower()]
-    if len(value) != 1 or value in '"\r\n':
-        raise argparse.ArgumentTypeError(f"{value!r} is not a separator; give one character, tab or none")
-    return value
-
-
 def layout_from(arguments: argparse.Namespace) -> Layout:
-    return Layout(
-        text_columns=tuple(arguments.text_column),
-        label_columns=tuple(arguments.label_column),
-        header=arguments.header,
-        separator=arguments.separator,
-        quoted=None if arguments.quoting is None else arguments.quoting == "csv",
-        charset=arguments.charset,
-    )
+    names = ("text_column", "label_column", "header", "separator", "quoting", "charset")
+    return layout_of(**{name: getattr(arguments, name) for name in names})
 
 
 def load_dataset(

@@ -2,11 +2,11 @@
 
 import argparse
 import sys
-from importlib import resources
 
 from robustnlp.certification._certify import certify
 from robustnlp.classifier._classifier import Classifier
 from robustnlp.cli._models import load_quietly
+from robustnlp.data._read import demo_reviews
 from robustnlp.encoding._encoder import Encoder
 from robustnlp.results._example import CertifiedExample
 from robustnlp.surfaces._surface import Surface
@@ -20,8 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    rows = resources.files(__package__).joinpath("demo_reviews.tsv").read_text(encoding="utf-8").splitlines()[1:]
-    texts, labels = map(list, zip(*(row.split("\t") for row in rows), strict=True))
+    texts, labels = demo_reviews()
     print(f"Loading {_MODEL} (a 270 MB download the first time)", file=sys.stderr)
     bare = load_quietly(_MODEL, device=arguments.device)
     encoder = Encoder.build()
