@@ -18,7 +18,7 @@ from robustnlp.jobs._inputs import digest, length, spread
 from robustnlp.jobs._runner import run_job
 from robustnlp.results._attack import AttackResult
 from robustnlp.results._attack_example import NOT_REPLAYED, AttackedExample
-from robustnlp.results._example import as_prediction
+from robustnlp.results._example import example_fields
 from robustnlp.results._report import counted
 from robustnlp.surfaces._typos import ED1
 
@@ -80,7 +80,7 @@ def attack(
         progress="attacking" if progress else None,
     )
     examples = tuple(
-        AttackedExample._from_json({"text": text, "label": truth and as_prediction(truth), **record})
+        AttackedExample(**example_fields(text, truth, record))
         for text, truth, record in zip(inputs, truths, records, strict=True)
     )
     doubts = [*method._doubts(), *_doubts(examples)]

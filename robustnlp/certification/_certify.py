@@ -26,7 +26,7 @@ from robustnlp.jobs._checkpoint import Identity, Record
 from robustnlp.jobs._inputs import digest, length, spread
 from robustnlp.jobs._runner import run_job
 from robustnlp.results._certification import CertificationResult
-from robustnlp.results._example import RANDOM_MODEL, CertifiedExample, as_prediction
+from robustnlp.results._example import RANDOM_MODEL, CertifiedExample, example_fields
 from robustnlp.surfaces._surface import Surface
 from robustnlp.surfaces._typos import ED1
 
@@ -107,7 +107,7 @@ def certify(
         progress="certifying" if progress else None,
     )
     examples = [
-        CertifiedExample._from_json({"text": text, "label": truth and as_prediction(truth), **record})
+        CertifiedExample(**example_fields(text, truth, record))
         for text, truth, record in zip(inputs, truths, records, strict=True)
     ]
     doubts = doubts_about(examples)

@@ -3,11 +3,10 @@
 import dataclasses
 import statistics
 from collections.abc import Sequence
-from typing import Any, ClassVar, Self
+from typing import ClassVar
 
-from robustnlp.results import _file
 from robustnlp.results._attack_example import OUTCOMES, AttackedExample
-from robustnlp.results._edits import respelt_words
+from robustnlp.results._consistency import attack_faults, check_examples
 from robustnlp.results._report import Detail, Report
 from robustnlp.results._result import Result
 from robustnlp.results._statistics import Interval, has_class, wilson_interval
@@ -49,6 +48,7 @@ class AttackResult(Result):
 
     kind: ClassVar[str] = "attack"
     format_version: ClassVar[int] = 1
+    _example_type: ClassVar[type] = AttackedExample
     _figures: ClassVar[tuple[str, ...]] = (
         "labelled",
         "clean_accuracy",
@@ -122,39 +122,18 @@ class AttackResult(Result):
         """Each class's recall, clean and under attack, by name."""
         return {name: self._class_figures(index) for index, name in enumerate(self.classes)}
 
-    @property
-    def breaking_words(self) -> dict[str, int]:
-        """How many counterexamples change each word, in lower case, most often first."""
-        return respelt_words((e.text, e.counterexample) for e in self.examples if e.counterexample is not None)
-
     def _report(self, detail: Detail) -> Report:
         # That module reads this class.
         from robustnlp.results._attack_report import report
 
         return report(self, detail)
 
-    @classmethod
-    def _from_dict(cls, data: dict[str, Any]) -> Self:
-        fields = _file.checked_fields(cls, data)
-        fields["examples"] = tuple(
-            AttackedExample(**_file.checked_fields(AttackedExample, example, f"examples[{index}]."))
-            for index, example in enumerate(fields["examples"])
-        )
-        result = cls(**fields)
-        if not result.examples:
-            raise ValueError("it has no examples")
-        for index, example in enumerate(result.examples):
-            for fault in example._faults(result.examples[0], len(result.classes)):
-                raise ValueError(f"examples[{index}] has {fault}")
-        if result.max_queries is not None and result.max_queries < max(e.queries for e in result.examples):
+    def _check_stored(self) -> None:
+        check_examples(self.examples, len(self.classes), attack_faults)
+        if self.max_queries is not None and self.max_queries < max(e.queries for e in self.examples):
             raise ValueError("an example has more queries than max_queries")
-        if (result.budget or 0) < 0 or result.seed < 0:
+        if (self.budget or 0) < 0 or self.seed < 0:
             raise ValueError("its budget or its seed is out of range")
-        if not set(result.protect or ()) <= set(result.classes):
-            raise ValueError("protect names a class that the model lacks")
-        if data.get("counts") != result.counts:
-            raise ValueError("its counts are not those of its examples")
-        return result
 
     @property
     def _clean_count(self) -> int:

@@ -5,9 +5,10 @@ from collections.abc import Iterator
 
 from robustnlp.results._attack import AttackResult
 from robustnlp.results._attack_example import SEARCH_ENDED
-from robustnlp.results._certification_report import _LONGEST_NAME, _LONGEST_SETTING, _listed
 from robustnlp.results._example import class_names
 from robustnlp.results._report import (
+    LONGEST_NAME,
+    LONGEST_SETTING,
     Counterexample,
     Detail,
     Fact,
@@ -15,8 +16,10 @@ from robustnlp.results._report import (
     Report,
     Table,
     counted,
+    list_names,
     percent,
     percent_range,
+    protected_fact,
 )
 from robustnlp.results._visible import shortened
 
@@ -53,9 +56,9 @@ def setting_facts(result: AttackResult) -> list[Fact]:
         *((_RESOURCE_NAMES.get(role, role.capitalize()), name) for role, name in result.resources.items()),
     ]
     if result.protect is not None:
-        facts.append(("Protected", f"the attacker only tries to escape {_listed(result.protect)}"))
+        facts.append(protected_fact(result.protect))
     facts += [("Model", result.model), ("Defence", result.defence or "none")]
-    return [Fact(shortened(name, _LONGEST_NAME), shortened(text, _LONGEST_SETTING)) for name, text in facts]
+    return [Fact(shortened(name, LONGEST_NAME), shortened(text, LONGEST_SETTING)) for name, text in facts]
 
 
 def _headlines(result: AttackResult) -> Iterator[Headline]:
@@ -82,7 +85,7 @@ def _outcome_facts(result: AttackResult) -> Iterator[Fact]:
     yield Fact("Outcomes", ", ".join(outcomes))
     if reasons := Counter(e.reason for e in result.examples if e.reason not in (None, SEARCH_ENDED)):
         causes = "; ".join(f"{reason}: {count:,}" for reason, count in reasons.most_common())
-        yield Fact("Cut short", shortened(f"counted as survivors; {causes}", _LONGEST_SETTING))
+        yield Fact("Cut short", shortened(f"counted as survivors; {causes}", LONGEST_SETTING))
     if result.mean_queries is not None:
         attacked = counted(result.denominators["mean_queries"], "attacked example")
         yield Fact("Queries", f"{result.mean_queries:,.1f} on average, over {attacked}")
@@ -101,7 +104,7 @@ def _class_table(result: AttackResult, most: int) -> Table:
     header = labelled if result.labelled else ("Predicted class", "Examples", figure_name(result))
     rows = [
         (
-            shortened(name, _LONGEST_NAME),
+            shortened(name, LONGEST_NAME),
             f"{figures.support:,}",
             percent(figures.attacked_recall) if name in (result.protect or result.classes) else "not attacked",
             percent(figures.clean_recall),
@@ -116,7 +119,7 @@ def _words_table(result: AttackResult, most: int) -> Table:
     return Table(
         title="Words most often changed",
         header=("Word", "Breaks"),
-        rows=[(shortened(word, _LONGEST_NAME), f"{count:,}") for word, count in top],
+        rows=[(shortened(word, LONGEST_NAME), f"{count:,}") for word, count in top],
         bars=[count / successes for _, count in top],
         note=f"Out of {counted(successes, 'counterexample')}. Common words rank high, and not every change was needed.",
         brief=[],
@@ -132,7 +135,7 @@ def _counterexamples(result: AttackResult, most: int) -> Iterator[Counterexample
         yield Counterexample(
             f"examples[{index}], {words:,} of {counted(example.words, 'word')} changed",
             example.text,
-            _listed(class_names(example.prediction, result.classes)),
+            list_names(class_names(example.prediction, result.classes)),
             example.counterexample,
-            _listed(class_names(example.counterexample_prediction, result.classes)),
+            list_names(class_names(example.counterexample_prediction, result.classes)),
         )

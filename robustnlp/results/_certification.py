@@ -4,9 +4,8 @@ import bisect
 import dataclasses
 from typing import Any, ClassVar, Literal, Self
 
-from robustnlp.results import _file, _statistics
-from robustnlp.results._consistency import check_examples
-from robustnlp.results._edits import respelt_words
+from robustnlp.results import _statistics
+from robustnlp.results._consistency import certification_faults, check_examples
 from robustnlp.results._example import VERDICTS, CertifiedExample
 from robustnlp.results._report import Detail, Report
 from robustnlp.results._result import Result
@@ -53,6 +52,7 @@ class CertificationResult(Result):
 
     kind: ClassVar[str] = "certification"
     format_version: ClassVar[int] = 1
+    _example_type: ClassVar[type] = CertifiedExample
     _figures: ClassVar[tuple[str, ...]] = _FIGURES
 
     examples: tuple[CertifiedExample, ...]
@@ -120,11 +120,6 @@ class CertificationResult(Result):
         """The unknown share of the attacked examples, by their number of words: "0-8", "9-16" and so on."""
         return _statistics.unknown_by_length(self.examples)
 
-    @property
-    def breaking_words(self) -> dict[str, int]:
-        """How many counterexamples respell each word, in lower case, most often first."""
-        return respelt_words((e.text, e.counterexample) for e in self.examples if e.counterexample is not None)
-
     def _report(self, detail: Detail) -> Report:
         # That module reads this class.
         from robustnlp.results._certification_report import report
@@ -133,20 +128,13 @@ class CertificationResult(Result):
 
     @classmethod
     def _from_dict(cls, data: dict[str, Any]) -> Self:
-        fields = _file.checked_fields(cls, {"unit": "word"} | data)
-        fields["examples"] = tuple(
-            CertifiedExample(**_file.checked_fields(CertifiedExample, example, f"examples[{index}]."))
-            for index, example in enumerate(fields["examples"])
-        )
-        result = cls(**fields)
-        if result.limit < 1 or (result.budget or 0) < 0:
+        # Some files of format 1 have no unit.
+        return super()._from_dict({"unit": "word"} | data)
+
+    def _check_stored(self) -> None:
+        if self.limit < 1 or (self.budget or 0) < 0:
             raise ValueError("its limit or its budget is out of range")
-        if not set(result.protect or ()) <= set(result.classes):
-            raise ValueError("protect names a class that the model lacks")
-        check_examples(result.examples, len(result.classes))
-        if data.get("counts") != result.counts:
-            raise ValueError("its counts are not those of its examples")
-        return result
+        check_examples(self.examples, len(self.classes), certification_faults)
 
     @property
     def _clean_count(self) -> int:

@@ -6,6 +6,8 @@ from collections.abc import Iterator, Sequence
 from robustnlp.results._certification import CertificationResult
 from robustnlp.results._example import OVER_LIMIT, class_names
 from robustnlp.results._report import (
+    LONGEST_NAME,
+    LONGEST_SETTING,
     Counterexample,
     Detail,
     Fact,
@@ -13,15 +15,14 @@ from robustnlp.results._report import (
     Report,
     Table,
     counted,
+    list_names,
     percent,
     percent_range,
+    protected_fact,
 )
 from robustnlp.results._statistics import wilson_interval
 from robustnlp.results._visible import shortened
 
-_LONGEST_NAME = 60
-_LONGEST_SETTING = 1000
-_MOST_NAMES = 8
 _MOST_BUDGETS = 10
 
 
@@ -64,9 +65,9 @@ def attack_facts(result: CertificationResult) -> list[Fact]:
         budget = f"at most {counted(result.budget, 'word')} respelt in each example"
     if result.budget != 0 and any(isinstance(example.text, tuple) for example in result.examples):
         budget += ", over both texts of a pair"
-    facts = [Fact("Surface", shortened(result.surface, _LONGEST_SETTING)), Fact("Budget", budget)]
+    facts = [Fact("Surface", shortened(result.surface, LONGEST_SETTING)), Fact("Budget", budget)]
     if result.protect is not None:
-        facts.append(Fact("Protected", f"the attacker only tries to escape {_listed(result.protect)}"))
+        facts.append(protected_fact(result.protect))
     return facts
 
 
@@ -102,11 +103,11 @@ def _facts(result: CertificationResult) -> Iterator[Fact]:
             f"{count:,} with {reason}{f' of {result.limit:,}' if reason == OVER_LIMIT else ''}"
             for reason, count in reasons.most_common()
         )
-        yield Fact("Unknown", shortened(f"not counted as certified: {'; '.join(causes)}", _LONGEST_SETTING))
+        yield Fact("Unknown", shortened(f"not counted as certified: {'; '.join(causes)}", LONGEST_SETTING))
     yield Fact("Certified", _meaning(result))
     yield from attack_facts(result)
-    yield Fact("Model", shortened(result.model, _LONGEST_SETTING))
-    yield Fact("Encoder", shortened(result.encoder, _LONGEST_SETTING))
+    yield Fact("Model", shortened(result.model, LONGEST_SETTING))
+    yield Fact("Encoder", shortened(result.encoder, LONGEST_SETTING))
     if truncated := result.truncated:
         yield Fact("Truncated", f"the model read only a part of {counted(truncated, 'example')}")
 
@@ -184,7 +185,7 @@ def _length_table(result: CertificationResult) -> Table:
 def _words_table(result: CertificationResult, most: int) -> Table:
     words = result.breaking_words
     top = list(words.items())[:most]
-    rows = [(shortened(word, _LONGEST_NAME), f"{count:,}") for word, count in top]
+    rows = [(shortened(word, LONGEST_NAME), f"{count:,}") for word, count in top]
     broken = result.counts["broken"]
     more = f" and {len(words) - most:,} more" if len(words) > most else ""
     note = f"Out of {counted(broken, 'counterexample')}, one for each broken example. Common words rank high."
@@ -207,7 +208,7 @@ def _class_table(result: CertificationResult, most: int) -> Table:
     header = ("Class", "Examples", "Certified recall", "95% interval", "Clean recall", "Clean false pos.")
     rows = [
         (
-            shortened(name, _LONGEST_NAME),
+            shortened(name, LONGEST_NAME),
             f"{figures.support:,}",
             percent(figures.certified_recall) if result.protect is None or name in result.protect else "not attacked",
             percent_range(figures.certified_recall_interval),
@@ -262,7 +263,7 @@ def _counterexamples(result: CertificationResult, most: int) -> tuple[list[Count
         assert example.counterexample is not None
         assert example.counterexample_prediction is not None
         before, after = (
-            _listed(class_names(prediction, result.classes))
+            list_names(class_names(prediction, result.classes))
             for prediction in (example.prediction, example.counterexample_prediction)
         )
         change = f"{counted(words, 'word')} respelt" if result.unit == "word" else counted(words, "edit")
@@ -272,13 +273,6 @@ def _counterexamples(result: CertificationResult, most: int) -> tuple[list[Count
     if len(broken) > most:
         note += f" These are the {most} of {len(broken):,} with the fewest edits; the saved JSON has them all."
     return shown, note
-
-
-def _listed(names: Sequence[str] | None) -> str:
-    if not names:
-        return "(NaN scores)" if names is None else "(no class)"
-    listed = ", ".join(shortened(name, _LONGEST_NAME) for name in names[:_MOST_NAMES])
-    return listed + (f" and {len(names) - _MOST_NAMES:,} more" if len(names) > _MOST_NAMES else "")
 
 
 def _in_line(rows: Sequence[tuple[str, str]]) -> str:

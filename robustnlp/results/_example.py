@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Sequence
-from typing import Any, Literal, Self
+from typing import Any, Literal
 
 from robustnlp._texts import Input
 
@@ -24,6 +24,12 @@ RANDOM_MODEL = "a random model"
 
 def as_prediction(decisions: tuple[int, ...]) -> Prediction:
     return decisions[0] if len(decisions) == 1 else decisions
+
+
+def example_fields(text: Input, truth: tuple[int, ...] | None, record: dict[str, Any]) -> dict[str, Any]:
+    """From a job's record, which has been through JSON if it came from a checkpoint."""
+    found = {name: tuple(value) if isinstance(value, list) else value for name, value in record.items()}
+    return {"text": text, "label": truth and as_prediction(truth), **found}
 
 
 def class_names(prediction: Prediction, classes: Sequence[str]) -> tuple[str, ...] | None:
@@ -73,8 +79,3 @@ class CertifiedExample:
     log10_encodings: float | None
     changed_share: float | None
     truncated: bool
-
-    @classmethod
-    def _from_json(cls, fields: dict[str, Any]) -> Self:
-        values: dict[str, Any] = {k: tuple(v) if isinstance(v, list) else v for k, v in fields.items()}
-        return cls(**values)

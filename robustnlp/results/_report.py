@@ -6,6 +6,11 @@ from typing import NamedTuple
 
 from robustnlp._texts import Input
 from robustnlp.results._statistics import Interval
+from robustnlp.results._visible import shortened
+
+LONGEST_NAME = 60
+LONGEST_SETTING = 1000
+_MOST_NAMES = 8
 
 
 class Detail(NamedTuple):
@@ -76,3 +81,14 @@ def percent_range(interval: Interval | None) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def list_names(names: Sequence[str] | None) -> str:
+    if not names:
+        return "(NaN scores)" if names is None else "(no class)"
+    listed = ", ".join(shortened(name, LONGEST_NAME) for name in names[:_MOST_NAMES])
+    return listed + (f" and {len(names) - _MOST_NAMES:,} more" if len(names) > _MOST_NAMES else "")
+
+
+def protected_fact(protect: Sequence[str]) -> Fact:
+    return Fact("Protected", f"the attacker only tries to escape {list_names(protect)}")

@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Self
 
 from robustnlp._files import PathLike, replacing
 from robustnlp.results import _file, _html, _text
+from robustnlp.results._edits import respelt_words
 from robustnlp.results._frame import frame
 from robustnlp.results._report import NOTEBOOK, PAGE, TERMINAL, Detail, Report
 from robustnlp.results._statistics import Interval, wilson_interval
@@ -17,9 +18,11 @@ class Result(abc.ABC):
     kind: ClassVar[str]
     format_version: ClassVar[int]
     _figures: ClassVar[tuple[str, ...]]
+    _example_type: ClassVar[type]
 
     examples: tuple[Any, ...]
     classes: tuple[str, ...]
+    protect: tuple[str, ...] | None
 
     @property
     def labelled(self) -> bool:
@@ -34,6 +37,15 @@ class Result(abc.ABC):
     def clean_interval(self) -> Interval | None:
         """Its 95% (Wilson) interval, taking the examples as a random sample."""
         return wilson_interval(self._clean_count, len(self.examples)) if self.labelled else None
+
+    @property
+    @abc.abstractmethod
+    def counts(self) -> dict[str, int]: ...
+
+    @property
+    def breaking_words(self) -> dict[str, int]:
+        """How many counterexamples change each word, in lower case, most often first."""
+        return respelt_words((e.text, e.counterexample) for e in self.examples if e.counterexample is not None)
 
     def to_dict(self) -> dict[str, Any]:
         """Every attribute, by name, as data that `json` can write."""
@@ -72,10 +84,27 @@ class Result(abc.ABC):
     @abc.abstractmethod
     def _report(self, detail: Detail) -> Report: ...
 
-    @classmethod
     @abc.abstractmethod
+    def _check_stored(self) -> None:
+        """Refuse settings and examples that have the right types, and still cannot be true."""
+
+    @classmethod
     def _from_dict(cls, data: dict[str, Any]) -> Self:
         """From JSON data that nothing has checked."""
+        fields = _file.checked_fields(cls, data)
+        fields["examples"] = tuple(
+            cls._example_type(**_file.checked_fields(cls._example_type, example, f"examples[{index}]."))
+            for index, example in enumerate(fields["examples"])
+        )
+        result = cls(**fields)
+        if not result.examples:
+            raise ValueError("it has no examples")
+        if not set(result.protect or ()) <= set(result.classes):
+            raise ValueError("protect names a class that the model lacks")
+        result._check_stored()
+        if data.get("counts") != result.counts:
+            raise ValueError("its counts are not those of its examples")
+        return result
 
 
 def _plain(value: Any) -> Any:
