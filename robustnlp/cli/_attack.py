@@ -11,19 +11,15 @@ from robustnlp.attacks._deepwordbug import DeepWordBug
 from robustnlp.attacks._interface import Attack
 from robustnlp.attacks._textfooler import TextFooler
 from robustnlp.classifier._classifier import Classifier
-from robustnlp.cli._data_options import add_data_arguments, load_dataset
+from robustnlp.cli import _evaluation
 from robustnlp.cli._encoder_options import (
-    add_encoder_arguments,
     build_encoder,
     given_build_flags,
     load_encoder,
     surface_for,
 )
-from robustnlp.cli._models import add_model_arguments, load_quietly
-from robustnlp.cli._outputs import check_outputs, write_result
 from robustnlp.cli._surface_options import given_surface_flags
 from robustnlp.jobs._processes import is_first_process
-from robustnlp.results._file import check_json_name
 
 _CONSTRAINTS = ("one_edit_per_word", "min_word_length", "spare_first", "spare_last")
 _RESOURCES = ("synonyms", "hops", "synonym_model", "sentence_encoder", "part_of_speech")
@@ -37,25 +33,14 @@ _METHODS: dict[str, tuple[Callable[..., Attack], tuple[str, ...]]] = {
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--model", required=True, metavar="NAME_OR_FOLDER", help="a Hugging Face classifier")
-    parser.add_argument("--data", required=True, metavar="FILE", help="the texts, with or without labels")
-    parser.add_argument("--method", choices=_METHODS, default="beam", help="the attack (default: beam)")
-    parser.add_argument("--encoder", metavar="FILE", help="a saved encoder (default: the model's own, or none)")
-    parser.add_argument("--corrector", metavar="FILE", help="a saved scRNN to put in front of the model")
-    parser.add_argument("--no-labels", action="store_true", help="try only to change the predictions")
-    search = parser.add_argument_group("the run")
+    _evaluation.add_input_arguments(parser, default_encoder="none")
+    search = parser.add_argument_group("the attack")
+    search.add_argument("--method", choices=_METHODS, default="beam", help="(default: beam)")
+    search.add_argument("--corrector", metavar="FILE", help="a saved scRNN to put in front of the model")
     search.add_argument("--max-queries", type=int, metavar="N", help="the most for one text (default: no limit)")
-    search.add_argument("--protect", nargs="+", metavar="CLASS", help="attack only the texts of these classes")
-    search.add_argument("--seed", type=int, default=0)
-    search.add_argument("--checkpoint", metavar="FILE", help="keep each outcome here, and resume from it")
+    search.add_argument("--seed", type=int, default=0, help="(default: 0)")
     _add_method_arguments(parser)
-    add_model_arguments(parser)
-    output = parser.add_argument_group("output")
-    output.add_argument("--json", action="store_true", help="print the whole result as one JSON object")
-    output.add_argument("--output", metavar="FILE", help="save the whole result as JSON")
-    output.add_argument("--html", metavar="FILE", help="save the report, with counterexamples, as one page")
-    add_encoder_arguments(parser)
-    add_data_arguments(parser)
+    _evaluation.add_other_arguments(parser)
 
 
 def _add_method_arguments(parser: argparse.ArgumentParser) -> None:
@@ -83,12 +68,7 @@ def _add_method_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     options = _method_options(arguments)
-    if is_first_process():
-        if arguments.output is not None:
-            check_json_name(arguments.output)
-        files = ("data", "labels_file", "corpus", "weights", "vectors", "encoder", "corrector", "synonyms")
-        check_outputs(arguments, ("output", "html"), others=(*files, "substitutions", "checkpoint"))
-    dataset = load_dataset(arguments.data, arguments, labels="ignore" if arguments.no_labels else "optional")
+    dataset = _evaluation.start(arguments, "corrector", "synonyms")
     classifier = _classifier(arguments)
     if arguments.method == "beam":
         options["surface"] = surface_for(arguments, classifier.encoder)
@@ -103,7 +83,7 @@ def run(arguments: argparse.Namespace) -> int:
         checkpoint=arguments.checkpoint,
     )
     if is_first_process():
-        write_result(result, arguments)
+        _evaluation.write_result(result, arguments)
     return 0
 
 
@@ -130,10 +110,10 @@ def _method_options(arguments: argparse.Namespace) -> dict[str, Any]:
 
 
 def _classifier(arguments: argparse.Namespace) -> Classifier:
-    options = {name: getattr(arguments, name) for name in ("classes", "thresholds", "max_length", "batch_size")}
+    corrector = None
     if arguments.corrector is not None:
         from robustnlp.baselines._scrnn import ScRNN
 
-        options["corrector"] = ScRNN.load(arguments.corrector)
+        corrector = ScRNN.load(arguments.corrector)
     encoder = load_encoder(arguments) or (build_encoder(arguments) if given_build_flags(arguments) else None)
-    return load_quietly(arguments.model, encoder=encoder, device=arguments.device, **options)
+    return _evaluation.load_classifier(arguments, encoder=encoder, corrector=corrector)

@@ -6,41 +6,27 @@ import sys
 from robustnlp._quiet import quiet_transformers
 from robustnlp.certification._certify import certify
 from robustnlp.classifier._classifier import Classifier
-from robustnlp.cli._data_options import add_data_arguments, load_dataset
+from robustnlp.cli import _evaluation
 from robustnlp.cli._encoder_options import (
-    add_encoder_arguments,
     build_encoder,
     given_build_flags,
     load_encoder,
     surface_for,
 )
-from robustnlp.cli._models import add_model_arguments, load_quietly
-from robustnlp.cli._outputs import check_outputs, write_result
 from robustnlp.data._truths import class_indices
 from robustnlp.jobs._processes import is_first_process
 from robustnlp.results._certification import CertificationResult
-from robustnlp.results._file import check_json_name
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--model", required=True, metavar="NAME_OR_FOLDER", help="a Hugging Face classifier")
-    parser.add_argument("--data", required=True, metavar="FILE", help="the texts, with or without labels")
-    parser.add_argument("--encoder", metavar="FILE", help="a saved encoder (default: the model's own, or a new one)")
-    parser.add_argument("--no-encoder", action="store_true", help="certify the bare model, by trying every attack")
-    parser.add_argument("--no-labels", action="store_true", help="certify only that predictions cannot change")
-    search = parser.add_argument_group("certification")
-    search.add_argument("--budget", type=int, help="the most words that the attacker may respell (default: all)")
-    search.add_argument("--limit", type=int, default=10_000, help="the most encodings to try per text (default: 10000)")
-    search.add_argument("--protect", nargs="+", metavar="CLASS", help="attack only the texts of these classes")
-    search.add_argument("--exhaustive", action="store_true", help="go on past each text's first break")
-    search.add_argument("--checkpoint", metavar="FILE", help="keep each verdict here, and resume from it")
-    add_model_arguments(parser)
-    output = parser.add_argument_group("output")
-    output.add_argument("--json", action="store_true", help="print the whole result as one JSON object")
-    output.add_argument("--output", metavar="FILE", help="save the whole result as JSON")
-    output.add_argument("--html", metavar="FILE", help="save the report as one self-contained page")
-    output.add_argument("--save", metavar="FOLDER", help="save the model with its encoder, ready to serve")
-    output.add_argument(
+    _evaluation.add_input_arguments(parser, default_encoder="a new one")
+    group = parser.add_argument_group("certification")
+    group.add_argument("--no-encoder", action="store_true", help="certify the bare model, by trying every attack")
+    group.add_argument("--budget", type=int, help="the most words that the attacker may respell (default: all)")
+    group.add_argument("--limit", type=int, default=10_000, help="the most encodings to try per text (default: 10000)")
+    group.add_argument("--exhaustive", action="store_true", help="go on past each text's first break")
+    group.add_argument("--save", metavar="FOLDER", help="save the model with its encoder, ready to serve")
+    group.add_argument(
         "--fail-under",
         nargs="+",
         action="extend",
@@ -49,14 +35,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="[CLASS=]SHARE",
         help="exit with status 1 if certified accuracy, or a class's certified recall, is lower: 0.8, 80%% or spam=0.9",
     )
-    add_encoder_arguments(parser)
-    add_data_arguments(parser)
+    _evaluation.add_other_arguments(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
-    if is_first_process():
-        _check_outputs(arguments)
-    dataset = load_dataset(arguments.data, arguments, labels="ignore" if arguments.no_labels else "optional")
+    dataset = _evaluation.start(arguments)
     classifier = _classifier(arguments)
     surface = surface_for(arguments, classifier.encoder)
     assert classifier.classes is not None
@@ -77,18 +60,11 @@ def run(arguments: argparse.Namespace) -> int:
     )
     if not is_first_process():
         return 0
-    write_result(result, arguments)
+    _evaluation.write_result(result, arguments)
     failures = [failure for name, share in requirements if (failure := _shortfall(result, name, share))]
     for failure in failures:
         print(f"robustnlp: {failure}", file=sys.stderr)
     return 1 if failures else 0
-
-
-def _check_outputs(arguments: argparse.Namespace) -> None:
-    if arguments.output is not None:
-        check_json_name(arguments.output)
-    inputs = ("data", "labels_file", "corpus", "weights", "vectors", "substitutions", "encoder", "checkpoint")
-    check_outputs(arguments, ("output", "html"), others=inputs)
 
 
 def _classifier(arguments: argparse.Namespace) -> Classifier:
@@ -101,8 +77,7 @@ def _classifier(arguments: argparse.Namespace) -> Classifier:
                 f"{flags[0]} is for an encoder, and --no-encoder says that there is none: give one of them"
             )
     encoder = load_encoder(arguments) or (build_encoder(arguments) if flags else None)
-    options = {name: getattr(arguments, name) for name in ("classes", "thresholds", "max_length", "batch_size")}
-    classifier = load_quietly(arguments.model, encoder=encoder, device=arguments.device, **options)
+    classifier = _evaluation.load_classifier(arguments, encoder=encoder)
     if arguments.no_encoder:
         return classifier.with_encoder(None)
     return classifier if classifier.encoder is not None else classifier.with_encoder(build_encoder(arguments))

@@ -10,7 +10,6 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO, cast
 
-import robustnlp
 from robustnlp._files import replacing
 from robustnlp.cli._data_options import add_data_arguments, layout_from
 from robustnlp.data._columns import text_columns
@@ -18,6 +17,7 @@ from robustnlp.data._dataset import describe_texts
 from robustnlp.data._formats import open_table
 from robustnlp.data._lines import rewrite_lines
 from robustnlp.data._table import Layout, Transform
+from robustnlp.encoding._encoder import Encoder
 
 _FORMATS = {
     **{".csv": "CSV", ".tsv": "TSV", ".parquet": "Parquet", ".xlsx": "Excel"},
@@ -40,8 +40,8 @@ def run(arguments: argparse.Namespace) -> None:
 
     # Building takes seconds, so a mistake in the data or the output path is reported first.
     @functools.cache
-    def encoder() -> robustnlp.Encoder:
-        return robustnlp.Encoder.build() if arguments.encoder is None else robustnlp.Encoder.load(arguments.encoder)
+    def encoder() -> Encoder:
+        return Encoder.build() if arguments.encoder is None else Encoder.load(arguments.encoder)
 
     def encode(texts: list[str]) -> list[str]:
         return encoder().encode(texts)

@@ -13,7 +13,7 @@ from robustnlp.surfaces._languages import as_language
 from robustnlp.surfaces._surface import Surface
 from robustnlp.surfaces._typos import ED1
 
-_BUILD_FLAGS = (
+BUILD_FLAGS = (
     "corpus",
     "language",
     "weights",
@@ -60,7 +60,7 @@ def load_encoder(arguments: argparse.Namespace) -> Encoder | None:
 
 
 def given_build_flags(arguments: argparse.Namespace) -> list[str]:
-    return [f"--{name}" for name in _BUILD_FLAGS if getattr(arguments, name) is not None]
+    return [f"--{name}" for name in BUILD_FLAGS if getattr(arguments, name) is not None]
 
 
 def surface_for(arguments: argparse.Namespace, encoder: Encoder | None) -> Surface:
@@ -74,7 +74,7 @@ def build_encoder(arguments: argparse.Namespace, **options: Any) -> Encoder:
 
 
 def build_options(arguments: argparse.Namespace) -> dict[str, Any]:
-    options = {name: getattr(arguments, name) for name in _BUILD_FLAGS if getattr(arguments, name) is not None}
+    options = {name: getattr(arguments, name) for name in BUILD_FLAGS if getattr(arguments, name) is not None}
     if arguments.weights is not None:
         options["weights"] = read_weights(arguments.weights)
     if arguments.corpus is not None:

@@ -4,15 +4,13 @@ import argparse
 import json
 from collections.abc import Iterable
 
-from robustnlp.cli._encoder_options import add_encoder_arguments, build_options, load_encoder
+from robustnlp.cli._encoder_options import BUILD_FLAGS, add_encoder_arguments, build_options, load_encoder
 from robustnlp.cli._surface_options import SURFACE_FLAGS
 from robustnlp.data._dataset import Dataset
 
 METHODS = ("worst-case", "encoded")
-OWN_FLAGS = (
-    *("encoder", "samples", "no_labels", "language", *SURFACE_FLAGS),
-    *("corpus", "weights", "size", "gamma", "case", "keep", "decoder", "confidence", "vectors"),
-)
+# An adversary has presets too.
+OWN_FLAGS = ("encoder", "samples", "no_labels", *SURFACE_FLAGS, *(name for name in BUILD_FLAGS if name != "preset"))
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -2,13 +2,10 @@
 
 import argparse
 import errno
-import json
 import os
 import stat
 import tempfile
 from collections.abc import Sequence
-
-from robustnlp.results._result import Result
 
 
 def check_outputs(arguments: argparse.Namespace, outputs: Sequence[str], others: Sequence[str]) -> None:
@@ -25,17 +22,6 @@ def check_outputs(arguments: argparse.Namespace, outputs: Sequence[str], others:
             _try_writing(path)
         except OSError as error:
             raise ValueError(f"{_flag(name)} cannot write {path}: {error.strerror}") from None
-
-
-def write_result(result: Result, arguments: argparse.Namespace) -> None:
-    # Neither a full disk nor a closed pipe should cost the other copy of a long run.
-    try:
-        if arguments.output is not None:
-            result.save(arguments.output)
-        if arguments.html is not None:
-            result.save_html(arguments.html)
-    finally:
-        print(json.dumps(result.to_dict()) if arguments.json else result)
 
 
 def _flag(name: str) -> str:

@@ -67,6 +67,27 @@ def test_the_saved_folder_is_what_was_certified(certify, tmp_path):
     assert second | {"model": "model"} == first
 
 
+def test_no_encoder_tries_every_text_on_the_bare_model_even_in_a_defended_folder(certify, tmp_path):
+    bare, surface = rn.Classifier.from_pretrained("model"), rn.Permutation()
+    bare.with_encoder(figure_two()).save(tmp_path)
+    unchanged = [len(set(bare.predict(surface.spellings(text)))) == 1 for text in TEXTS]
+    assert any(unchanged)
+    assert not all(unchanged)
+    for model in ("model", str(tmp_path)):
+        status, output, _ = certify(
+            "--model", model, "--no-encoder", "--surface", "permutation", "--no-labels", "--json"
+        )
+        printed = json.loads(output)
+        assert (status, printed["encoder"]) == (0, "none")
+        assert [example["verdict"] == "certified" for example in printed["examples"]] == unchanged
+        assert [example["encodings"] for example in printed["examples"]] == list(map(surface.count, TEXTS))
+
+
+def test_with_no_encoder_the_language_still_gives_the_attackers_letters(certify):
+    printed = json.loads(certify("--no-encoder", "--language", "de", "--budget", "1", "--limit", "5", "--json")[1])
+    assert (printed["encoder"], "ß" in printed["surface"]) == ("none", True)
+
+
 def test_labels_can_be_left_out(certify):
     assert json.loads(certify("--encoder", "encoder", "--json", "--no-labels")[1])["labelled"] is False
 
@@ -91,6 +112,8 @@ def test_fail_under_sets_the_exit_status(certify):
         (["--encoder", "missing"], "missing: No such file"),
         (["--encoder", "data.tsv"], "not a robustnlp encoder"),
         (["--encoder", "encoder", "--gamma", "0.5"], "give one of them"),
+        (["--no-encoder", "--encoder", "encoder"], "--encoder is for an encoder, and --no-encoder"),
+        (["--no-encoder", "--corpus", "data.tsv"], "--corpus is for an encoder, and --no-encoder"),
         (["--weights", "weights.tsv", "--gamma", "2"], "gamma must lie"),
         (["--encoder", "encoder", "--classes", "no", "yes"], "--classes"),
         (["--encoder", "encoder", "--device", "toaster"], "no device"),
