@@ -5,25 +5,22 @@ import functools
 import hashlib
 import os
 import reprlib
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from typing import Any, NoReturn, Self, overload
 
 import numpy as np
 
-from robustnlp import _core
 from robustnlp._files import PathLike, replacing
-from robustnlp._texts import Input, as_budget, as_input, as_text, from_parts, map_texts, parts_of
-from robustnlp.encoding import _build, _corpus, _file
+from robustnlp._texts import Input, as_budget, as_input, as_text
+from robustnlp.encoding import _build, _file
 from robustnlp.encoding._decoder import Decoder
-from robustnlp.encoding._decoding import Decoding
+from robustnlp.encoding._description import describe
 from robustnlp.encoding._explanation import Explanation, explain
 from robustnlp.encoding._objective import Objective, objective_of
 from robustnlp.encoding._reach import Reach
 from robustnlp.encoding._reach_of import reach_of
-from robustnlp.encoding._reading import without_disguises
+from robustnlp.encoding._stages import Stages
 from robustnlp.surfaces._disguises import Disguises
-from robustnlp.surfaces._languages import name_of
-from robustnlp.surfaces._substitutions import Substitutions
 from robustnlp.surfaces._surface import Surface
 from robustnlp.surfaces._typos import Verbatim
 
@@ -31,16 +28,11 @@ UNKNOWN = "[MASK]"
 _MOST_LISTED = 1_000_000
 
 
-class Encoder:
+class Encoder(Stages):
     """Maps each word, however it is misspelt, to one of a few representatives (Jones et al. 2020).
 
     Make one with `build`, `from_clusters` or `load`. It never changes, so threads and processes can share it.
     """
-
-    _content: _file.Content
-    _lexicon: _core.Lexicon
-    _native: _core.Encoder
-    _ngram: _core.Decoder | None
 
     def __init__(self, *_: Any, **__: Any) -> None:
         raise TypeError("make an encoder with Encoder.build(), Encoder.from_clusters() or Encoder.load()")
@@ -240,33 +232,9 @@ class Encoder:
     def __deepcopy__(self, memo: Any) -> Self:
         return self
 
-    @classmethod
-    def _assemble(cls, content: _file.Content, lexicon: _core.Lexicon) -> Self:
-        encoder = cls.__new__(cls)
-        folds = () if content.reading.fold is None else (content.reading.fold.native,)
-        core = _core.Encoder(lexicon, content.representatives, content.case == "keep", *folds)
-        ngram = None if content.counts is None else content.counts.model(core)
-        vars(encoder).update(_content=content, _lexicon=lexicon, _native=core, _ngram=ngram)
-        return encoder
-
-    @classmethod
-    def _assemble_stored(cls, content: _file.Content) -> Self:
-        surface = _core.Surface(*content.reading.typos._core_arguments(), content.characters)
-        return cls._assemble(content, _core.Lexicon(surface, content.words, content.weights))
-
     @property
     def _description(self) -> str:
-        clusters = np.count_nonzero(self._content.representatives == np.arange(self.size))
-        decoder = self.decoder._description if isinstance(self.decoder, Decoder) else "the n-gram decoder"
-        surfaces = (self.surface, getattr(self.surface, "surface", None))
-        purpose = " of ".join(type(surface).__name__ for surface in surfaces if surface is not None)
-        reading = self._content.reading
-        purpose += " on letters and digits alone" if reading.reduces else f" with the {reading.typos.split} split"
-        words = "words" if self.language == "en" else f"{name_of(self.language)} words"
-        return (
-            f"{self.size:,} {words} in {clusters:,} clusters, built for {purpose}, "
-            f"gamma {self.gamma:g}, {'kept' if self.case == 'keep' else 'lower'} case"
-        ) + ("" if self.decoder is None else f", with {decoder}")
+        return describe(self._content)
 
     def _check_savable(self) -> None:
         if self._content.has_own_decoder:
@@ -275,57 +243,12 @@ class Encoder:
                 "build it again where you need it"
             )
 
-    def _with_ngram_only(self) -> Self:
-        if self._content.chooser is None:
-            return self
-        return self._assemble(dataclasses.replace(self._content, chooser=None), self._lexicon)
-
     def _attacked(self, surface: Any) -> Surface:
         if surface is not None and not isinstance(surface, Surface):
             raise ValueError(f"surface must be a Surface such as ED1(), not {surface!r}")
         if isinstance(surface, Disguises):
             return surface._of(self.language)
         return self.surface if surface is None else surface
-
-    @property
-    def _word_surface(self) -> Surface:
-        """What it expects of an attack on one word that is already folded."""
-        inner = without_disguises(self.surface)
-        return inner if isinstance(inner, Substitutions) else self._content.reading.typos
-
-    def _representatives_of(self, texts: tuple[str, ...], unknown: str) -> list[str]:
-        encodings = self._native.encode(texts, unknown)
-        return [text.removesuffix(" ") for text in encodings] if self._content.reading.reduces else encodings
-
-    def _encode(self, texts: Any, unknown: str) -> Any:
-        if (decoding := self._decoding(unknown)) is None:
-            return self._undecoded(texts, unknown)
-        return map_texts(lambda batch: decoding.texts(tuple(self._representatives_of(batch, unknown))), texts)
-
-    def _undecoded(self, texts: Any, unknown: str) -> Any:
-        return map_texts(lambda batch: self._representatives_of(batch, unknown), texts)
-
-    def _decoding(self, unknown: str) -> Decoding | None:
-        if self._ngram is None or self._content.counts is None:
-            return None
-        return Decoding(self._ngram, self._content.chooser, self._content.counts.confidence, unknown)
-
-    def _decode(self, encodings: Sequence[Input], unknown: str) -> list[Input]:
-        decoding = self._decoding(unknown)
-        return list(encodings) if decoding is None else decoding.inputs(encodings)
-
-    def _decode_unseen(self, encodings: Sequence[Input], unknown: str, text: Input) -> list[Input]:
-        """Decode encodings of `text` as if the corpus had never held it, and so no better than a new text."""
-        if (decoding := self._decoding(unknown)) is None:
-            return list(encodings)
-        columns = [
-            decoding.texts(column, self._content.reading.prepared([part])[0] if self._was_in_corpus(part) else "")
-            for part, column in zip(parts_of(text), zip(*map(parts_of, encodings), strict=True), strict=True)
-        ]
-        return [from_parts(parts) for parts in zip(*columns, strict=True)]
-
-    def _was_in_corpus(self, text: Input) -> bool:
-        return all(_corpus.holds(self._content.corpus, part) for part in parts_of(text))
 
     def _reach(self, text: Input, budget: int | None, surface: Surface, unknown: str, most: int = 10_000) -> Reach:
         return reach_of(self, unknown, surface, text, budget, most)

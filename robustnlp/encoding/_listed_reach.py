@@ -4,16 +4,14 @@ import bisect
 import itertools
 import random
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from robustnlp import _core
 from robustnlp._texts import Input, from_parts, parts_of
 from robustnlp.encoding._reach import Gap, Reach
+from robustnlp.encoding._stages import Stages
 from robustnlp.surfaces._disguises import Disguises
 from robustnlp.surfaces._edits import Edits
-
-if TYPE_CHECKING:
-    from robustnlp.encoding._encoder import Encoder
 
 _END_OF_PART = b"\xff"
 _TRIED_DISGUISES = 64
@@ -50,7 +48,7 @@ class ListedReach(Reach):
 
 
 class EditReach(ListedReach):
-    def __init__(self, encoder: "Encoder", unknown: str, surface: Edits, text: Input, most: int) -> None:
+    def __init__(self, encoder: Stages, unknown: str, surface: Edits, text: Input, most: int) -> None:
         super().__init__(encoder, unknown)
         self._listed, missing_from = _core.edit_reach(
             encoder._native, unknown, parts_of(text), surface.alphabet, surface.k, most
@@ -64,7 +62,7 @@ class EditReach(ListedReach):
 class ExposedReach(ListedReach):
     """Some of the endless encodings, where an encoder does not undo the disguises: enough to look for a break."""
 
-    def __init__(self, encoder: "Encoder", unknown: str, surface: Disguises, text: Input, inner: Reach) -> None:
+    def __init__(self, encoder: Stages, unknown: str, surface: Disguises, text: Input, inner: Reach) -> None:
         super().__init__(encoder, unknown)
         self._gap = (0, Gap.OPEN_TO_DISGUISES)
         generator = random.Random(0)

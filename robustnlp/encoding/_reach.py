@@ -6,12 +6,10 @@ import itertools
 import random
 import reprlib
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from robustnlp._texts import Input, from_parts
-
-if TYPE_CHECKING:
-    from robustnlp.encoding._encoder import Encoder
+from robustnlp.encoding._stages import Stages
 
 _DECODED_AT_ONCE = 32
 
@@ -42,7 +40,7 @@ class Reach(abc.ABC):
 
     _gap: tuple[int, Gap] | None = None
 
-    def __init__(self, encoder: "Encoder", unknown: str) -> None:
+    def __init__(self, encoder: Stages, unknown: str) -> None:
         self._decoding, self._ends_in_space = encoder._decoding(unknown), encoder._content.reading.reduces
 
     def __iter__(self) -> Iterator[Input]:

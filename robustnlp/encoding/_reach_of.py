@@ -1,10 +1,9 @@
 """Which kind of reach an encoder has against a surface."""
 
-from typing import TYPE_CHECKING
-
 from robustnlp._texts import Input, parts_of
 from robustnlp.encoding._listed_reach import EditReach, ExposedReach
 from robustnlp.encoding._reach import Gap, Reach
+from robustnlp.encoding._stages import Stages
 from robustnlp.encoding._word_reach import WordReach
 from robustnlp.surfaces._alphabets import ANY
 from robustnlp.surfaces._disguises import Disguises
@@ -13,13 +12,10 @@ from robustnlp.surfaces._languages import letters_of
 from robustnlp.surfaces._surface import Surface
 from robustnlp.surfaces._typos import ED1
 
-if TYPE_CHECKING:
-    from robustnlp.encoding._encoder import Encoder
-
 _OTHER_THAN_LETTERS = " .-1\u200b\u043e"
 
 
-def reach_of(encoder: "Encoder", unknown: str, surface: Surface, text: Input, budget: int | None, most: int) -> Reach:
+def reach_of(encoder: Stages, unknown: str, surface: Surface, text: Input, budget: int | None, most: int) -> Reach:
     """A reach that has to be listed stops at `most` members."""
     reading = encoder._content.reading
     if isinstance(surface, Disguises):
@@ -31,7 +27,7 @@ def reach_of(encoder: "Encoder", unknown: str, surface: Surface, text: Input, bu
         if reading.fold is not None and reading.reduces:
             return reach_of(encoder, unknown, surface._writing(reading.fold.stand_ins), text, budget, most)
         # No character can stand in for others here, so a few are tried, which can find a break and prove nothing.
-        narrowed = surface._writing(letters_of(encoder.language) + _OTHER_THAN_LETTERS)
+        narrowed = surface._writing(letters_of(encoder._content.language) + _OTHER_THAN_LETTERS)
         reach = reach_of(encoder, unknown, narrowed, text, budget, most)
         if budget != 0 and (isinstance(surface, Edits) or any(surface.count(part) > 1 for part in parts_of(text))):
             reach._gap = (1, Gap.OPEN_TO_ANY_CHARACTER)

@@ -5,7 +5,7 @@ import functools
 import random
 import sys
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -13,10 +13,8 @@ from robustnlp import _core
 from robustnlp._counting import count_choices
 from robustnlp._texts import Input, from_parts, parts_of
 from robustnlp.encoding._reach import Gap, Reach
+from robustnlp.encoding._stages import Stages
 from robustnlp.surfaces._surface import Surface
-
-if TYPE_CHECKING:
-    from robustnlp.encoding._encoder import Encoder
 
 # How much of one word's spellings is read from a surface written in Python.
 _MAX_LISTED_CHARACTERS = 1 << 21
@@ -33,7 +31,7 @@ class Slot(NamedTuple):
 
 
 class WordReach(Reach):
-    def __init__(self, encoder: "Encoder", unknown: str, surface: Surface, text: Input, budget: int | None) -> None:
+    def __init__(self, encoder: Stages, unknown: str, surface: Surface, text: Input, budget: int | None) -> None:
         super().__init__(encoder, unknown)
         self._budget = sys.maxsize if budget is None else min(budget, sys.maxsize)
         parts = tuple((part, surface._native or list_typos(surface, part)) for part in parts_of(text))
