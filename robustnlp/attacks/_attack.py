@@ -13,6 +13,7 @@ from robustnlp.attacks._interface import Attack, Run
 from robustnlp.attacks._victim import Victim
 from robustnlp.classifier._classifier import Classifier
 from robustnlp.data._truths import Truths, class_indices, match_truths
+from robustnlp.encoding._foreign import foreign_text_doubts
 from robustnlp.jobs._checkpoint import Identity
 from robustnlp.jobs._inputs import digest, length, spread
 from robustnlp.jobs._runner import run_job
@@ -84,6 +85,8 @@ def attack(
         for text, truth, record in zip(inputs, truths, records, strict=True)
     )
     doubts = [*method._doubts(), *_doubts(examples)]
+    if encoder is not None:
+        doubts += foreign_text_doubts(encoder, inputs)
     for doubt in doubts:
         warnings.warn(doubt, stacklevel=2)
     return AttackResult(

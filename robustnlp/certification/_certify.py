@@ -20,6 +20,7 @@ from robustnlp.classifier._backend import Scores
 from robustnlp.classifier._classifier import Classifier
 from robustnlp.data._truths import Truths, class_indices, match_truths
 from robustnlp.encoding._encoder import no_encoder
+from robustnlp.encoding._foreign import foreign_text_doubts
 from robustnlp.encoding._reading import without_disguises
 from robustnlp.encoding._word_reach import list_typos
 from robustnlp.jobs._checkpoint import Identity, Record
@@ -110,7 +111,7 @@ def certify(
         CertifiedExample(**example_fields(text, truth, record))
         for text, truth, record in zip(inputs, truths, records, strict=True)
     ]
-    doubts = doubts_about(examples)
+    doubts = [*foreign_text_doubts(encoder, inputs), *doubts_about(examples)]
     if seen := sum(map(encoder._was_in_corpus, inputs)):
         doubts.append(corpus_warning(seen, len(inputs)))
     if isinstance(typos := without_disguises(surface), ED1) and typos._in_language(encoder.language) != typos:
