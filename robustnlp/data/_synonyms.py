@@ -3,6 +3,7 @@
 import itertools
 import os
 import re
+import warnings
 from typing import Any
 
 from robustnlp._files import PathLike
@@ -38,15 +39,35 @@ def _read_table(file: TextFile, sample: list[str]) -> dict[str, list[str]]:
     name = file.source.name
     separator = next((mark for mark in "\t;," if 2 * sum(mark in line for line in sample) > len(sample)), "")
     dialect = find_dialect(file, Layout(separator=separator))[0]
+    records = (record for record in read_records(file, dialect) if not record.is_empty)
+    rows = [(record.line, record.cells if separator else record.cells[0].split()) for record in records]
     table: dict[str, list[str]] = {}
-    for row, record in enumerate(record for record in read_records(file, dialect) if not record.is_empty):
-        word, *rest = record.cells if separator else record.cells[0].split()
+    for line, (word, *rest) in rows[_header_rows(name, [cells for _, cells in rows[:2]]) :]:
         if len(word.split()) != 1 or (separator and not rest):
-            raise ValueError(f"{name}, line {record.line}, is not one word and its neighbours; {_FORM}")
-        if row > 0 or not (rest and _KEY_HEADING.fullmatch(word.strip()) and _HEADING.fullmatch(rest[0].strip())):
-            table.setdefault(word.strip(), []).extend(_LIST_COMMA.sub(" ", " ".join(rest)).split())
-        elif other := next((cell for cell in map(str.strip, rest) if cell and not _HEADING.fullmatch(cell)), None):
-            raise ValueError(f"{name} has a column {other!r:.40}, which would be read as neighbours: remove it")
+            raise ValueError(f"{name}, line {line}, is not one word and its neighbours; {_FORM}")
+        table.setdefault(word.strip(), []).extend(_LIST_COMMA.sub(" ", " ".join(rest)).split())
     if not any(table.values()):
         raise ValueError(f"{name} has no neighbours; {_FORM}")
     return table
+
+
+def _header_rows(name: str, rows: list[list[str]]) -> int:
+    """A row of usual names may have a title above it, or the columns' numbers below."""
+    first, second = ([cell.strip() for cell in row] for row in (*rows, [""], [""])[:2])
+    for row in filter(_is_heading, (first, second)):
+        if other := next((cell for cell in row[1:] if cell and not _HEADING.fullmatch(cell)), None):
+            raise ValueError(f"{name} has a column {other!r:.40}, which would be read as neighbours: remove it")
+    if _is_heading(first):
+        is_numbering = (not second[0] or _KEY_HEADING.fullmatch(second[0])) and "".join(second[1:]).isdecimal()
+        return 2 if _is_heading(second) or is_numbering else 1
+    if _is_heading(second):
+        # If they are entries after all, a table of substitutions without them would certify too much.
+        warnings.warn(
+            f"{name}: took the first two rows for a header; if they are entries, move them down", stacklevel=2
+        )
+        return 2
+    return 0
+
+
+def _is_heading(cells: list[str]) -> bool:
+    return len(cells) > 1 and bool(_KEY_HEADING.fullmatch(cells[0]) and _HEADING.fullmatch(cells[1]))
