@@ -21,13 +21,13 @@ from robustnlp.cli._encoder_options import (
 from robustnlp.cli._surface_options import given_surface_flags
 from robustnlp.jobs._processes import is_first_process
 
-_CONSTRAINTS = ("one_edit_per_word", "min_word_length", "spare_first", "spare_last")
+_CONSTRAINTS = ("one_edit_per_word", "min_word_length", "no_edit_first", "no_edit_last")
 _RESOURCES = ("synonyms", "hops", "synonym_model", "sentence_encoder", "part_of_speech")
 # Each method, and its keywords that have flags.
 _METHODS: dict[str, tuple[Callable[..., Attack], tuple[str, ...]]] = {
     "beam": (BeamSearch, ("width", "budget", "candidates")),
     "deepwordbug": (DeepWordBug, ("max_edits", "second_only")),
-    "charmer": (Charmer, ("max_edits", "positions", "characters", *_CONSTRAINTS, "second_only")),
+    "charmer": (Charmer, ("max_edits", "positions", "charmer_alphabet", *_CONSTRAINTS, "second_only")),
     "textfooler": (TextFooler, (*_RESOURCES, "candidates", "word_similarity", "sentence_similarity", "second_only")),
 }
 
@@ -52,11 +52,11 @@ def _add_method_arguments(parser: argparse.ArgumentParser) -> None:
     add("--max-edits", type=int, metavar="N", help="deepwordbug (default: 30), charmer (default: 10)")
     add("--second-only", action=switch, help="all but beam: leave a pair's first text alone (default: charmer does)")
     add("--positions", type=int, metavar="N", help="charmer: places tried in full for each edit (default: 20)")
-    add("--characters", metavar="TEXT", help="charmer: its alphabet (default: the characters of the data)")
+    add("--charmer-alphabet", metavar="CHARACTERS", help="charmer: what it may write (default: the data's characters)")
     add("--one-edit-per-word", action="store_true", default=None, help="charmer: edit no word twice")
     add("--min-word-length", type=int, metavar="N", help="charmer: leave shorter words alone")
     for end in ("first", "last"):
-        add(f"--spare-{end}", action="store_true", default=None, help=f"charmer: never edit a word's {end} character")
+        add(f"--no-edit-{end}", action="store_true", default=None, help=f"charmer: keep a word's {end} character")
     add("--synonyms", metavar="FILE", help="textfooler: a table of neighbours, or word vectors")
     add("--hops", type=int, metavar="N", help="textfooler: 2 adds neighbours of neighbours from a table (default: 1)")
     add("--synonym-model", metavar="MODEL", help="textfooler: gives neighbours if there is no file (default: MiniLM)")
@@ -100,10 +100,10 @@ def _method_options(arguments: argparse.Namespace) -> dict[str, Any]:
     if "synonyms" in options and "synonym_model" in options:
         raise ValueError("--synonyms and --synonym-model both say where neighbours come from: give one of them")
     for end in ("first", "last"):
-        if options.pop(f"spare_{end}", False):
+        if options.pop(f"no_edit_{end}", False):
             options[f"edit_{end}"] = False
-    if "characters" in options:
-        options["alphabet"] = options.pop("characters")
+    if "charmer_alphabet" in options:
+        options["alphabet"] = options.pop("charmer_alphabet")
     if options.get("sentence_encoder") == "none":
         options["sentence_encoder"] = None
     return options | ({"device": arguments.device} if arguments.method == "textfooler" else {})

@@ -67,7 +67,7 @@ def test_the_command_attacks_the_bare_model_as_the_function_does(command, folder
         ("--surface permutation --width 2", "surface", "permutation"),
         ("--edits 2", "surface", "up to 2 edits"),
         ("--method deepwordbug --max-edits 3", "method", "at most 3"),
-        ("--method charmer --spare-first --characters ab --max-queries 9", "method", "first characters kept"),
+        ("--method charmer --no-edit-first --charmer-alphabet ab --max-queries 9", "method", "first characters kept"),
         ("--method textfooler --synonyms near.tsv --sentence-encoder none", "resources", "near.tsv"),
     ],
 )
@@ -81,7 +81,7 @@ def test_flags_reach_the_attack(command, flags, key, phrase):
     ("flags", "message"),
     [
         ("--synonyms near.tsv", "--synonyms is for --method textfooler"),
-        ("--spare-last", "--spare-last is for --method charmer"),
+        ("--no-edit-last", "--no-edit-last is for --method charmer"),
         ("--method charmer --split whitespace", "keeps to no surface"),
         ("--method textfooler --synonyms missing.tsv", "missing.tsv: No such file"),
         ("--model defended --corrector scrnn", "not both"),
