@@ -6,6 +6,7 @@ The names in ``__all__``, and those of ``robustnlp.hf``, are public. Everything 
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from robustnlp import decoders  # noqa: F401  (Encoder.load needs what it registers.)
 from robustnlp._version import VERSION as __version__
 from robustnlp.attacks._attack import attack
 from robustnlp.attacks._beam import BeamSearch

@@ -5,7 +5,7 @@ import hashlib
 import operator
 import pickle
 import secrets
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 
@@ -67,3 +67,7 @@ class Decoder(abc.ABC):
     @property
     def _description(self) -> str:
         return type(self).__name__
+
+
+# What reads a decoder back from each key of a file's header. The layer above fills it in, as those need PyTorch.
+STORED_DECODERS: dict[str, Callable[[dict[str, Any]], Decoder]] = {}

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from robustnlp._files import PathLike
 from robustnlp.encoding import _surface_file
-from robustnlp.encoding._decoder import Decoder
+from robustnlp.encoding._decoder import STORED_DECODERS, Decoder
 from robustnlp.encoding._ngram import Counts, Smoothing
 from robustnlp.encoding._reading import Reading, check_buildable
 from robustnlp.surfaces._surface import Surface
@@ -195,6 +195,4 @@ def _parse_language_model(stored: dict[str, Any], counts: Counts | None) -> Deco
         return None
     if counts is None:
         raise ValueError("its decoder is malformed")
-    from robustnlp.decoders._neural import NeuralDecoder  # Only such an encoder needs PyTorch.
-
-    return NeuralDecoder._from_stored(stored)
+    return STORED_DECODERS["language_model"](stored)
