@@ -123,7 +123,7 @@ class _Scorer:
 
     def score(self, examples: Examples) -> Tensor:
         """One row for each labelled example: robust loss, robustly right, clean loss, right when clean."""
-        rule = self._attack.rule()
+        rule = self._attack._rule()
         ascent = Ascent(self._words.real_tokens(examples.mask), self._words.width, rule)
         path: list[tuple[Tensor, Tensor]] = []
 

@@ -61,7 +61,7 @@ class InfoBERT(FreeAdversary):
 
     def passes(self, step: Step) -> None:
         self._keeper.follow_the_model()
-        ascent = Ascent(step.mask, step.width, self.rule())
+        ascent = Ascent(step.mask, step.width, self._rule())
 
         def train(last: bool = False) -> Tensor:
             with step.syncing(last):

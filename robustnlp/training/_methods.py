@@ -26,12 +26,12 @@ class IterativeAdversary(Adversary):
     def _configure(self, steps: int, step_size: float, init: float, radius: float | None, norm: Norm) -> None:
         self.steps = as_whole_number(steps, "steps", 1)
         self.step_size, self.init, self.radius, self.norm = step_size, init, radius, norm
-        if self.rule().radius == 0:
+        if self._rule().radius == 0:
             warn_harmless("radius=0 allows no perturbation; for no projection, pass radius=None")
         elif step_size == 0:
             warn_harmless("step_size=0 never moves the perturbation")
 
-    def rule(self) -> AscentRule:
+    def _rule(self) -> AscentRule:
         return AscentRule.checked(self.step_size, self.init, self.radius, self.norm)
 
 
@@ -97,7 +97,7 @@ class PGD(IterativeAdversary):
         self.last_iterate = last_iterate
 
     def passes(self, step: Step) -> None:
-        ascent = Ascent(step.mask, step.width, self.rule())
+        ascent = Ascent(step.mask, step.width, self._rule())
         step.train(ascent.run(self.steps, lambda: step.gradient(ascent.delta)))
 
 
@@ -122,14 +122,14 @@ class FGM(Adversary):
         super().__init__(flood=flood, share_dropout=share_dropout)
         self.radius, self.norm = radius, norm
         self.flood_reverses_attack = flood_reverses_attack
-        if self.rule().step_size == 0:
+        if self._rule().step_size == 0:
             warn_harmless("radius=0 allows no perturbation")
 
-    def rule(self) -> AscentRule:
+    def _rule(self) -> AscentRule:
         return AscentRule.checked(magnitude("radius", self.radius), 0.0, None, self.norm)
 
     def passes(self, step: Step) -> None:
-        ascent = Ascent(step.mask, step.width, self.rule())
+        ascent = Ascent(step.mask, step.width, self._rule())
         step.train(ascent.run(1, lambda: step.train(ascent.delta, last=False)))
 
 
@@ -167,7 +167,7 @@ class FreeLB(FreeAdversary):
         self.flood_reverses_attack = flood_reverses_attack
 
     def passes(self, step: Step) -> None:
-        ascent = Ascent(step.mask, step.width, self.rule())
+        ascent = Ascent(step.mask, step.width, self._rule())
 
         def train(last: bool = False) -> Tensor:
             return step.train(ascent.delta, 1 / self.steps, last=last)

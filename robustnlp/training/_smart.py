@@ -46,7 +46,7 @@ class SMART(IterativeAdversary):
     def passes(self, step: Step) -> None:
         model, _ = self._attached()
         problem = _models.problem_type(model)
-        ascent = Ascent(step.mask, step.width, self.rule())
+        ascent = Ascent(step.mask, step.width, self._rule())
         returned: list[Any] = []
 
         def forward(delta: Tensor | None) -> tuple[Pass, Tensor]:

@@ -49,7 +49,7 @@ class TAVAT(FreeAdversary):
         self.flood_reverses_attack = flood_reverses_attack
 
     def passes(self, step: Step) -> None:
-        ascent = Ascent(step.mask, step.width, self.rule(), with_tokens=True)
+        ascent = Ascent(step.mask, step.width, self._rule(), with_tokens=True)
         tokens = ascent.tokens
         assert tokens is not None
         words: Tensor | None = None
