@@ -2,14 +2,18 @@
 
 import contextlib
 import sys
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-
-from tqdm.auto import tqdm
 
 from robustnlp._files import PathLike
 from robustnlp.jobs._checkpoint import Checkpoint, Identity, Record
 from robustnlp.jobs._processes import Processes
+
+with warnings.catch_warnings():
+    # In a notebook without ipywidgets the bar is text, which is no reason to warn at every import of this package.
+    warnings.filterwarnings("ignore", "IProgress not found")
+    from tqdm.auto import tqdm
 
 
 def run_job(

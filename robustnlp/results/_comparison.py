@@ -183,6 +183,8 @@ def _report(comparison: Comparison) -> Report:
     held = "Held" if isinstance(a, AttackResult) or isinstance(b, AttackResult) else "Certified"
     facts = [Fact(held, f"{comparison.only_a:,} by a alone, {comparison.only_b:,} by b alone")]
     first, second = (_settings(result) for result in (a, b))
+    if type(a) is not type(b):  # What an attack calls the defence is a certificate's encoder.
+        first, second = ({"Defence" if k == "Encoder" else k: v for k, v in side.items()} for side in (first, second))
     for name in first | second:
         if first.get(name) == second.get(name):
             facts.append(Fact(name, first[name]))

@@ -1,5 +1,7 @@
 """The monitor's plot."""
 
+import functools
+import io
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -42,4 +44,12 @@ def draw(history: Sequence[Mapping[str, float]], best_epoch: float | None, path:
     if path is not None:
         with replacing(path) as stream:
             figure.savefig(stream, format=Path(path).suffix[1:] or "png", dpi=150)
+    # Jupyter draws a figure only once pyplot has made one, or if it has this.
+    vars(figure)["_repr_png_"] = functools.partial(_png, figure)
     return figure
+
+
+def _png(figure: "Figure") -> bytes:
+    stream = io.BytesIO()
+    figure.savefig(stream, format="png")
+    return stream.getvalue()

@@ -100,5 +100,6 @@ def test_compare_takes_attacks_and_certificates(result):
     assert mixed.difference == -0.2
     assert mixed.warnings[0] == "b is a certificate, a lower bound, and a is an attack's figure, an upper bound"
     assert "Accuracy under attack less certified accuracy" in str(mixed)
+    assert ("Defence (b)" in str(mixed), "Encoder (b)" in str(mixed)) == (True, False)
     with pytest.warns(UserWarning, match="the methods differ"):
         rn.compare(result, dataclasses.replace(result, method="another"))
