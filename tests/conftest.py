@@ -1,3 +1,4 @@
+import shutil
 import signal
 from pathlib import Path
 
@@ -49,3 +50,21 @@ def decoder(request):
     if request.param == "neural":
         return robustnlp.NeuralDecoder(request.getfixturevalue("masked_model"))
     return ByNeighbours() if request.param == "own" else "ngram"
+
+
+@pytest.fixture(scope="session")
+def stand_ins(tmp_path_factory):
+    from tests.stand_ins import fill
+
+    folder = tmp_path_factory.mktemp("stand_ins")
+    fill(folder)
+    return folder
+
+
+@pytest.fixture
+def among_stand_ins(stand_ins, tmp_path, monkeypatch):
+    """Works in a copy of the small models and files that the docs name, with a short list of words."""
+    from tests.stand_ins import shorten_word_lists
+
+    monkeypatch.chdir(shutil.copytree(stand_ins, tmp_path / "work"))
+    shorten_word_lists(monkeypatch)

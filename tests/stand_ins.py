@@ -1,0 +1,46 @@
+"""A folder in which the docs and the notebooks find small versions of every model and file that they name."""
+
+import csv
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet
+import wordfreq
+
+import robustnlp as rn
+from tests.small_transformers import save_masked_model, small_model, small_tokenizer
+
+CLASSES = {0: "negative", 1: "positive"}
+SENTIMENT = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
+
+
+def fill(folder):
+    # A folder takes the place of a model of the same name on the Hub.
+    for name in (SENTIMENT, "NAME_OR_FOLDER", "moderator"):
+        classes = {0: "fine", 1: "offensive"} if name == "moderator" else CLASSES
+        small_model(id2label=classes, initializer_range=0.3).save_pretrained(folder / name)
+        small_tokenizer().save_pretrained(folder / name)
+    save_masked_model(folder / "sentence-transformers/all-MiniLM-L6-v2")
+
+    texts, labels = rn.demo_reviews()
+    rows = [(text, int(label == "positive")) for text, label in zip(texts, labels, strict=True)]
+    (folder / "SST-2").mkdir()
+    for name in ("train.csv", "train.tsv", "train_sentences.tsv", "SST-2/train.tsv"):
+        _write(folder / name, ("sentence", "label"), rows[4:])
+    for name in ("test.csv", "dev.tsv", "SST-2/dev.tsv"):
+        _write(folder / name, ("sentence", "label"), rows[:4])
+    _write(folder / "reviews.csv", ("Review", "Sentiment"), rows[:4])
+    pyarrow.parquet.write_table(pa.table({"text": texts[:4], "label": labels[:4]}), folder / "big.parquet")
+    rn.Encoder.build({"movie": 1}, decoder=None).save(folder / "task.encoder")
+    rn.ScRNN.train(texts[:4], epochs=1, progress=False).save(folder / "scrnn.safetensors")
+
+
+def shorten_word_lists(monkeypatch):
+    """The commonest words are enough to run a sample, and are clustered at once."""
+    words = {word: 1 / rank for rank, word in enumerate(wordfreq.top_n_list("en", 300, wordlist="small"), start=1)}
+    monkeypatch.setattr(wordfreq, "get_frequency_dict", lambda *_, **__: words)
+
+
+def _write(path: Path, header, rows):
+    with open(path, "w", encoding="utf-8", newline="") as stream:
+        csv.writer(stream, delimiter="," if path.suffix == ".csv" else "\t").writerows([header, *rows])
