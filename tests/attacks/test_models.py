@@ -3,6 +3,7 @@
 import json
 import sys
 import types
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -10,6 +11,7 @@ import pytest
 import robustnlp as rn
 from robustnlp.cli import main
 from tests.attacks.support import counting
+from tests.pages import samples
 from tests.small_transformers import small_model, small_tokenizer
 
 TEXTS = ["about an aunt", "abet at about", "at aunt aaa", "abrupt baa aba", "aunt abet", "about about"]
@@ -114,8 +116,14 @@ def test_the_wrapper_gives_textattack_the_defended_scores(textattack):
         rn.for_textattack(rn.Classifier(counting(), thresholds=1))(["a"])
 
 
-def test_the_wrapper_can_run_the_model_in_another_interpreter(textattack, folder):
-    wrapper = rn.for_textattack(folder / "defended", python=sys.executable)
+def test_the_wrapper_can_run_the_model_in_another_interpreter(textattack, folder, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("defended-folder").symlink_to(folder / "defended")
+    Path("robustnlp-env").symlink_to(sys.prefix)
+    recipes = types.SimpleNamespace(DeepWordBugGao2018=types.SimpleNamespace(build=id))
+    names = {"rn": rn, "textattack": types.SimpleNamespace(attack_recipes=recipes)}
+    exec(samples("docs/attacks.md", "python")[-1], names)
+    wrapper = names.pop("wrapper")
     texts = ["abuot\nan aunt", ("café", "abot")]
     np.testing.assert_allclose(wrapper(texts), rn.Classifier.from_pretrained(folder / "defended").scores(texts), 1e-4)
     with pytest.raises(ValueError, match="not a text"):
