@@ -18,3 +18,8 @@ def quiet_transformers() -> Iterator[None]:
         logging.set_verbosity(verbosity)
         if bars:
             logging.enable_progress_bar()
+
+
+def first_line(error: Exception) -> str:
+    """The Hub's and transformers' errors run to many lines, of which the first names the cause."""
+    return (str(error).strip() or type(error).__name__).splitlines()[0]

@@ -33,6 +33,11 @@ def as_list(values: Any, name: str) -> list[Any]:
     return list(values)
 
 
+def as_items(values: Any, name: str) -> list[Any]:
+    """As `as_list`, where the order does not matter, and so a set will do."""
+    return list(values) if isinstance(values, set | frozenset) else as_list(values, name)
+
+
 def as_text(value: Any, name: str) -> str:
     if not isinstance(value, str):
         raise ValueError(f"{name} is {reprlib.repr(value)}, not a text")

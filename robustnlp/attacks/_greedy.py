@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from random import Random
 from typing import NamedTuple
 
-from robustnlp._texts import Input, as_list, as_text
+from robustnlp._texts import Input, as_items, as_text
 from robustnlp.attacks._interface import Answer, Attack, Search
 from robustnlp.attacks._words import Template, replaced
 from robustnlp.jobs._inputs import digest
@@ -21,8 +21,7 @@ class GreedyAttack(Attack):
         if stop_words is None:
             self._stop_words = usual
         else:
-            listed = stop_words if isinstance(stop_words, set | frozenset) else as_list(stop_words, "stop_words")
-            self._stop_words = frozenset(as_text(word, "a stop word") for word in listed)
+            self._stop_words = frozenset(as_text(word, "a stop word") for word in as_items(stop_words, "stop_words"))
         self._second_only = bool(second_only)
         self._unusual = ["only the second text of a pair"] if second_only else []
         if self._stop_words != usual:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from robustnlp._devices import choose_device
 from robustnlp._fast_linear import fast_linear
-from robustnlp._quiet import quiet_transformers
+from robustnlp._quiet import first_line, quiet_transformers
 from robustnlp.classifier._pretrained import load_tokenizer
 from robustnlp.classifier._transformer import longest_input
 
@@ -23,8 +23,9 @@ class TextEncoder:
                 model = transformers.AutoModel.from_pretrained(name, dtype=torch.float32, trust_remote_code=False)
                 self._tokenizer: Any = load_tokenizer(name)
         except Exception as error:  # The hub, safetensors and tokenizers each have errors of their own.
-            reason = (str(error).strip() or type(error).__name__).splitlines()[0]
-            raise ValueError(f"cannot load {name} as a text encoder: check its name ({reason:.200})") from error
+            raise ValueError(
+                f"cannot load {name} as a text encoder: check its name ({first_line(error):.200})"
+            ) from error
         if self._tokenizer.pad_token is None or model.config.is_encoder_decoder:
             raise ValueError(f"{name} is not a text encoder: name a model like BERT or MiniLM")
         self._model = model.to(self._device).eval().requires_grad_(False)

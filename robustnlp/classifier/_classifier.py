@@ -14,7 +14,7 @@ from robustnlp._texts import Input, as_batch, as_list, as_whole_number
 from robustnlp.classifier._backend import Backend, FunctionBackend, Scores
 from robustnlp.classifier._corrector import Corrector, checked_corrector, corrected, describe
 from robustnlp.classifier._decision import Rule, as_thresholds, transformer_rule
-from robustnlp.encoding._encoder import Encoder
+from robustnlp.encoding._encoder import Encoder, as_encoder
 from robustnlp.results._certification import CertificationResult
 
 Thresholds = float | Sequence[float] | Mapping[str, float]
@@ -218,9 +218,7 @@ class Classifier:
 
 
 def _checked_encoder(encoder: Any) -> Encoder | None:
-    if encoder is not None and not isinstance(encoder, Encoder):
-        raise ValueError(f"encoder must be an Encoder, not {encoder!r:.60}: read a file with Encoder.load")
-    return encoder
+    return None if encoder is None else as_encoder(encoder)
 
 
 def _separated(tokenizer: Any, encoder: Encoder | None) -> tuple[Any, Encoder | None]:

@@ -11,7 +11,7 @@ from robustnlp.classifier import _tokenizer_files
 from robustnlp.classifier._folders import updating
 from robustnlp.classifier._tokenizer_files import SETTINGS, SPECIAL_TOKENS, Parts
 from robustnlp.classifier._transformer import unknown_token
-from robustnlp.encoding._encoder import Encoder
+from robustnlp.encoding._encoder import Encoder, as_encoder
 
 # transformers' annotations describe neither its lazy imports nor the keywords that these methods pass along.
 _Plain: Any = transformers.TokenizersBackend
@@ -27,8 +27,7 @@ def defend(tokenizer: Any, encoder: Encoder) -> "DefendedTokenizer":
     it truncates at `model_max_length` by default, and always pads on the right. To load a saved one with
     `AutoTokenizer` or `pipeline`, import `robustnlp.hf` first: without that, loading fails.
     """
-    if not isinstance(encoder, Encoder):
-        raise ValueError(f"encoder must be an Encoder, not {encoder!r:.60}: read a file with Encoder.load")
+    encoder = as_encoder(encoder)
     _check_defendable(tokenizer)
     defended = DefendedTokenizer(Parts(tokenizer.backend_tokenizer, encoder, _settings_of(tokenizer)))
     defended.name_or_path = tokenizer.name_or_path

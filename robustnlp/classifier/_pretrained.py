@@ -10,6 +10,7 @@ import transformers
 
 from robustnlp._devices import choose_device
 from robustnlp._files import PathLike
+from robustnlp._quiet import first_line
 from robustnlp.classifier import _saving, _stored, _tokenizer_files
 from robustnlp.classifier._defended import DefendedTokenizer
 
@@ -66,7 +67,7 @@ def _check_place(name: str) -> None:
 
 
 def _cause(name: str, error: Exception) -> str:
-    first_line = next(iter(str(error).strip().splitlines()), type(error).__name__)
+    reason = first_line(error)
     if isinstance(error, OSError) and not os.path.isdir(name):
-        return f"there is no such folder, and the Hub did not give it: check the name and your access ({first_line})"
-    return first_line
+        return f"there is no such folder, and the Hub did not give it: check the name and your access ({reason})"
+    return reason

@@ -18,6 +18,7 @@ from robustnlp.cli._encoder_options import (
     load_encoder,
     surface_for,
 )
+from robustnlp.cli._flags import flag
 from robustnlp.cli._surface_options import given_surface_flags
 from robustnlp.jobs._processes import is_first_process
 
@@ -93,8 +94,7 @@ def _method_options(arguments: argparse.Namespace) -> dict[str, Any]:
     options = {name: getattr(arguments, name) for name in names if getattr(arguments, name) is not None}
     for name in options:
         if arguments.method not in (owners := [key for key, (_, keywords) in _METHODS.items() if name in keywords]):
-            flag = name.replace("_", "-")
-            raise ValueError(f"--{flag} is for --method {' or '.join(owners)}, not {arguments.method}")
+            raise ValueError(f"{flag(name)} is for --method {' or '.join(owners)}, not {arguments.method}")
     if arguments.method != "beam" and not given_build_flags(arguments) and given_surface_flags(arguments):
         raise ValueError(f"{arguments.method} keeps to no surface: leave out the flags for one, or use --method beam")
     if "synonyms" in options and "synonym_model" in options:

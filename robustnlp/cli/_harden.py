@@ -5,6 +5,7 @@ import json
 from collections.abc import Iterable
 
 from robustnlp.cli._encoder_options import BUILD_FLAGS, add_encoder_arguments, build_options, load_encoder
+from robustnlp.cli._flags import not_for_method
 from robustnlp.cli._surface_options import SURFACE_FLAGS
 from robustnlp.data._dataset import Dataset
 
@@ -26,7 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def refuse_flags(arguments: argparse.Namespace, names: Iterable[str]) -> None:
     for name in names:
         if (value := getattr(arguments, name)) is not None and value is not False:
-            raise ValueError(f"--method {arguments.method} has no --{name.replace('_', '-')}; leave it out")
+            raise not_for_method(arguments.method, name)
 
 
 def run(arguments: argparse.Namespace, train: Dataset, held_out: Dataset | None) -> None:

@@ -7,6 +7,8 @@ import stat
 import tempfile
 from collections.abc import Sequence
 
+from robustnlp.cli._flags import flag
+
 
 def check_outputs(arguments: argparse.Namespace, outputs: Sequence[str], others: Sequence[str]) -> None:
     """Each of the `outputs` options must name a writable file, which none of the rest or of the `others` names."""
@@ -14,18 +16,14 @@ def check_outputs(arguments: argparse.Namespace, outputs: Sequence[str], others:
     for name in filter(paths.__contains__, outputs):
         path = paths[name]
         if path == "-" or not os.path.basename(path):
-            raise ValueError(f"{_flag(name)} needs the name of a file, not {path!r}")
+            raise ValueError(f"{flag(name)} needs the name of a file, not {path!r}")
         for other, taken in paths.items():
             if other != name and os.path.realpath(taken) == os.path.realpath(path):
-                raise ValueError(f"{_flag(name)} would overwrite {path}, which is also {_flag(other)}: rename one")
+                raise ValueError(f"{flag(name)} would overwrite {path}, which is also {flag(other)}: rename one")
         try:
             _try_writing(path)
         except OSError as error:
-            raise ValueError(f"{_flag(name)} cannot write {path}: {error.strerror}") from None
-
-
-def _flag(name: str) -> str:
-    return f"--{name.replace('_', '-')}"
+            raise ValueError(f"{flag(name)} cannot write {path}: {error.strerror}") from None
 
 
 def _try_writing(path: str) -> None:

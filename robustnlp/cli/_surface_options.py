@@ -4,6 +4,7 @@ import argparse
 import dataclasses
 from typing import Any
 
+from robustnlp.cli._flags import flag
 from robustnlp.data._synonyms import read_synonyms
 from robustnlp.encoding._reading import without_disguises
 from robustnlp.surfaces._disguises import Disguises
@@ -56,9 +57,9 @@ def surface_from(arguments: argparse.Namespace, default: Surface) -> Surface:
     named = arguments.surface or next((name for name in ("edits", "substitutions") if name in given), None)
     name = named or next(name for name, (kind, _) in _SURFACES.items() if type(inner) is kind)
     kind, takes = _SURFACES[name]
-    options = {flag: given[flag] for flag in _OPTIONS if flag in given}
-    if misfits := [flag for flag in options if flag not in takes]:
-        raise ValueError(f"the surface {name} has no --{misfits[0].replace('_', '-')}: leave it out, or set --surface")
+    options = {option: given[option] for option in _OPTIONS if option in given}
+    if misfits := [option for option in options if option not in takes]:
+        raise ValueError(f"the surface {name} has no {flag(misfits[0])}: leave it out, or set --surface")
     if "split" in takes and not isinstance(inner, Edits):
         options.setdefault("split", inner.split)
         options.setdefault("edit_links", inner.split == options["split"] and inner.edit_links)

@@ -13,6 +13,7 @@ from robustnlp._quiet import quiet_transformers
 from robustnlp._texts import Input
 from robustnlp.cli import _harden
 from robustnlp.cli._data_options import add_data_arguments, load_dataset
+from robustnlp.cli._flags import not_for_method
 from robustnlp.data._dataset import Dataset, LabelUse
 from robustnlp.data._labels import match_labels
 
@@ -166,7 +167,7 @@ def _adversary(arguments: argparse.Namespace) -> "Adversary":
     settings: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
     for name in settings:
         if name not in inspect.signature(method).parameters:
-            raise ValueError(f"--method {arguments.method} has no --{name.replace('_', '-')}; leave it out")
+            raise not_for_method(arguments.method, name)
     if arguments.preset is not None:
         return method.preset(arguments.preset, **settings)
     if method is FreeLB:

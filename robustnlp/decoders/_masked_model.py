@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from robustnlp._devices import multiplies_coarsely
 from robustnlp._fast_linear import fast_linear
-from robustnlp._quiet import quiet_transformers
+from robustnlp._quiet import first_line, quiet_transformers
 
 _BATCH_TOKENS = {"cpu": 2048}
 _ACCELERATOR_BATCH_TOKENS = 16_384
@@ -51,9 +51,8 @@ class MaskedModel:
                     name, dtype=torch.float32, trust_remote_code=False, output_loading_info=True
                 )
         except Exception as error:  # The hub, safetensors and tokenizers each have errors of their own.
-            reason = (str(error).strip() or type(error).__name__).splitlines()[0]
             raise ValueError(
-                f"cannot load {name} as a masked language model, such as BERT or RoBERTa ({reason:.200})"
+                f"cannot load {name} as a masked language model, such as BERT or RoBERTa ({first_line(error):.200})"
             ) from error
         if report["missing_keys"]:
             raise ValueError(

@@ -254,6 +254,12 @@ class Encoder(Stages):
         return reach_of(self, unknown, surface, text, budget, most)
 
 
+def as_encoder(value: Any) -> Encoder:
+    if not isinstance(value, Encoder):
+        raise ValueError(f"encoder must be an Encoder, not {value!r:.60}: read a file with Encoder.load")
+    return value
+
+
 @functools.cache
 def no_encoder() -> Encoder:
     """Copies every text, so that its reach is all that the attacker can write."""

@@ -1,5 +1,6 @@
 """What must hold of examples that were read from a file, beyond their types."""
 
+import itertools
 from collections.abc import Callable, Iterator, Sequence
 from typing import TypeVar
 
@@ -8,12 +9,13 @@ from robustnlp._texts import parts_of
 from robustnlp.results._attack_example import AttackedExample
 from robustnlp.results._example import CertifiedExample, Prediction
 
-Example = TypeVar("Example", CertifiedExample, AttackedExample)
+Either = CertifiedExample | AttackedExample
+Example = TypeVar("Example", bound=Either)
 
 
 def check_examples(examples: Sequence[Example], classes: int, faults: Callable[[Example, int], Iterator[str]]) -> None:
     for index, example in enumerate(examples):
-        for fault in (*_shared_faults(example, examples[0], classes), *faults(example, classes)):
+        for fault in itertools.chain(_shared_faults(example, examples[0], classes), faults(example, classes)):
             raise ValueError(f"examples[{index}] has {fault}")
 
 
@@ -55,7 +57,7 @@ def attack_faults(example: AttackedExample, _classes: int) -> Iterator[str]:
         yield "a number that is out of range"
 
 
-def _shared_faults(example: Example, first: Example, classes: int) -> Iterator[str]:
+def _shared_faults(example: Either, first: Either, classes: int) -> Iterator[str]:
     answers = ((example.label, 0), (example.prediction, -1), (example.counterexample_prediction, -1))
     if not all(_is_known(answer, least, first.prediction, classes) for answer, least in answers):
         yield "a class that the model lacks"

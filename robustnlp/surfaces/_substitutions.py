@@ -5,7 +5,7 @@ import json
 from collections.abc import Iterable, Mapping
 from typing import Any, NoReturn
 
-from robustnlp._texts import as_list, as_text
+from robustnlp._texts import as_items, as_text
 from robustnlp.surfaces._surface import Surface, Unextendable
 from robustnlp.surfaces._typos import Verbatim
 
@@ -36,7 +36,7 @@ class Substitutions(Unextendable, Surface):
                     f"{word!r:.80} is not one word under the {split} split, so it would never match: {cure}"
                 )
             name = f"the substitutes of {word!r:.80}"
-            listed = list(given) if isinstance(given, set | frozenset) else as_list(given, name)
+            listed = as_items(given, name)
             merged.setdefault(_key(word), set()).update(as_text(text, f"one of {name}") for text in listed)
         ordered = {word: tuple(sorted(merged[word])) for word in sorted(merged) if merged[word]}
         if not ordered:

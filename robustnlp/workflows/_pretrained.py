@@ -8,6 +8,7 @@ from typing import Any
 import torch
 import transformers
 
+from robustnlp._quiet import first_line
 from robustnlp.classifier._classifier import Classifier
 from robustnlp.classifier._pretrained import load_tokenizer
 from robustnlp.classifier._transformer import longest_input
@@ -82,5 +83,6 @@ def _loading(name: str) -> Iterator[None]:
     try:
         yield
     except Exception as error:  # The hub, safetensors and tokenizers each have errors of their own.
-        reason = (str(error).strip() or type(error).__name__).splitlines()[0]
-        raise ValueError(f"cannot load {name}; give a Hugging Face model's name or folder ({reason})") from error
+        raise ValueError(
+            f"cannot load {name}; give a Hugging Face model's name or folder ({first_line(error)})"
+        ) from error
