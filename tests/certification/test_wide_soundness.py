@@ -11,7 +11,9 @@ from robustnlp._texts import parts_of
 from tests.reference.text import attacks
 from tests.worlds import random_model
 
-pytestmark = pytest.mark.filterwarnings("ignore:the model (is constant|does no better)", "ignore:.*encoder's corpus")
+pytestmark = pytest.mark.filterwarnings(
+    "ignore:the model (is constant|does no better)", "ignore:.*(encoder's corpus|cannot read)"
+)
 
 # Letters, spaces, signs and digits; a Cyrillic a, a ligature and an invisible character; an umlaut, whole and apart.
 AWKWARD = "absB \n.'7\u0430\ufb06ß\u200bä\u0308\u0301語"
