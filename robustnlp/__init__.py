@@ -6,6 +6,7 @@ The names in ``__all__``, and those of ``robustnlp.hf``, are public. Everything 
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from robustnlp import decoders  # noqa: F401  (Encoder.load needs what it registers.)
 from robustnlp._version import VERSION as __version__
 from robustnlp.attacks._attack import attack
 from robustnlp.attacks._beam import BeamSearch
@@ -17,6 +18,7 @@ from robustnlp.attacks._textfooler import TextFooler
 from robustnlp.baselines._augmentation import augment
 from robustnlp.certification._certify import certify
 from robustnlp.classifier._classifier import Classifier
+from robustnlp.data._read import demo_reviews, read_data
 from robustnlp.encoding._decoder import Decoder
 from robustnlp.encoding._encoder import Encoder
 from robustnlp.results._attack import AttackResult
@@ -93,9 +95,11 @@ __all__ = [
     "augment",
     "certify",
     "compare",
+    "demo_reviews",
     "flood",
     "for_textattack",
     "harden",
+    "read_data",
     "robust_loss",
 ]
 

@@ -13,12 +13,13 @@ from robustnlp.attacks._interface import Attack, Run
 from robustnlp.attacks._victim import Victim
 from robustnlp.classifier._classifier import Classifier
 from robustnlp.data._truths import Truths, class_indices, match_truths
+from robustnlp.encoding._foreign import foreign_text_doubts
 from robustnlp.jobs._checkpoint import Identity
 from robustnlp.jobs._inputs import digest, length, spread
 from robustnlp.jobs._runner import run_job
 from robustnlp.results._attack import AttackResult
 from robustnlp.results._attack_example import NOT_REPLAYED, AttackedExample
-from robustnlp.results._example import as_prediction
+from robustnlp.results._example import example_fields
 from robustnlp.results._report import counted
 from robustnlp.surfaces._typos import ED1
 
@@ -80,10 +81,12 @@ def attack(
         progress="attacking" if progress else None,
     )
     examples = tuple(
-        AttackedExample._from_json({"text": text, "label": truth and as_prediction(truth), **record})
+        AttackedExample(**example_fields(text, truth, record))
         for text, truth, record in zip(inputs, truths, records, strict=True)
     )
     doubts = [*method._doubts(), *_doubts(examples)]
+    if encoder is not None:
+        doubts += foreign_text_doubts(encoder, inputs)
     for doubt in doubts:
         warnings.warn(doubt, stacklevel=2)
     return AttackResult(

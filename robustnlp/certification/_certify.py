@@ -20,13 +20,14 @@ from robustnlp.classifier._backend import Scores
 from robustnlp.classifier._classifier import Classifier
 from robustnlp.data._truths import Truths, class_indices, match_truths
 from robustnlp.encoding._encoder import no_encoder
+from robustnlp.encoding._foreign import foreign_text_doubts
 from robustnlp.encoding._reading import without_disguises
 from robustnlp.encoding._word_reach import list_typos
 from robustnlp.jobs._checkpoint import Identity, Record
 from robustnlp.jobs._inputs import digest, length, spread
 from robustnlp.jobs._runner import run_job
 from robustnlp.results._certification import CertificationResult
-from robustnlp.results._example import RANDOM_MODEL, CertifiedExample, as_prediction
+from robustnlp.results._example import RANDOM_MODEL, CertifiedExample, example_fields
 from robustnlp.surfaces._surface import Surface
 from robustnlp.surfaces._typos import ED1
 
@@ -107,10 +108,10 @@ def certify(
         progress="certifying" if progress else None,
     )
     examples = [
-        CertifiedExample._from_json({"text": text, "label": truth and as_prediction(truth), **record})
+        CertifiedExample(**example_fields(text, truth, record))
         for text, truth, record in zip(inputs, truths, records, strict=True)
     ]
-    doubts = doubts_about(examples)
+    doubts = [*foreign_text_doubts(encoder, inputs), *doubts_about(examples)]
     if seen := sum(map(encoder._was_in_corpus, inputs)):
         doubts.append(corpus_warning(seen, len(inputs)))
     if isinstance(typos := without_disguises(surface), ED1) and typos._in_language(encoder.language) != typos:

@@ -4,15 +4,14 @@ import argparse
 import json
 from collections.abc import Iterable
 
-from robustnlp.cli._encoder_options import add_encoder_arguments, build_options, load_encoder
+from robustnlp.cli._encoder_options import BUILD_FLAGS, add_encoder_arguments, build_options, load_encoder
+from robustnlp.cli._flags import not_for_method
 from robustnlp.cli._surface_options import SURFACE_FLAGS
 from robustnlp.data._dataset import Dataset
 
 METHODS = ("worst-case", "encoded")
-OWN_FLAGS = (
-    *("encoder", "samples", "no_labels", "language", *SURFACE_FLAGS),
-    *("corpus", "weights", "size", "gamma", "case", "keep", "decoder", "confidence", "vectors"),
-)
+# An adversary has presets too.
+OWN_FLAGS = ("encoder", "samples", "no_labels", *SURFACE_FLAGS, *(name for name in BUILD_FLAGS if name != "preset"))
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -28,7 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def refuse_flags(arguments: argparse.Namespace, names: Iterable[str]) -> None:
     for name in names:
         if (value := getattr(arguments, name)) is not None and value is not False:
-            raise ValueError(f"--method {arguments.method} has no --{name.replace('_', '-')}; leave it out")
+            raise not_for_method(arguments.method, name)
 
 
 def run(arguments: argparse.Namespace, train: Dataset, held_out: Dataset | None) -> None:
