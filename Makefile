@@ -1,13 +1,19 @@
 PYTHON ?= python3
 BIN := .venv/bin
-CORE := $(wildcard csrc/core/*.c)
+CLANG ?= clang
+FUZZERS ?= file text
+FUZZ_SECONDS ?= 3
+FUZZ_OPTIMISATION ?= -O1
+LIBRARY := $(wildcard csrc/core/*.c) csrc/tests/world.c csrc/tests/invariants.c
+HEADERS := $(wildcard csrc/core/*.h csrc/tests/*.h)
 C_FILES := $(wildcard csrc/*/*.c csrc/*/*.h)
 C_TESTS := $(patsubst csrc/tests/%.c,build/sanitized/%,$(wildcard csrc/tests/test_*.c))
+THREAD_TEST := build/threaded/test_threads
 EXTENSION := robustnlp/_core.abi3.so
 WARNINGS := -std=c11 -Wall -Wextra -Werror
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 
-.PHONY: demo test test-c test-python lint format install clean
+.PHONY: demo test test-c test-python test-threads fuzz lint format install clean
 
 demo: install
 	$(BIN)/robustnlp demo
@@ -19,6 +25,18 @@ test-python: install
 
 test-c: $(C_TESTS)
 	@for test in $^; do echo $$test; $$test || exit 1; done
+
+test-threads: $(THREAD_TEST)
+	$<
+
+# Needs clang. Each run goes on from the last one's corpus, and leaves a failing input in build/fuzzed/.
+fuzz: $(FUZZERS:%=build/fuzzed/fuzz_%)
+	@for fuzzer in $^; do \
+		mkdir -p $$fuzzer.corpus; \
+		$$fuzzer $$fuzzer.corpus -max_total_time=$(FUZZ_SECONDS) -max_len=4096 -timeout=30 -artifact_prefix=$$fuzzer- \
+			-print_final_stats=1 > $$fuzzer.log 2>&1 || { tail -n 80 $$fuzzer.log; exit 1; }; \
+		echo $$fuzzer: $$(grep '^Done' $$fuzzer.log); \
+	done
 
 lint: install
 	$(BIN)/ruff check .
@@ -44,13 +62,26 @@ clean:
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[dev]"
 	touch $@
 
-$(EXTENSION): .venv/installed setup.py $(filter-out csrc/tests/%,$(C_FILES))
+$(EXTENSION): .venv/installed setup.py $(filter-out csrc/tests/% csrc/fuzz/%,$(C_FILES))
 	$(BIN)/python setup.py --quiet build_ext --inplace
 	touch $@
 
-build/sanitized/%.o: csrc/core/%.c $(wildcard csrc/core/*.h)
-	@mkdir -p $(@D)
-	$(CC) $(WARNINGS) $(SANITIZERS) -O1 -g -ffp-contract=off -Icsrc -c $< -o $@
+# Each folder under build/ has the core and the tests' support, compiled with its own instruments.
+build/sanitized/%: COMPILE = $(CC) $(SANITIZERS) -O1
+build/threaded/%: COMPILE = $(CC) -fsanitize=thread
+build/fuzzed/%: COMPILE = $(CLANG) $(SANITIZERS) -fsanitize=fuzzer-no-link $(FUZZ_OPTIMISATION)
+build/fuzzed/%: LINK = -fsanitize=fuzzer
+build/sanitized/test_failures: LINK = -Wl,--wrap=calloc,--wrap=realloc,--wrap=pthread_create,--wrap=rn_cancel_check
 
-$(C_TESTS): build/sanitized/%: csrc/tests/%.c $(CORE:csrc/core/%.c=build/sanitized/%.o) $(wildcard csrc/tests/*.h)
-	$(CC) $(WARNINGS) $(SANITIZERS) -O1 -g -Icsrc $(filter %.c %.o,$^) -o $@ -pthread -lm
+define instrumented
+build/$(1)/%.o: csrc/%.c $(HEADERS)
+	@mkdir -p $$(@D)
+	$$(COMPILE) $(WARNINGS) -g -ffp-contract=off -Icsrc -c $$< -o $$@
+
+$(3): build/$(1)/%: build/$(1)/$(2)/%.o $(LIBRARY:csrc/%.c=build/$(1)/%.o)
+	$$(COMPILE) $$(LINK) $$^ -o $$@ -pthread -lm
+endef
+
+$(eval $(call instrumented,sanitized,tests,$(C_TESTS)))
+$(eval $(call instrumented,threaded,tests,$(THREAD_TEST)))
+$(eval $(call instrumented,fuzzed,fuzz,$(FUZZERS:%=build/fuzzed/fuzz_%)))

@@ -1,4 +1,4 @@
-/* An assertion that NDEBUG cannot remove. */
+/* An assertion that NDEBUG cannot remove. It aborts, so that a fuzzer keeps the input. */
 #ifndef RN_CHECK_H
 #define RN_CHECK_H
 
@@ -9,8 +9,11 @@
     do {                                                                                                               \
         if (!(condition)) {                                                                                            \
             fprintf(stderr, "%s:%d: failed: %s\n", __FILE__, __LINE__, #condition);                                    \
-            exit(1);                                                                                                   \
+            abort();                                                                                                   \
         }                                                                                                              \
     } while (0)
+
+#define OK(call) CHECK((call) == RN_OK)
+#define COUNT(array) (sizeof(array) / sizeof *(array))
 
 #endif

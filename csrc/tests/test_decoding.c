@@ -2,24 +2,11 @@
 #include "core/decode.h"
 #include "core/random.h"
 #include "tests/check.h"
-
-#define OK(call) CHECK((call) == RN_OK)
-#define COUNT(array) (sizeof(array) / sizeof *(array))
+#include "tests/invariants.h"
 
 enum { WORDS = 26, TEXTS = 20 };
 
-static const rn_character_run RUNS[] = {
-    {0, RN_OTHER, 0, 0},   {'\t', RN_SPACE, 0, 0},      {'\r' + 1, RN_OTHER, 0, 0}, {0x1C, RN_SPACE, 0, 0},
-    {'!', RN_OTHER, 0, 0}, {'\'', RN_APOSTROPHE, 0, 0}, {'(', RN_OTHER, 0, 0},      {'A', RN_LETTER, 32, 0},
-    {'[', RN_OTHER, 0, 0}, {'a', RN_LETTER, 0, -32},    {'{', RN_OTHER, 0, 0},
-};
 static const char *const GAPS[] = {" ", " ", " ", ", ", "-", "", " ? ", "😀"};
-static const rn_smoothing SMOOTHING = {0.9, 3, 20, 0.8, 0.7, 0.1};
-static const rn_text UNKNOWN = {"?", 1};
-
-static rn_text text_of(const char *string) {
-    return (rn_text){string, strlen(string)};
-}
 
 static void append_text(rn_bytes *out, rn_random *random) {
     for (size_t words = rn_random_below(random, 200); words > 0; words--) {
@@ -28,8 +15,8 @@ static void append_text(rn_bytes *out, rn_random *random) {
     }
 }
 
-/* Decoding keeps each word in its cluster, and each token's chances add up to 1. */
-static void check_decoding(const rn_ngram *model, rn_text text, rn_text without) {
+/* Decoding keeps each word in its cluster. */
+static void check_clusters_are_kept(const rn_ngram *model, rn_text text, rn_text without) {
     rn_decoding decoding = {.model = model, .unknown = UNKNOWN};
     rn_bytes encoded = {0}, decoded = {0}, again = {0};
     OK(rn_leave_out(model, without, &decoding.tokens, &decoding.left_out, NULL));
@@ -37,15 +24,6 @@ static void check_decoding(const rn_ngram *model, rn_text text, rn_text without)
     OK(rn_decode_text(&decoding, rn_view(&encoded), &decoded, NULL));
     OK(rn_encode(model->encoder, rn_view(&decoded), UNKNOWN, &again, NULL));
     CHECK(rn_text_equal(rn_view(&again), rn_view(&encoded)));
-    decoding.confidence = 0.5;
-    OK(rn_decode_text(&decoding, rn_view(&encoded), &decoded, NULL));
-    OK(rn_weigh_block(&decoding, rn_view(&encoded), (rn_span){0, encoded.length}, NULL));
-    for (size_t position = 0; position < decoding.tokens.length; position++) {
-        double total = 0;
-        for (unsigned i = 0; i < rn_candidates_of(model, decoding.tokens.items[position].number).count; i++)
-            total += decoding.chances.items[position].chances[i];
-        CHECK(total > 0.999999 && total < 1.000001);
-    }
     rn_decoding_free(&decoding);
     free(encoded.items);
     free(decoded.items);
@@ -77,8 +55,11 @@ static void check_world(const rn_lexicon *lexicon, uint64_t seed) {
         rn_ngram model;
         rn_status status = rn_ngram_init(&model, &encoder, SMOOTHING, priors, bigrams.items, bigrams.length, NULL);
         CHECK(status == RN_OK || (status == RN_BAD_BIGRAMS && i >= TEXTS / 2));
-        if (status == RN_OK)
-            check_decoding(&model, texts[i], texts[rn_random_below(&random, TEXTS)]);
+        if (status == RN_OK) {
+            rn_text without = texts[rn_random_below(&random, TEXTS)];
+            check_clusters_are_kept(&model, texts[i], without);
+            check_decoding(&model, texts[i], without);
+        }
         rn_ngram_free(&model);
         if (i + 1 >= TEXTS / 2)
             ((uint8_t *)bigrams.items)[rn_random_below(&random, bigrams.length * sizeof(rn_bigram))] =
@@ -99,7 +80,7 @@ int main(void) {
     }
     rn_surface surface;
     rn_lexicon lexicon;
-    OK(rn_surface_init(&surface, RN_ED1, RN_SPLIT_WORDS, 0, text_of("ab"), RUNS, COUNT(RUNS)));
+    OK(small_surface(&surface, RN_ED1, RN_SPLIT_WORDS, 0, text_of("ab")));
     OK(rn_lexicon_init(&lexicon, &surface, (rn_text){words, sizeof words}, weights, WORDS, NULL));
     for (uint64_t seed = 0; seed < 100; seed++)
         check_world(&lexicon, seed);
