@@ -33,8 +33,8 @@ test-threads: $(THREAD_TEST)
 fuzz: $(FUZZERS:%=build/fuzzed/fuzz_%)
 	@for fuzzer in $^; do \
 		mkdir -p $$fuzzer.corpus; \
-		$$fuzzer $$fuzzer.corpus -max_total_time=$(FUZZ_SECONDS) -max_len=4096 -timeout=30 -artifact_prefix=$$fuzzer- \
-			-print_final_stats=1 > $$fuzzer.log 2>&1 || { tail -n 80 $$fuzzer.log; exit 1; }; \
+		$$fuzzer $$fuzzer.corpus -max_total_time=$(FUZZ_SECONDS) -max_len=4096 -len_control=0 -timeout=30 \
+			-artifact_prefix=$$fuzzer- > $$fuzzer.log 2>&1 || { tail -n 80 $$fuzzer.log; exit 1; }; \
 		echo $$fuzzer: $$(grep '^Done' $$fuzzer.log); \
 	done
 

@@ -55,9 +55,11 @@ static rn_text without_first(rn_text text) {
 }
 
 /* Splices the word's UTF-8, which is several times quicker than editing code points and encoding each result. */
-static rn_status add_typos(const rn_surface *surface, rn_word word, rn_text text, size_t max_bytes, rn_texts *out) {
+static rn_status add_typos(const rn_surface *surface, rn_word word, rn_text text, size_t max_bytes, rn_texts *out,
+                           rn_cancel *cancel) {
     rn_text rest = text;
     for (size_t position = 1; position < word.length; position++) {
+        RN_TRY(rn_cancel_check_sometimes(cancel, position));
         rest = without_first(rest);
         rn_text head = rn_slice(text, 0, text.length - rest.length), after = without_first(rest);
         for (rn_edit_kind kind = RN_SUBSTITUTE; kind <= RN_INSERT; kind++) {
@@ -81,35 +83,38 @@ static rn_status add_typos(const rn_surface *surface, rn_word word, rn_text text
     return RN_OK;
 }
 
-static rn_status typos(const rn_surface *surface, rn_word word, size_t max_bytes, rn_texts *out) {
+static rn_status typos(const rn_surface *surface, rn_word word, size_t max_bytes, rn_texts *out, rn_cancel *cancel) {
     rn_bytes text = {0};
     rn_status status = rn_append_points(&text, word.points, word.length);
     if (status == RN_OK)
         status = RN_RESERVE(&text, SLACK);
     if (status == RN_OK)
-        status = add_typos(surface, word, rn_view(&text), max_bytes, out);
+        status = add_typos(surface, word, rn_view(&text), max_bytes, out, cancel);
     free(text.items);
     return status;
 }
 
-static rn_status count(const rn_surface *surface, rn_word word, rn_u64s *factors) {
+static rn_status count(const rn_surface *surface, rn_word word, rn_u64s *factors, rn_cancel *cancel) {
     uint64_t total = 1;
-    for (size_t position = 1; position < word.length; position++)
+    for (size_t position = 1; position < word.length; position++) {
+        RN_TRY(rn_cancel_check_sometimes(cancel, position));
         for (rn_edit_kind kind = RN_SUBSTITUTE; kind <= RN_INSERT; kind++)
             if (rn_edit_fits(word, kind, position))
                 total += rn_edit_writes_letter(kind)
                              ? surface->alphabet_size -
                                    rn_in_alphabet(surface, rn_edit_redundant_letter(word, kind, position))
                              : 1;
+    }
     return RN_PUSH(factors, total);
 }
 
 /* Draws from every position and every edit alike until the draw is a spelling's one edit, or the word itself. */
-static rn_status sample(const rn_surface *surface, rn_u32s *points, rn_random *random) {
+static rn_status sample(const rn_surface *surface, rn_u32s *points, rn_random *random, rn_cancel *cancel) {
     RN_TRY(RN_RESERVE(points, 1));
     rn_word word = rn_word_of(points);
     size_t letters = surface->alphabet_size, per_position = 2 * letters + 2;
-    for (;;) {
+    for (size_t step = 0;; step++) {
+        RN_TRY(rn_cancel_check_sometimes(cancel, step));
         uint64_t draw = rn_random_below(random, (word.length - 1) * per_position + 1);
         if (draw-- == 0)
             return RN_OK;

@@ -38,7 +38,7 @@ static bool next_order(uint32_t *points, size_t count) {
 }
 
 static rn_status add_orders(const rn_surface *surface, rn_word word, uint32_t *order, uint32_t *spelling,
-                            size_t max_bytes, rn_texts *out) {
+                            size_t max_bytes, rn_texts *out, rn_cancel *cancel) {
     size_t count = sort_movable(surface, word, order);
     do {
         for (size_t i = 0, used = 0; i < word.length; i++)
@@ -47,30 +47,33 @@ static rn_status add_orders(const rn_surface *surface, rn_word word, uint32_t *o
             continue;
         if (out->bytes.length > max_bytes)
             return RN_TOO_LARGE;
+        RN_TRY(rn_cancel_check_sometimes(cancel, rn_texts_count(out)));
         RN_TRY(rn_append_points(&out->bytes, spelling, word.length));
         RN_TRY(rn_texts_finish(out));
     } while (next_order(order, count));
     return RN_OK;
 }
 
-static rn_status typos(const rn_surface *surface, rn_word word, size_t max_bytes, rn_texts *out) {
+static rn_status typos(const rn_surface *surface, rn_word word, size_t max_bytes, rn_texts *out, rn_cancel *cancel) {
     uint32_t *scratch = rn_allocate(word.length, 2 * sizeof *scratch);
     if (!scratch)
         return RN_NO_MEMORY;
-    rn_status status = add_orders(surface, word, scratch, scratch + word.length, max_bytes, out);
+    rn_status status = add_orders(surface, word, scratch, scratch + word.length, max_bytes, out, cancel);
     free(scratch);
     return status;
 }
 
 /* The multinomial count! / (repeats! ...), as its prime factors, which spares the caller a long division.
  * `powers[k]` starts as the power of k in that fraction. A composite k hands its power down to two of its factors. */
-static rn_status add_multinomial(const uint32_t *sorted, size_t count, int64_t *powers, rn_u64s *factors) {
+static rn_status add_multinomial(const uint32_t *sorted, size_t count, int64_t *powers, rn_u64s *factors,
+                                 rn_cancel *cancel) {
     for (size_t i = 0, repeats = 0; i < count; i++) {
         repeats = i > 0 && sorted[i] == sorted[i - 1] ? repeats + 1 : 1;
         powers[i + 1]++;
         powers[repeats]--;
     }
     for (size_t k = count; k > 1; k--) {
+        RN_TRY(rn_cancel_check_sometimes(cancel, k));
         if (powers[k] == 0)
             continue;
         size_t divisor = 2;
@@ -87,17 +90,18 @@ static rn_status add_multinomial(const uint32_t *sorted, size_t count, int64_t *
     return RN_OK;
 }
 
-static rn_status count(const rn_surface *surface, rn_word word, rn_u64s *factors) {
+static rn_status count(const rn_surface *surface, rn_word word, rn_u64s *factors, rn_cancel *cancel) {
     uint32_t *sorted = rn_allocate(word.length, sizeof *sorted);
     int64_t *powers = rn_allocate(word.length, sizeof *powers);
-    rn_status status =
-        sorted && powers ? add_multinomial(sorted, sort_movable(surface, word, sorted), powers, factors) : RN_NO_MEMORY;
+    rn_status status = sorted && powers
+                           ? add_multinomial(sorted, sort_movable(surface, word, sorted), powers, factors, cancel)
+                           : RN_NO_MEMORY;
     free(sorted);
     free(powers);
     return status;
 }
 
-static rn_status sample(const rn_surface *surface, rn_u32s *points, rn_random *random) {
+static rn_status sample(const rn_surface *surface, rn_u32s *points, rn_random *random, rn_cancel *cancel) {
     rn_word word = rn_word_of(points);
     size_t *places = rn_allocate(word.length, sizeof *places), count = 0;
     if (!places)
@@ -105,10 +109,13 @@ static rn_status sample(const rn_surface *surface, rn_u32s *points, rn_random *r
     for (size_t i = 0; i < word.length; i++)
         if (rn_is_movable(surface, word, i))
             places[count++] = i;
-    for (; count > 1; count--)
+    rn_status status = RN_OK;
+    for (; count > 1 && status == RN_OK; count--) {
         exchange(points->items, places[count - 1], places[rn_random_below(random, count)]);
+        status = rn_cancel_check_sometimes(cancel, count);
+    }
     free(places);
-    return RN_OK;
+    return status;
 }
 
 static size_t occurrences(rn_word word, uint32_t point) {

@@ -51,7 +51,7 @@ static rn_status list_typos(builder *b, const draft_slot *slot, const rn_target 
         if (applies)
             return RN_OK;
     }
-    return surface->rules->typos(surface, rn_word_of(&b->points), max_bytes, &b->typos);
+    return surface->rules->typos(surface, rn_word_of(&b->points), max_bytes, &b->typos, b->cancel);
 }
 
 /* Prepares every combination of the spellings of the slot's words. */
@@ -167,8 +167,10 @@ static draft_slot slot_between_spaces(const builder *b, const rn_target *targets
 
 static rn_status find_targets(builder *b) {
     rn_splitter splitter = rn_surface_split(b->attack->surface, b->text);
-    for (rn_span word; rn_next_word(&splitter, &word);)
+    for (rn_span word; rn_next_word(&splitter, &word);) {
+        RN_TRY(rn_cancel_check_sometimes(b->cancel, b->found_targets.length));
         RN_TRY(RN_PUSH(&b->found_targets, ((rn_target){.span = word})));
+    }
     return RN_OK;
 }
 

@@ -38,7 +38,7 @@ static rn_status count_words(const rn_surface *surface, rn_text text, rn_u32s *p
     for (size_t step = 0; rn_next_word(&splitter, &word); step++) {
         RN_TRY(rn_cancel_check_sometimes(cancel, step));
         RN_TRY(rn_decode(rn_slice(text, word.start, word.end), points));
-        RN_TRY(surface->rules->count(surface, rn_word_of(points), factors));
+        RN_TRY(surface->rules->count(surface, rn_word_of(points), factors, cancel));
     }
     return RN_OK;
 }
@@ -59,7 +59,7 @@ static rn_status sample_words(const rn_surface *surface, rn_text text, rn_u32s *
         RN_TRY(rn_cancel_check_sometimes(cancel, step));
         RN_TRY(rn_append(out, rn_slice(text, copied, word.start)));
         RN_TRY(rn_decode(rn_slice(text, word.start, word.end), points));
-        RN_TRY(surface->rules->sample(surface, points, random));
+        RN_TRY(surface->rules->sample(surface, points, random, cancel));
         RN_TRY(rn_append_points(out, points->items, points->length));
     }
     return rn_append(out, rn_slice(text, copied, text.length));

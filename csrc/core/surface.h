@@ -22,14 +22,14 @@ typedef struct {
 
 typedef struct rn_surface rn_surface;
 
-/* What one kind of surface knows about one word, which is never empty. */
+/* What one kind of surface knows about one word, which is never empty and may be millions of characters long. */
 typedef struct {
     /* Appends the spellings other than the word, each once, or as many as fit and returns RN_TOO_LARGE. */
-    rn_status (*typos)(const rn_surface *, rn_word word, size_t max_bytes, rn_texts *out);
+    rn_status (*typos)(const rn_surface *, rn_word word, size_t max_bytes, rn_texts *out, rn_cancel *);
     /* Appends numbers whose product is |B(word)|. */
-    rn_status (*count)(const rn_surface *, rn_word word, rn_u64s *factors);
+    rn_status (*count)(const rn_surface *, rn_word word, rn_u64s *factors, rn_cancel *);
     /* Replaces the word by a uniform draw from B(word). */
-    rn_status (*sample)(const rn_surface *, rn_u32s *word, rn_random *random);
+    rn_status (*sample)(const rn_surface *, rn_u32s *word, rn_random *random, rn_cancel *);
     bool (*contains)(const rn_surface *, rn_word word, rn_word spelling);
     /* Whether a typo could put two apostrophes side by side, which ends a run of letters. */
     bool (*may_split)(const rn_surface *, rn_word word);

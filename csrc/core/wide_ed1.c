@@ -64,8 +64,10 @@ static size_t edits_of_kind(const rn_surface *surface, rn_word word, rn_edit_kin
                                                             : 1;
 }
 
-static rn_status add_typos(const rn_surface *surface, rn_word word, size_t max_bytes, uint32_t *edited, rn_texts *out) {
+static rn_status add_typos(const rn_surface *surface, rn_word word, size_t max_bytes, uint32_t *edited, rn_texts *out,
+                           rn_cancel *cancel) {
     for (size_t position = 0; position <= word.length; position++) {
+        RN_TRY(rn_cancel_check_sometimes(cancel, position));
         for (rn_edit_kind kind = RN_SUBSTITUTE; kind <= RN_INSERT; kind++) {
             for (size_t i = 0, count = edits_of_kind(surface, word, kind, position); i < count; i++) {
                 rn_edit edit = {kind, position, letter_at(surface, i)};
@@ -82,16 +84,17 @@ static rn_status add_typos(const rn_surface *surface, rn_word word, size_t max_b
     return RN_OK;
 }
 
-static rn_status typos(const rn_surface *surface, rn_word word, size_t max_bytes, rn_texts *out) {
+static rn_status typos(const rn_surface *surface, rn_word word, size_t max_bytes, rn_texts *out, rn_cancel *cancel) {
     uint32_t *edited = rn_allocate(word.length + 1, sizeof *edited);
-    rn_status status = edited ? add_typos(surface, word, max_bytes, edited, out) : RN_NO_MEMORY;
+    rn_status status = edited ? add_typos(surface, word, max_bytes, edited, out, cancel) : RN_NO_MEMORY;
     free(edited);
     return status;
 }
 
-static rn_status count(const rn_surface *surface, rn_word word, rn_u64s *factors) {
+static rn_status count(const rn_surface *surface, rn_word word, rn_u64s *factors, rn_cancel *cancel) {
     uint64_t total = 1;
     for (size_t position = 0; position <= word.length; position++) {
+        RN_TRY(rn_cancel_check_sometimes(cancel, position));
         for (rn_edit_kind kind = RN_SUBSTITUTE; kind <= RN_INSERT; kind++) {
             size_t edits = edits_of_kind(surface, word, kind, position);
             if (edits == ALL_CHARACTERS)
@@ -105,14 +108,15 @@ static rn_status count(const rn_surface *surface, rn_word word, rn_u64s *factors
 }
 
 /* Draws from every position and every edit alike until the draw is a spelling's one edit, or the word itself. */
-static rn_status sample(const rn_surface *surface, rn_u32s *points, rn_random *random) {
+static rn_status sample(const rn_surface *surface, rn_u32s *points, rn_random *random, rn_cancel *cancel) {
     RN_TRY(RN_RESERVE(points, 1));
     rn_word word = rn_word_of(points);
     uint64_t letters = letter_count(surface), per_position = 2 * letters + 2;
     /* A single character with neither end open has no typo, and the word itself is one draw in millions. */
     if (word.length == 1 && !(surface->options & (RN_EDIT_FIRST | RN_EDIT_LAST)))
         return RN_OK;
-    for (;;) {
+    for (size_t step = 0;; step++) {
+        RN_TRY(rn_cancel_check_sometimes(cancel, step));
         uint64_t draw = rn_random_below(random, (word.length + 1) * per_position + 1);
         if (draw-- == 0)
             return RN_OK;

@@ -157,7 +157,7 @@ static PyObject *lattice(PyObject *self, PyObject *arguments) {
         rn_acquire_gil(&released);
         PyObject *pieces =
             status == RN_OK ? list_pieces(&decoding, rn_slice(encoding, block.start, block.end)) : rn_raise(status);
-        if (rn_list_take(blocks, pieces) < 0 || PyErr_CheckSignals() < 0)
+        if (rn_list_take(blocks, pieces) < 0)
             Py_CLEAR(blocks);
     }
     rn_decoding_free(&decoding);

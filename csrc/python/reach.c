@@ -118,7 +118,7 @@ static PyObject *slots(PyObject *self, PyObject *Py_UNUSED(nothing)) {
     const rn_reach *reach = reach_of(self);
     PyObject *list = PyList_New(0);
     for (size_t slot = 0, variant = 0; list && slot < reach->slots.length; slot++)
-        if (rn_list_take(list, describe_slot(reach, slot, &variant)) < 0 || PyErr_CheckSignals() < 0)
+        if (rn_list_take(list, describe_slot(reach, slot, &variant)) < 0)
             Py_CLEAR(list);
     return list;
 }
@@ -167,10 +167,7 @@ static PyObject *members(PyObject *self, PyObject *arguments) {
         return NULL;
     iterator->reach = Py_NewRef(self);
     rn_status status = rn_reach_choices(reach_of(self), (const uint8_t *)varies, budget, &iterator->choices);
-    if (status == RN_OK)
-        return (PyObject *)iterator;
-    Py_DECREF(iterator);
-    return rn_raise(status);
+    return rn_keep_if_ok(status, (PyObject *)iterator);
 }
 
 static PyObject *members_next(PyObject *self) {

@@ -26,10 +26,7 @@ static PyObject *surface_new(PyTypeObject *type, PyObject *arguments, PyObject *
                            : rn_surface_init(&self->surface, (rn_surface_kind)kind, (rn_split)split, options, alphabet,
                                              PyArray_DATA(numbers), byte_count / sizeof(rn_character_run));
     Py_DECREF(numbers);
-    if (status == RN_OK)
-        return (PyObject *)self;
-    Py_XDECREF((PyObject *)self);
-    return rn_raise(status);
+    return rn_keep_if_ok(status, (PyObject *)self);
 }
 
 static void surface_dealloc(PyObject *self) {
@@ -51,7 +48,7 @@ static PyObject *spans(PyObject *self, PyObject *argument) {
         Py_ssize_t start = points_read;
         for (; position < word.end; points_read++)
             rn_utf8_read(text, &position);
-        if (rn_list_take(list, Py_BuildValue("nn", start, points_read)) < 0 || PyErr_CheckSignals() < 0) {
+        if (rn_list_take(list, Py_BuildValue("nn", start, points_read)) < 0) {
             Py_DECREF(list);
             return NULL;
         }
@@ -94,13 +91,13 @@ static PyObject *lexicon_words(PyObject *self, PyObject *argument) {
 }
 
 static rn_status list_spellings(const rn_surface *surface, rn_text word, size_t max_bytes, rn_u32s *points,
-                                rn_texts *out) {
+                                rn_texts *out, rn_cancel *cancel) {
     /* Room for an ordinary word's spellings, as growing the arrays would take as long as filling them. */
     RN_TRY(RN_RESERVE(&out->bytes, 8192));
     RN_TRY(RN_RESERVE(&out->ends, 768));
     RN_TRY(rn_decode(word, points));
     RN_TRY(rn_texts_add(out, word));
-    return surface->rules->typos(surface, rn_word_of(points), max_bytes, out);
+    return surface->rules->typos(surface, rn_word_of(points), max_bytes, out, cancel);
 }
 
 static PyObject *spellings(PyObject *self, PyObject *arguments) {
@@ -113,9 +110,10 @@ static PyObject *spellings(PyObject *self, PyObject *arguments) {
         Py_RETURN_NONE;
     rn_u32s points = {0};
     rn_texts found = {0};
-    PyThreadState *thread = PyEval_SaveThread();
-    rn_status status = list_spellings(surface, word, max_bytes, &points, &found);
-    PyEval_RestoreThread(thread);
+    rn_released released;
+    rn_release_gil(&released);
+    rn_status status = list_spellings(surface, word, max_bytes, &points, &found, &released.cancel);
+    rn_acquire_gil(&released);
     free(points.items);
     if (status != RN_TOO_LARGE)
         return list_or_raise(status, &found);

@@ -37,7 +37,8 @@ static int fill_list(PyObject *list, size_t first, const rn_texts *texts) {
     for (Py_ssize_t start = 0; done < count; done++) {
         Py_ssize_t end = (Py_ssize_t)texts->ends.items[done];
         PyObject *item = is_ascii ? PyUnicode_Substring(whole, start, end) : rn_from_text(rn_texts_get(texts, done));
-        if (!item || PyList_SetItem(list, (Py_ssize_t)(first + done), item) < 0)
+        if (!item || PyList_SetItem(list, (Py_ssize_t)(first + done), item) < 0 ||
+            (done % 4096 == 4095 && PyErr_CheckSignals() < 0))
             break;
         start = end;
     }
@@ -114,5 +115,5 @@ int rn_list_take(PyObject *list, PyObject *item) {
         return -1;
     int result = PyList_Append(list, item);
     Py_DECREF(item);
-    return result;
+    return result < 0 ? result : PyErr_CheckSignals();
 }

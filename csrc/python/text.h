@@ -67,7 +67,8 @@ PyArrayObject *rn_as_vector(PyObject *object, int type, npy_intp count);
 typedef rn_status (*rn_converter)(void *context, size_t index, rn_text text, rn_bytes *out, rn_cancel *cancel);
 PyObject *rn_convert_texts(PyObject *tuple, rn_converter convert, void *context);
 
-/* Appends an item and gives up the reference to it. NULL is an earlier failure. Returns -1 on failure. */
+/* Appends an item, gives up the reference to it, and looks for Ctrl-C. NULL is an earlier failure. Returns -1 on
+ * failure. */
 int rn_list_take(PyObject *list, PyObject *item);
 
 #endif

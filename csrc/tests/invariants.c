@@ -17,7 +17,7 @@ static bool is_new(rn_text_set *set, rn_text text) {
 static uint64_t count_spellings(const rn_surface *surface, rn_word word) {
     rn_u64s factors = {0};
     uint64_t count = 1;
-    OK(surface->rules->count(surface, word, &factors));
+    OK(surface->rules->count(surface, word, &factors, NULL));
     for (size_t i = 0; i < factors.length && count < MANY; i++)
         count *= factors.items[i];
     free(factors.items);
@@ -30,7 +30,7 @@ void check_spellings(const rn_surface *surface, rn_text text) {
     rn_text_set seen = {0};
     OK(rn_decode(text, &word));
     OK(rn_texts_add(&typos, text));
-    rn_status status = surface->rules->typos(surface, rn_word_of(&word), TYPO_BYTES, &typos);
+    rn_status status = surface->rules->typos(surface, rn_word_of(&word), TYPO_BYTES, &typos, NULL);
     CHECK(status == RN_OK ? rn_texts_count(&typos) == count_spellings(surface, rn_word_of(&word))
                           : status == RN_TOO_LARGE);
     for (size_t i = 0; i < rn_texts_count(&typos); i++) {
@@ -141,7 +141,7 @@ static void try_each_typo(const rn_encoder *encoder, const rn_surface *surface, 
     rn_splitter splitter = rn_surface_split(surface, text);
     for (rn_span span; rn_next_word(&splitter, &span); rn_texts_clear(&typos)) {
         OK(rn_decode(rn_slice(text, span.start, span.end), &word));
-        OK(surface->rules->typos(surface, rn_word_of(&word), SIZE_MAX, &typos));
+        OK(surface->rules->typos(surface, rn_word_of(&word), SIZE_MAX, &typos, NULL));
         for (size_t i = 0; i < rn_texts_count(&typos); i++)
             CHECK(encodes_to_member(encoder, text, span, rn_texts_get(&typos, i), text_of(""), members));
     }
