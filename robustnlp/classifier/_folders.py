@@ -33,7 +33,9 @@ def updating(folder: PathLike, obsolete: Iterable[str], keystone: str | None = N
         _finish(new, target)
         for source, destination in _plan(target, new, old, obsolete, keystone):
             moves.append((source, destination))
-            os.replace(source, destination)
+            is_overwritten = destination.parent == old and source.name != keystone and (new / source.name).is_file()
+            if not (is_overwritten and _linked(source, destination)):
+                os.replace(source, destination)
     except BaseException:
         # Should this fail too, the scratch folder stays, with the old files in it.
         for source, destination in reversed(moves):
@@ -45,6 +47,15 @@ def updating(folder: PathLike, obsolete: Iterable[str], keystone: str | None = N
                 target.rmdir()
         raise
     shutil.rmtree(scratch, ignore_errors=True)
+
+
+def _linked(source: Path, destination: Path) -> bool:
+    """Keeps an old file in place until its successor arrives: transformers reads a missing vocabulary as empty."""
+    try:
+        os.link(source, destination, follow_symlinks=False)
+    except (OSError, NotImplementedError):  # Some file systems have no hard links.
+        return False
+    return True
 
 
 def _plan(target: Path, new: Path, old: Path, obsolete: Iterable[str], keystone: str | None) -> list[tuple[Path, Path]]:

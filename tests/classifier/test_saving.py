@@ -150,7 +150,7 @@ def test_a_failure_at_any_move_leaves_the_old_folder(saved, monkeypatch):
             break
         except KeyboardInterrupt:
             assert contents(saved) == before
-    assert failing >= len(DEFENDED_FILES) + len(FILES)
+    assert failing > len(DEFENDED_FILES)
     assert_same(load(saved), classifier)
 
 
