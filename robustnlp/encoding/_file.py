@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from robustnlp._files import PathLike
+from robustnlp._texts import as_text
 from robustnlp.encoding import _surface_file
 from robustnlp.encoding._decoder import Decoder
 from robustnlp.encoding._ngram import Counts, Smoothing
@@ -130,7 +131,7 @@ def from_bytes(data: bytes) -> Content:
         reading=reading,
         case=header["case"],
         gamma=header["gamma"],
-        credit=header["credit"],
+        credit=as_text(header["credit"], "its credit"),
         characters=np.frombuffer(sections[0], "<i4"),
         words=sections[1],
         weights=np.frombuffer(sections[2], "<f8"),

@@ -95,6 +95,7 @@ def test_other_files_and_newer_versions_are_named(load):
         ({"characters": np.array([0, 2, 0])}, "character table"),
         ({"gamma": float("nan")}, "header"),
         ({"case": "title"}, "header"),
+        ({"credit": "\ud800"}, "credit"),
     ],
 )
 def test_a_right_checksum_does_not_excuse_wrong_content(load, change, message):
