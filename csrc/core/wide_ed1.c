@@ -97,11 +97,13 @@ static rn_status count(const rn_surface *surface, rn_word word, rn_u64s *factors
         RN_TRY(rn_cancel_check_sometimes(cancel, position));
         for (rn_edit_kind kind = RN_SUBSTITUTE; kind <= RN_INSERT; kind++) {
             size_t edits = edits_of_kind(surface, word, kind, position);
-            if (edits == ALL_CHARACTERS)
-                total += edits - (redundant_letter(surface, word, kind, position) != RN_NO_LETTER);
-            else
+            if (edits > 1 && !(surface->options & RN_KEYBOARD)) {
+                rn_edit redundant = {kind, position, redundant_letter(surface, word, kind, position)};
+                total += edits - (redundant.letter != RN_NO_LETTER && may_write(surface, word, redundant));
+            } else {
                 for (size_t i = 0; i < edits; i++)
                     total += is_leftmost(surface, word, (rn_edit){kind, position, letter_at(surface, i)});
+            }
         }
     }
     return RN_PUSH(factors, total);
