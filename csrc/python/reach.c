@@ -30,14 +30,18 @@ static bool starts_character(rn_text text, size_t position) {
 
 /* Reads a tuple of (start, end, typos, complete), with offsets in bytes, as a surface written in Python gives it. */
 static rn_status read_listing(PyObject *words, rn_text text, listing *out) {
-    Py_ssize_t count = PyTuple_Size(words);
+    if (!PyTuple_Check(words))
+        return RN_BAD_ARGUMENT;
     size_t previous_end = 0;
-    for (Py_ssize_t w = 0; w < count; w++) {
+    for (Py_ssize_t w = 0; w < PyTuple_Size(words); w++) {
+        PyObject *word = PyTuple_GetItem(words, w);
+        if (!PyTuple_Check(word))
+            return RN_BAD_ARGUMENT;
         rn_target target = {.first_typo = rn_texts_count(&out->typos)};
         PyObject *typos;
         int complete;
-        if (!PyArg_ParseTuple(PyTuple_GetItem(words, w), "O&O&O!p", rn_to_size, &target.span.start, rn_to_size,
-                              &target.span.end, &PyTuple_Type, &typos, &complete))
+        if (!PyArg_ParseTuple(word, "O&O&O!p", rn_to_size, &target.span.start, rn_to_size, &target.span.end,
+                              &PyTuple_Type, &typos, &complete))
             return RN_CALLBACK_FAILED;
         if (target.span.start < previous_end || target.span.end <= target.span.start ||
             !starts_character(text, target.span.start) || !starts_character(text, target.span.end))
@@ -53,12 +57,14 @@ static rn_status read_listing(PyObject *words, rn_text text, listing *out) {
         previous_end = target.span.end;
         RN_TRY(RN_PUSH(&out->targets, target));
     }
-    return count < 0 ? RN_CALLBACK_FAILED : RN_OK;
+    return RN_OK;
 }
 
 static rn_status add_part(rn_reach *reach, const rn_encoder *encoder, rn_text unknown, PyObject *part, size_t budget) {
     rn_text text;
     PyObject *surface;
+    if (!PyTuple_Check(part))
+        return RN_BAD_ARGUMENT;
     if (!PyArg_ParseTuple(part, "O&O", rn_to_text, &text, &surface))
         return RN_CALLBACK_FAILED;
     listing listed = {0};

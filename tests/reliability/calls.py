@@ -1,0 +1,71 @@
+"""Every function of the extension that takes text, with arguments that it accepts."""
+
+import sys
+
+import numpy as np
+
+import robustnlp as rn
+from robustnlp import _core
+from robustnlp.surfaces._characters import character_table
+from tests.worlds import FICKLE_WEIGHTS
+
+
+def small_encoder(**options):
+    """In German, which has no general bigrams to read."""
+    defaults = {"surface": rn.ED1(alphabet="ab"), "gamma": 0.4, "decoder": "ngram", "threads": 1}
+    return rn.Encoder.build(FICKLE_WEIGHTS, corpus=["at abt, abet", "wa aa"], language="de", **defaults | options)
+
+
+def core_calls():
+    """By name, a function and its arguments."""
+    encoder = small_encoder()
+    content, native, lexicon, decoder = encoder._content, encoder._native, encoder._lexicon, encoder._ngram
+    surface, count = encoder.surface._core_surface(), encoder.size
+    text, unknown = "abt, aba é", "[MASK]"
+    entries, pairs = np.array([66, 97, 98, 2**32 - 1], np.uint32), np.array([769, 97, 225], np.uint32)
+    fold, parts = _core.Fold(entries, pairs, ""), ((text, surface), (text, ((0, 3, ("wa", "zzzzz"), True),)))
+    reach = _core.Reach(native, unknown, parts, 2)
+    kept, rows, vectors = np.zeros(count, bool), np.zeros(count, np.uint32), np.ones((1, 2), np.float32)
+    sharers = np.arange(count + 1, dtype=np.uintp), np.arange(count, dtype=np.uint32)
+    counts = tuple(content.counts.smoothing), content.counts.priors, content.counts.bigrams.tobytes()
+    return {
+        "Surface": (_core.Surface, (_core.ED1, _core.SPLIT_WORDS, 0, "abw", character_table())),
+        "spans": (surface.spans, (text,)),
+        "lexicon_words": (surface.lexicon_words, (text,)),
+        "spellings": (surface.spellings, ("abt", 1000)),
+        "factors": (surface.factors, (text,)),
+        "sample": (surface.sample, ((text, text), 0)),
+        "rank": (surface.rank, (("abt", "wa"), np.ones(2), 2)),
+        "Lexicon": (_core.Lexicon, (surface, content.words, content.weights)),
+        "word": (lexicon.word, (1,)),
+        "owner": (lexicon.owner, ("abt",)),
+        "cluster": (lexicon.cluster, (0.3, kept, rows, vectors, *sharers, 1)),
+        "Fold": (_core.Fold, (entries, pairs, "abw")),
+        "apply": (fold.apply, ((text, text),)),
+        "Encoder": (_core.Encoder, (lexicon, content.representatives, False, fold)),
+        "encode": (native.encode, ((text, text), unknown)),
+        "survey": (native.survey, (1,)),
+        "count_bigrams": (_core.count_bigrams, (native, (text, text), "at wa 3")),
+        "Decoder": (_core.Decoder, (native, *counts)),
+        "decode": (decoder.decode, ((text, text), 0.5, unknown, "wa aa")),
+        "lattice": (decoder.lattice, (text, unknown, "wa aa")),
+        "end_of_block": (decoder.end_of_block, (text, 1)),
+        "Reach": (_core.Reach, (native, unknown, parts, 2)),
+        "slots": (reach.slots, ()),
+        "members": (lambda *arguments: [*reach.members(*arguments)], (b"\1" * len(reach.slots()), 1)),
+        "write": (reach.write, (bytes(8), True)),
+        "edit_reach": (_core.edit_reach, (native, unknown, ("at", "wa"), "a ", 1, 5)),
+    }
+
+
+def reference_counts(*objects):
+    """Of these, of the tuples' items, and of whatever a method is bound to. Python shares its small constants."""
+    counts = []
+    for item in objects:
+        if not (item is None or isinstance(item, int) or (isinstance(item, str | bytes | tuple) and len(item) < 2)):
+            counts.append(sys.getrefcount(item))
+        if isinstance(item, tuple):
+            counts += reference_counts(*item)
+        elif hasattr(item, "__self__"):
+            counts += reference_counts(item.__self__)
+    return counts

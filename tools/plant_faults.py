@@ -1,0 +1,161 @@
+"""Shows that the soundness tests can fail: python tools/plant_faults.py [NAME ...]
+
+Each fault could give a false certificate. It is planted alone in a temporary copy of the project, and counts as caught
+if a test fails that passes without it. The exit status is 1 if any is not caught.
+"""
+
+import re
+import shutil
+import subprocess
+import sys
+import sysconfig
+import tempfile
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+ROOT = Path(__file__).resolve().parents[1]
+
+REACH = ("tests/encoding/test_reach.py",)
+VERDICTS = ("tests/certification/test_certify.py", "tests/certification/test_soundness.py")
+WIDE = ("tests/encoding/test_wide_encoders.py", "tests/certification/test_wide_soundness.py")
+TRUNCATION = ("tests/classifier/test_truncation.py",)
+
+
+class Fault(NamedTuple):
+    path: str
+    right: str
+    wrong: str
+    tests: tuple[str, ...]
+
+
+FAULTS = {
+    "skip-swaps": Fault(
+        "csrc/core/ed1.c",
+        "if (!rn_edit_fits(word, kind, position))",
+        "if (kind == RN_SWAP || !rn_edit_fits(word, kind, position))",
+        REACH,
+    ),
+    "skip-last-letter": Fault(
+        "csrc/core/ed1.c", "i < surface->alphabet_size &&", "i + 1 < surface->alphabet_size &&", REACH
+    ),
+    "skip-appending": Fault(
+        "csrc/core/wide_ed1.c", "touched = kind == RN_INSERT ? 0 :", "touched = kind == RN_INSERT ? 1 :", WIDE
+    ),
+    "skip-first-anagram": Fault("csrc/core/shortcuts.c", "uint32_t from = 0,", "uint32_t from = 1,", REACH),
+    "give-up-on-long-words": Fault("csrc/core/shortcuts.c", "lexicon->longest + 2;", "lexicon->longest + 1;", REACH),
+    "drop-two-way-slots": Fault("csrc/core/reach.c", "seen.list) > 1 ||", "seen.list) > 2 ||", REACH),
+    "treat-words-apart": Fault("csrc/core/reach.c", "by_word = words_coincide(b);", "by_word = true;", REACH),
+    "hide-unlisted-typos": Fault("csrc/core/reach.c", "*complete = false;", "*complete = true;", REACH),
+    "hide-untried-typos": Fault("csrc/core/reach.c", "slot.complete = false;", "slot.complete = true;", REACH),
+    "hide-a-cut-listing": Fault("csrc/core/reach.c", "target->complete ? RN_OK : RN_TOO_LARGE", "RN_OK", REACH),
+    "stop-one-word-short": Fault(
+        "csrc/core/choices.c", "choices->cost < choices->budget", "choices->cost + 1 < choices->budget", REACH
+    ),
+    "never-join-words": Fault("csrc/core/edit_reach.c", "last - first <= s->cost", "last == first", WIDE),
+    "never-combine-edits": Fault("csrc/core/edit_reach.c", "combine(s, 0, 0, s->cost)", "RN_OK", WIDE),
+    "hide-a-full-list": Fault("csrc/core/edit_reach.c", "missing_from = s->cost;", "missing_from = 0;", WIDE),
+    "ignore-second-text": Fault(
+        "robustnlp/encoding/_word_reach.py",
+        "[True] * len(self._slots)",
+        "[slot.part == 0 for slot in self._slots]",
+        VERDICTS,
+    ),
+    "drop-last-member": Fault(
+        "robustnlp/certification/_search.py",
+        "self._count = self._reach.count",
+        "self._count = max(1, self._reach.count - 1)",
+        VERDICTS,
+    ),
+    "certify-over-the-limit": Fault(
+        "robustnlp/certification/_search.py", "OVER_LIMIT if self._seen < self._count else None", "None", VERDICTS
+    ),
+    "certify-close-calls": Fault(
+        "robustnlp/certification/_search.py", "if changed or doubted:", "if changed:", VERDICTS
+    ),
+    "overstate-the-budget": Fault(
+        "robustnlp/certification/_search.py", "min(first_unproved) - 1 if", "min(first_unproved) if", VERDICTS
+    ),
+    "watch-one-output": Fault("robustnlp/certification/_search.py", "set(range(len(truth)))", "{0}", VERDICTS),
+    "trust-a-random-model": Fault(
+        "robustnlp/certification/_oracle.py", "not (steady and decodes_alike)", "False", VERDICTS
+    ),
+    "trust-any-fold": Fault("robustnlp/encoding/_reach_of.py", " and reading.fold.undoes(surface._fold)", "", WIDE),
+    "trust-a-few-characters": Fault(
+        "robustnlp/encoding/_reach_of.py", "reach._gap = (1, Gap.OPEN_TO_ANY_CHARACTER)", "pass", WIDE
+    ),
+    "forget-accents": Fault(
+        "robustnlp/surfaces/_fold.py", "character if character in self.marks else None", "None", WIDE
+    ),
+    "cut-at-the-clean-length": Fault(
+        "robustnlp/classifier/_truncation.py",
+        "accumulate(stretch.least for",
+        "accumulate(stretch.clean for",
+        TRUNCATION,
+    ),
+    "cut-inside-a-block": Fault(
+        "robustnlp/classifier/_truncation.py", "reach._decoding.end_of_block(part, end)", "end", TRUNCATION
+    ),
+}
+
+
+def compile_extension(copy: Path, changed: list[Path]) -> None:
+    """setup.py would compile every file for each fault."""
+    flags = ["-std=c11", "-O1", "-fPIC", "-ffp-contract=off", "-DPy_LIMITED_API=0x030B0000"]
+    includes = [f"-I{folder}" for folder in (copy / "csrc", np.get_include(), sysconfig.get_path("include"))]
+    for source in changed:
+        subprocess.run(["cc", *flags, *includes, "-c", source, "-o", source.with_suffix(".o")], check=True)
+    objects = sorted(copy.glob("csrc/*/*.o"))
+    subprocess.run(["cc", "-shared", *objects, "-o", copy / "robustnlp/_core.abi3.so", "-pthread", "-lm"], check=True)
+
+
+def write(copy: Path, path: str, text: str) -> None:
+    (copy / path).write_text(text, encoding="utf-8")
+    if path.endswith(".c"):
+        compile_extension(copy, [copy / path])
+
+
+def run_tests(copy: Path, tests: tuple[str, ...]) -> subprocess.CompletedProcess[str]:
+    # Cached bytecode would outlive a change of the same length in the same second.
+    command = [sys.executable, "-B", "-m", "pytest", "-x", "-q", "--tb=no", "-rf", *tests]
+    return subprocess.run(command, cwd=copy, capture_output=True, text=True)
+
+
+def plant(copy: Path, fault: Fault) -> str:
+    sound = (copy / fault.path).read_text(encoding="utf-8")
+    if sound.count(fault.right) != 1:
+        return f"NOT PLANTED: {fault.path} does not hold {fault.right!r} exactly once"
+    write(copy, fault.path, sound.replace(fault.right, fault.wrong))
+    run = run_tests(copy, fault.tests)
+    write(copy, fault.path, sound)
+    if run.returncode == 0:
+        return "SURVIVED"
+    failed = re.search(r"^FAILED (.+?)(?: - .*)?$", run.stdout, re.MULTILINE)
+    if failed is None:
+        return f"NOT JUDGED: pytest ended with status {run.returncode}\n{run.stdout}{run.stderr}"
+    if run_tests(copy, (failed[1],)).returncode != 0:
+        return f"NOT JUDGED: {failed[1]} fails without the fault too"
+    return f"caught by {failed[1]}"
+
+
+def main(names: list[str]) -> int:
+    if unknown := set(names) - set(FAULTS):
+        sys.exit(f"there is no fault {min(unknown)!r}: the faults are {', '.join(FAULTS)}")
+    caught = 0
+    with tempfile.TemporaryDirectory() as folder:
+        copy = Path(folder)
+        for part in ("csrc", "robustnlp", "tests"):
+            shutil.copytree(ROOT / part, copy / part, ignore=shutil.ignore_patterns("__pycache__", "*.so"))
+        shutil.copy(ROOT / "pyproject.toml", copy)
+        compile_extension(copy, [*copy.glob("csrc/core/*.c"), *copy.glob("csrc/python/*.c")])
+        for name in names:
+            outcome = plant(copy, FAULTS[name])
+            print(f"{name}: {outcome}", flush=True)
+            caught += outcome.startswith("caught")
+    print(f"{caught} of {len(names)} faults were caught")
+    return int(caught < len(names))
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:] or list(FAULTS)))
