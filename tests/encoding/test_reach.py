@@ -79,6 +79,12 @@ def test_permutations_are_never_enumerated_for_a_permutation_encoder():
     assert joined.reach(f"{anagram} ΣΑΣ it's rock'n'roll").count == 1
 
 
+@pytest.mark.parametrize("text", ["abcde", "acbde", "adcbe", "abdce"], ids=["best", "middle", "worst", "no word"])
+def test_every_anagram_is_reached_whatever_its_rank(text):
+    encoder = rn.Encoder.build({"abcde": 3, "acbde": 2, "adcbe": 1}, surface=rn.Permutation(), gamma=1)
+    assert_reach_is_exact(encoder, text, encoder.surface)
+
+
 def test_a_word_of_a_million_characters_reaches_only_the_unknown_token():
     assert list(figure_two().reach("ab" * 500_000)) == ["[MASK]"]
 
