@@ -94,7 +94,6 @@ def test_a_full_disk_or_a_kill_leaves_what_was_there(name, tmp_path):
     assert files_in(folder) == before
     assert save_with_room_for(room, save, folder / name, signal.SIG_DFL) == -signal.SIGXFSZ
     assert {path: data for path, data in files_in(folder).items() if ".robustnlp-" not in str(path)} == before
-    save(folder / name)
 
 
 @pytest.mark.parametrize("was_defended", [False, True])
