@@ -30,14 +30,18 @@ static bool starts_character(rn_text text, size_t position) {
 
 /* Reads a tuple of (start, end, typos, complete), with offsets in bytes, as a surface written in Python gives it. */
 static rn_status read_listing(PyObject *words, rn_text text, listing *out) {
-    Py_ssize_t count = PyTuple_Size(words);
+    if (!PyTuple_Check(words))
+        return RN_BAD_ARGUMENT;
     size_t previous_end = 0;
-    for (Py_ssize_t w = 0; w < count; w++) {
+    for (Py_ssize_t w = 0; w < PyTuple_Size(words); w++) {
+        PyObject *word = PyTuple_GetItem(words, w);
+        if (!PyTuple_Check(word))
+            return RN_BAD_ARGUMENT;
         rn_target target = {.first_typo = rn_texts_count(&out->typos)};
         PyObject *typos;
         int complete;
-        if (!PyArg_ParseTuple(PyTuple_GetItem(words, w), "O&O&O!p", rn_to_size, &target.span.start, rn_to_size,
-                              &target.span.end, &PyTuple_Type, &typos, &complete))
+        if (!PyArg_ParseTuple(word, "O&O&O!p", rn_to_size, &target.span.start, rn_to_size, &target.span.end,
+                              &PyTuple_Type, &typos, &complete))
             return RN_CALLBACK_FAILED;
         if (target.span.start < previous_end || target.span.end <= target.span.start ||
             !starts_character(text, target.span.start) || !starts_character(text, target.span.end))
@@ -53,12 +57,14 @@ static rn_status read_listing(PyObject *words, rn_text text, listing *out) {
         previous_end = target.span.end;
         RN_TRY(RN_PUSH(&out->targets, target));
     }
-    return count < 0 ? RN_CALLBACK_FAILED : RN_OK;
+    return RN_OK;
 }
 
 static rn_status add_part(rn_reach *reach, const rn_encoder *encoder, rn_text unknown, PyObject *part, size_t budget) {
     rn_text text;
     PyObject *surface;
+    if (!PyTuple_Check(part))
+        return RN_BAD_ARGUMENT;
     if (!PyArg_ParseTuple(part, "O&O", rn_to_text, &text, &surface))
         return RN_CALLBACK_FAILED;
     listing listed = {0};
@@ -118,7 +124,7 @@ static PyObject *slots(PyObject *self, PyObject *Py_UNUSED(nothing)) {
     const rn_reach *reach = reach_of(self);
     PyObject *list = PyList_New(0);
     for (size_t slot = 0, variant = 0; list && slot < reach->slots.length; slot++)
-        if (rn_list_take(list, describe_slot(reach, slot, &variant)) < 0 || PyErr_CheckSignals() < 0)
+        if (rn_list_take(list, describe_slot(reach, slot, &variant)) < 0)
             Py_CLEAR(list);
     return list;
 }
@@ -167,10 +173,7 @@ static PyObject *members(PyObject *self, PyObject *arguments) {
         return NULL;
     iterator->reach = Py_NewRef(self);
     rn_status status = rn_reach_choices(reach_of(self), (const uint8_t *)varies, budget, &iterator->choices);
-    if (status == RN_OK)
-        return (PyObject *)iterator;
-    Py_DECREF(iterator);
-    return rn_raise(status);
+    return rn_keep_if_ok(status, (PyObject *)iterator);
 }
 
 static PyObject *members_next(PyObject *self) {
