@@ -1,18 +1,23 @@
 /* Greedy agglomeration. A merge changes only the deltas of pairs that include the merged cluster, so each pair is the
  * charge of whichever of its two clusters changed last, and a heap holds each cluster's best pair alone. An entry
  * whose partner has since changed is still a lower bound on the cluster's other pairs, and is redone when it surfaces.
- */
+ *
+ * A cluster that has just grown is nearly always the next to grow. So the tally of one cluster, the leader, is kept up
+ * to date and not redone, without which a large cluster would cost the square of its size. A common weight is always
+ * summed in the order of the owner's holders, so it rounds alike either way. */
 #include "core/cluster.h"
 
 #include <math.h>
 
 #include "core/graph.h"
+#include "core/tally.h"
 
 #define ABSORBED UINT32_MAX
 
 typedef struct {
     double weight, squares; /* The sum of the members' weights, and of the squares of those without a vector. */
-    rn_u32s holders;        /* The words whose reach holds this cluster and at least one other. */
+    rn_u32s holders;        /* Words whose reach holds this cluster: all that hold another too, and maybe more. */
+    uint32_t holder_count;  /* How many hold another too. */
     uint32_t best, size, last_member;
     uint32_t changed; /* When it last changed, or ABSORBED. No two clusters have the same time. */
 } cluster;
@@ -36,11 +41,16 @@ typedef struct {
     const settings *settings;
     rn_graph *graph;
     cluster *clusters;
-    double *weights, *common_weight;
+    double *weights;
     double *means; /* For each cluster, the weighted mean of its words' vectors. */
-    uint32_t *parents, *next_member, *reach_sizes, *partners;
+    uint32_t *parents, *next_member, *reach_sizes;
     uint32_t clock;
     RN_VECTOR(proposal) heap;
+    rn_tally passing, standing; /* The second is the leader's. */
+    uint32_t leader;
+    uint32_t *places; /* Where each of the leader's holders is in its list. */
+    size_t patience;  /* How many holders other clusters may tally before one takes the lead from an idle leader. */
+    rn_u32s common_places;
 } state;
 
 static uint32_t root_of(uint32_t *parents, uint32_t word) {
@@ -111,35 +121,87 @@ static double dense_fidelity_delta(const state *s, uint32_t a, uint32_t b) {
     return weight_a * weight_b / (weight_a + weight_b) * distance;
 }
 
-/* Sums, for each other cluster, the weight of the words whose reach holds both, and lists those clusters. */
-static size_t tally_partners(state *s, uint32_t owner) {
-    rn_u32s *holders = &s->clusters[owner].holders;
-    double *common_weight = s->common_weight;
-    uint32_t *partners = s->partners;
-    size_t partner_count = 0, remaining = 0;
-    for (size_t h = 0; h < holders->length; h++) {
-        uint32_t word = holders->items[h], size = s->reach_sizes[word];
-        if (size == 1)
-            continue;
-        holders->items[remaining++] = word;
-        const uint32_t *reach = rn_list_begin(&s->graph->owners, word);
-        double weight = s->weights[word];
-        for (uint32_t i = 0; i < size; i++) {
-            uint32_t partner = partners[partner_count] = reach[i];
-            partner_count += common_weight[partner] == 0;
-            common_weight[partner] += weight;
-        }
-    }
-    holders->length = remaining;
-    return partner_count;
+static inline void add_holder(state *s, rn_tally *tally, uint32_t word) {
+    rn_tally_add(tally, rn_list_begin(&s->graph->owners, word), s->reach_sizes[word], s->weights[word]);
 }
 
-static inline proposal pair_of(const state *s, uint32_t owner, uint32_t partner) {
+static void tally_afresh(state *s, rn_tally *tally, uint32_t owner) {
+    rn_u32s *holders = &s->clusters[owner].holders;
+    size_t remaining = 0;
+    rn_tally_clear(tally);
+    for (size_t h = 0; h < holders->length; h++)
+        if (s->reach_sizes[holders->items[h]] > 1)
+            add_holder(s, tally, holders->items[remaining++] = holders->items[h]);
+    holders->length = remaining;
+}
+
+/* What a merge would gain if it cost no fidelity. */
+static inline double stability_gain(const state *s, const rn_tally *tally, uint32_t partner) {
+    return (1 - s->settings->gamma) * tally->common_weight[partner];
+}
+
+static inline void raise_ceiling(state *s, uint32_t partner) {
+    if (partner != s->leader)
+        rn_tally_raise(&s->standing, partner, stability_gain(s, &s->standing, partner));
+}
+
+static void take_lead(state *s, uint32_t owner) {
+    const rn_u32s *holders = &s->clusters[owner].holders;
+    s->leader = owner;
+    tally_afresh(s, &s->standing, owner);
+    for (size_t h = 0; h < holders->length; h++)
+        s->places[holders->items[h]] = (uint32_t)h;
+    for (size_t i = 0; i < s->standing.partner_count; i++)
+        raise_ceiling(s, s->standing.partners[i]);
+}
+
+/* Tallies the holders that the leader has gained. */
+static void extend_lead(state *s, size_t first_new) {
+    const rn_u32s *holders = &s->clusters[s->leader].holders;
+    for (size_t h = first_new; h < holders->length; h++) {
+        uint32_t word = holders->items[h];
+        const uint32_t *reach = rn_list_begin(&s->graph->owners, word);
+        s->places[word] = (uint32_t)h;
+        add_holder(s, &s->standing, word);
+        for (uint32_t i = 0; i < s->reach_sizes[word]; i++)
+            raise_ceiling(s, reach[i]);
+    }
+}
+
+static int ascending(const void *first, const void *second) {
+    uint32_t a = *(const uint32_t *)first, b = *(const uint32_t *)second;
+    return (a > b) - (a < b);
+}
+
+/* Brings the leader's tally up to date with another cluster that has grown. */
+static rn_status recount_for_leader(state *s, uint32_t partner) {
+    const rn_u32s *own = &s->clusters[s->leader].holders, *other = &s->clusters[partner].holders;
+    RN_TRY(RN_RESERVE(&s->common_places, other->length));
+    uint32_t *common = s->common_places.items;
+    size_t count = 0;
+    for (size_t h = 0; h < other->length; h++) {
+        uint32_t place = s->places[other->items[h]];
+        if (place < own->length && own->items[place] == other->items[h])
+            common[count++] = place;
+    }
+    if (count == 0)
+        return RN_OK;
+    qsort(common, count, sizeof *common, ascending);
+    double total = 0;
+    for (size_t i = 0; i < count; i++)
+        total += s->weights[own->items[common[i]]];
+    rn_tally_add(&s->standing, &partner, 1, total); /* Lists it, if it is new. */
+    s->standing.common_weight[partner] = total;
+    raise_ceiling(s, partner);
+    return RN_OK;
+}
+
+static inline proposal pair_of(const state *s, const rn_tally *tally, uint32_t owner, uint32_t partner) {
     const cluster *a = &s->clusters[owner], *b = &s->clusters[partner];
     double gamma = s->settings->gamma, fidelity = fidelity_delta(a, b);
     if (s->settings->vectors.width > 0)
         fidelity += dense_fidelity_delta(s, owner, partner);
-    return (proposal){gamma * fidelity - (1 - gamma) * s->common_weight[partner],
+    return (proposal){gamma * fidelity - stability_gain(s, tally, partner),
                       a->best < b->best ? a->best : b->best,
                       a->best < b->best ? b->best : a->best,
                       owner,
@@ -148,39 +210,103 @@ static inline proposal pair_of(const state *s, uint32_t owner, uint32_t partner)
                       b->changed};
 }
 
+/* The search for the best of the pairs in one cluster's charge. */
+typedef struct {
+    state *state;
+    const rn_tally *tally;
+    uint32_t owner;
+    bool checks_neighbours;
+    proposal best;
+} choice;
+
+static inline void consider(choice *c, uint32_t partner) {
+    state *s = c->state;
+    if (s->clusters[partner].changed >= s->clusters[c->owner].changed)
+        return;
+    proposal pair = pair_of(s, c->tally, c->owner, partner);
+    if (comes_before(&pair, &c->best) && !s->settings->kept[s->graph->ranks[pair.worse]] &&
+        (!c->checks_neighbours || are_neighbours(s, c->owner, partner)))
+        c->best = pair;
+}
+
+/* The ceiling leaves out the leader's own squares. What remains of the cost in fidelity can only rise as the leader
+ * grows, and is shaded by far more than its rounding. */
+static double consider_for_leader(void *context, uint32_t partner, double *best_gain) {
+    choice *c = context;
+    const state *s = c->state;
+    if (s->clusters[partner].changed == ABSORBED)
+        return 0;
+    consider(c, partner);
+    *best_gain = -c->best.delta;
+    double least = fidelity_delta(&(cluster){.weight = s->clusters[c->owner].weight}, &s->clusters[partner]);
+    return stability_gain(s, c->tally, partner) - s->settings->gamma * (least * (1 - 0x1p-40));
+}
+
+static proposal best_pair(state *s, uint32_t owner, bool checks_neighbours) {
+    choice c = {s, owner == s->leader ? &s->standing : &s->passing, owner, checks_neighbours, {.delta = 0}};
+    if (owner == s->leader) {
+        rn_tally_search(&s->standing, consider_for_leader, &c);
+        return c.best;
+    }
+    for (size_t i = 0; i < c.tally->partner_count; i++)
+        if (stability_gain(s, c.tally, c.tally->partners[i]) >= -c.best.delta)
+            consider(&c, c.tally->partners[i]);
+    return c.best;
+}
+
 /* Offers the best of the pairs in this cluster's charge, if any lowers the objective. */
 static rn_status propose(state *s, uint32_t owner) {
-    size_t partner_count = tally_partners(s, owner);
-    proposal best = {.delta = 0};
-    for (size_t i = 0; i < partner_count; i++) {
-        uint32_t partner = s->partners[i];
-        if (s->clusters[partner].changed < s->clusters[owner].changed) {
-            proposal pair = pair_of(s, owner, partner);
-            if (comes_before(&pair, &best) && !s->settings->kept[s->graph->ranks[pair.worse]] &&
-                are_neighbours(s, owner, partner))
-                best = pair;
-        }
-        s->common_weight[partner] = 0;
-    }
+    if (owner != s->leader)
+        tally_afresh(s, &s->passing, owner);
+    /* The best pair is nearly always one of neighbours, and that is dear to check for each pair on the way. */
+    proposal best = best_pair(s, owner, false);
+    if (best.delta < 0 && !are_neighbours(s, owner, best.partner))
+        best = best_pair(s, owner, true);
     return best.delta < 0 ? heap_push(s, best) : RN_OK;
+}
+
+static rn_status move_holders(state *s, uint32_t survivor, uint32_t absorbed) {
+    cluster *into = &s->clusters[survivor], *from = &s->clusters[absorbed];
+    for (size_t h = 0; h < from->holders.length; h++) {
+        uint32_t word = from->holders.items[h], *reach = rn_list_begin(&s->graph->owners, word);
+        uint32_t size = s->reach_sizes[word], place = 0, holds_survivor = 0;
+        if (size == 1)
+            continue;
+        for (uint32_t i = 0; i < size; i++) {
+            holds_survivor |= reach[i] == survivor;
+            place |= reach[i] == absorbed ? i : 0;
+        }
+        if (holds_survivor) {
+            reach[place] = reach[--s->reach_sizes[word]];
+            into->holder_count -= size == 2;
+        } else {
+            reach[place] = survivor;
+            RN_TRY(RN_PUSH(&into->holders, word));
+            into->holder_count++;
+        }
+    }
+    return RN_OK;
+}
+
+/* The lead changes hands once others have tallied as much as it would cost the leader to regain it. */
+static rn_status update_lead(state *s, uint32_t survivor, size_t first_new_holder) {
+    size_t cost = s->clusters[survivor].holder_count;
+    if (survivor == s->leader) {
+        extend_lead(s, first_new_holder);
+    } else if (cost < s->patience && s->clusters[s->leader].changed != ABSORBED) {
+        s->patience -= cost;
+        return recount_for_leader(s, survivor);
+    } else {
+        take_lead(s, survivor);
+    }
+    s->patience = cost;
+    return RN_OK;
 }
 
 static rn_status merge(state *s, uint32_t survivor, uint32_t absorbed) {
     cluster *into = &s->clusters[survivor], *from = &s->clusters[absorbed];
-    for (size_t h = 0; h < from->holders.length; h++) {
-        uint32_t word = from->holders.items[h], *reach = rn_list_begin(&s->graph->owners, word), place = 0;
-        bool holds_survivor = false;
-        for (uint32_t i = 0; i < s->reach_sizes[word]; i++) {
-            holds_survivor |= reach[i] == survivor;
-            place = reach[i] == absorbed ? i : place;
-        }
-        if (holds_survivor) {
-            reach[place] = reach[--s->reach_sizes[word]];
-        } else {
-            reach[place] = survivor;
-            RN_TRY(RN_PUSH(&into->holders, word));
-        }
-    }
+    size_t first_new_holder = into->holders.length;
+    RN_TRY(move_holders(s, survivor, absorbed));
     into->weight += from->weight;
     for (size_t i = 0, width = s->settings->vectors.width; i < width; i++) {
         double *mean = &s->means[survivor * width + i];
@@ -195,6 +321,7 @@ static rn_status merge(state *s, uint32_t survivor, uint32_t absorbed) {
     s->parents[absorbed] = survivor;
     free(from->holders.items);
     *from = (cluster){.changed = ABSORBED};
+    RN_TRY(update_lead(s, survivor, first_new_holder));
     return propose(s, survivor);
 }
 
@@ -208,7 +335,7 @@ static void take_vector(state *s, uint32_t word) {
         s->means[word * vectors->width + i] = vectors->values[row * vectors->width + i];
 }
 
-static rn_status start_from_singletons(state *s) {
+static rn_status start_from_singletons(state *s, rn_cancel *cancel) {
     const rn_graph *graph = s->graph;
     const double *weights = s->settings->lexicon->weights;
     /* Scaling by a power of two keeps sums of whole counts exact, so that true ties are ties here. The floor keeps
@@ -216,7 +343,7 @@ static rn_status start_from_singletons(state *s) {
     int exponent = ilogb(weights[graph->ranks[0]]);
     for (uint32_t word = 0; word < graph->count; word++) {
         double weight = s->weights[word] = fmax(scalbn(weights[graph->ranks[word]], -exponent), 0x1p-250);
-        s->clusters[word] = (cluster){weight, weight * weight, {0}, word, 1, word, s->clock++};
+        s->clusters[word] = (cluster){weight, weight * weight, {0}, 0, word, 1, word, s->clock++};
         take_vector(s, word);
         s->parents[word] = word;
         s->next_member[word] = RN_NO_WORD;
@@ -224,14 +351,24 @@ static rn_status start_from_singletons(state *s) {
     for (uint32_t word = 0; word < graph->count; word++) {
         const uint32_t *reach = rn_list_begin(&graph->owners, word);
         s->reach_sizes[word] = (uint32_t)(rn_list_end(&graph->owners, word) - reach);
-        for (uint32_t i = 0; i < s->reach_sizes[word]; i++)
+        for (uint32_t i = 0; s->reach_sizes[word] > 1 && i < s->reach_sizes[word]; i++)
+            s->clusters[reach[i]].holder_count++;
+    }
+    for (uint32_t word = 0; word < graph->count; word++)
+        RN_TRY(RN_RESERVE(&s->clusters[word].holders, s->clusters[word].holder_count));
+    for (uint32_t word = 0; word < graph->count; word++) {
+        RN_TRY(rn_cancel_check_sometimes(cancel, word));
+        const uint32_t *reach = rn_list_begin(&graph->owners, word);
+        for (uint32_t i = 0; s->reach_sizes[word] > 1 && i < s->reach_sizes[word]; i++)
             RN_TRY(RN_PUSH(&s->clusters[reach[i]].holders, word));
     }
     return RN_OK;
 }
 
 static rn_status agglomerate(state *s, rn_cancel *cancel) {
-    RN_TRY(start_from_singletons(s));
+    RN_TRY(rn_tally_init(&s->passing, s->graph->count, false));
+    RN_TRY(rn_tally_init(&s->standing, s->graph->count, true));
+    RN_TRY(start_from_singletons(s, cancel));
     for (uint32_t word = 0; word < s->graph->count; word++) {
         RN_TRY(word % 64 ? RN_OK : rn_cancel_check(cancel));
         RN_TRY(propose(s, word));
@@ -244,7 +381,7 @@ static rn_status agglomerate(state *s, rn_cancel *cancel) {
             continue;
         if (partner->changed != top.partner_changed)
             RN_TRY(propose(s, top.owner));
-        else if (owner->holders.length >= partner->holders.length)
+        else if (owner->holder_count >= partner->holder_count)
             RN_TRY(merge(s, top.owner, top.partner));
         else
             RN_TRY(merge(s, top.partner, top.owner));
@@ -257,24 +394,27 @@ static rn_status agglomerate(state *s, rn_cancel *cancel) {
 
 static rn_status agglomerate_bucket(void *context, rn_graph *graph, rn_cancel *cancel) {
     size_t count = graph->count;
-    state s = {.settings = context, .graph = graph, .clusters = rn_allocate(count, sizeof(cluster))};
-    double *reals = rn_allocate(count, (2 + s.settings->vectors.width) * sizeof *reals);
-    uint32_t *numbers = rn_allocate(4 * count + 1, sizeof *numbers);
+    state s = {
+        .settings = context, .graph = graph, .clusters = rn_allocate(count, sizeof(cluster)), .leader = RN_NO_WORD};
+    double *reals = rn_allocate(count, (1 + s.settings->vectors.width) * sizeof *reals);
+    uint32_t *numbers = rn_allocate(count, 4 * sizeof *numbers);
     rn_status status = RN_NO_MEMORY;
     if (s.clusters && reals && numbers) {
         s.weights = reals;
-        s.common_weight = reals + count;
-        s.means = reals + 2 * count;
+        s.means = reals + count;
         s.parents = numbers;
         s.next_member = numbers + count;
         s.reach_sizes = numbers + 2 * count;
-        s.partners = numbers + 3 * count;
+        s.places = numbers + 3 * count;
         status = agglomerate(&s, cancel);
     }
     for (size_t i = 0; s.clusters && i < count; i++)
         free(s.clusters[i].holders.items);
     free(s.clusters);
     free(s.heap.items);
+    free(s.common_places.items);
+    rn_tally_free(&s.passing);
+    rn_tally_free(&s.standing);
     free(reals);
     free(numbers);
     return status;
