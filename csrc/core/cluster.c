@@ -373,8 +373,8 @@ static rn_status agglomerate(state *s, rn_cancel *cancel) {
         RN_TRY(word % 64 ? RN_OK : rn_cancel_check(cancel));
         RN_TRY(propose(s, word));
     }
-    for (size_t step = 0; s->heap.length > 0; step++) {
-        RN_TRY(step % 64 ? RN_OK : rn_cancel_check(cancel));
+    while (s->heap.length > 0) {
+        RN_TRY(rn_cancel_check(cancel));
         proposal top = heap_pop(s);
         const cluster *owner = &s->clusters[top.owner], *partner = &s->clusters[top.partner];
         if (owner->changed != top.owner_changed)

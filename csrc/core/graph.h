@@ -34,7 +34,7 @@ void rn_lists_free(rn_lists *lists);
 typedef struct {
     const uint32_t *ranks; /* Each word's number in the lexicon. */
     uint32_t count;
-    rn_lists sharers; /* For each typo that two or more words share, those words. */
+    rn_lists sharers; /* For each typo that two or more words share, those words. Some repeats are left out. */
     rn_lists shared;  /* For each word, the typos that it shares. */
     rn_lists owners;  /* For each word, the distinct owners of its spellings. */
 } rn_graph;
