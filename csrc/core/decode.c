@@ -1,5 +1,8 @@
 #include "core/decode.h"
 
+/* The backward pass reuses the forward pass's last transitions. A transition takes 4 KB, and few blocks have more. */
+enum { KEPT_TRANSITIONS = 2 * RN_BLOCK_LENGTH };
+
 size_t rn_block_end(const rn_characters *characters, rn_text text, size_t start) {
     if (text.length - start <= 2 * RN_BLOCK_LENGTH)
         return text.length;
@@ -15,6 +18,7 @@ void rn_decoding_free(rn_decoding *decoding) {
     free(decoding->left_out.items);
     free(decoding->tokens.items);
     free(decoding->chances.items);
+    free(decoding->transitions.items);
 }
 
 static rn_status read_block(rn_decoding *decoding, rn_text encoding, rn_span block, rn_cancel *cancel) {
@@ -71,20 +75,23 @@ rn_status rn_weigh_block(rn_decoding *decoding, rn_text encoding, rn_span block,
     size_t count = decoding->tokens.length;
     RN_TRY(RN_RESERVE(&decoding->chances, count));
     rn_chances *rows = decoding->chances.items, after = {{1}}, before = {{1}};
-    rn_transition transition;
+    RN_TRY(RN_RESERVE(&decoding->transitions, count < KEPT_TRANSITIONS ? count : KEPT_TRANSITIONS));
     rows[0] = after;
     for (size_t position = 1; position < count; position++) {
         RN_TRY(rn_cancel_check_sometimes(cancel, position));
-        transition_to(decoding, position, &transition);
-        sum_forward(&transition, rows[position - 1].chances, rows[position].chances);
+        rn_transition *transition = &decoding->transitions.items[position % KEPT_TRANSITIONS];
+        transition_to(decoding, position, transition);
+        sum_forward(transition, rows[position - 1].chances, rows[position].chances);
     }
     for (size_t position = count - 1; position > 0; position--, after = before) {
         RN_TRY(rn_cancel_check_sometimes(cancel, position));
-        transition_to(decoding, position, &transition);
-        sum_backward(&transition, after.chances, before.chances);
-        for (unsigned i = 0; i < transition.first_count; i++)
+        rn_transition *transition = &decoding->transitions.items[position % KEPT_TRANSITIONS];
+        if (position + KEPT_TRANSITIONS < count)
+            transition_to(decoding, position, transition);
+        sum_backward(transition, after.chances, before.chances);
+        for (unsigned i = 0; i < transition->first_count; i++)
             rows[position - 1].chances[i] *= before.chances[i];
-        normalise(rows[position - 1].chances, transition.first_count);
+        normalise(rows[position - 1].chances, transition->first_count);
     }
     return RN_OK;
 }

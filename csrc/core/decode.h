@@ -24,6 +24,7 @@ typedef struct {
     rn_left_out left_out;
     rn_tokens tokens;
     RN_VECTOR(rn_chances) chances;
+    RN_VECTOR(rn_transition) transitions;
 } rn_decoding;
 
 void rn_decoding_free(rn_decoding *decoding);

@@ -25,16 +25,21 @@ typedef struct {
     uint32_t followers, leaders;           /* by how many distinct tokens, and how many it follows. */
     double general_scale, general_backoff; /* The weights of a general bigram that it starts, and of backing off. */
     float prior;
-    uint8_t place; /* Among its cluster's candidates, or RN_MAX_CANDIDATES. */
 } rn_token_counts;
+
+/* Where a bigram's tokens are among their clusters' candidates, or RN_MAX_CANDIDATES. */
+typedef struct {
+    uint8_t first, second;
+} rn_places;
 
 typedef struct {
     const rn_encoder *encoder; /* Borrowed. */
     rn_smoothing smoothing;
-    rn_token_counts *tokens;
     double prior_weight, leader_weight;
     uint32_t *candidates, *candidate_starts; /* Each cluster's best-ranked members. */
+    rn_token_counts *counts;                 /* Of each candidate, so that a cluster's are read together. */
     rn_bigram *bigrams;
+    rn_places *places;         /* Of each bigram. */
     uint32_t *second_clusters; /* Of each bigram, to search by. */
     uint32_t *bigram_starts;   /* By first cluster. */
 } rn_ngram;
@@ -67,7 +72,7 @@ typedef struct {
     struct {
         uint8_t first, second;
         double extra;
-    } pairs[RN_MAX_CANDIDATES * RN_MAX_CANDIDATES];
+    } pairs[RN_MAX_CANDIDATES * RN_MAX_CANDIDATES + 1]; /* A pair is written before it is known to count. */
 } rn_transition;
 
 void rn_transition_between(const rn_ngram *model, const rn_left_out *left_out, uint32_t first, uint32_t second,
