@@ -70,9 +70,13 @@ static rn_text next_field(rn_text text, size_t *position, char end) {
 
 static rn_status add_general(const rn_lexicon *lexicon, rn_text general, rn_bigrams *bigrams, rn_cancel *cancel) {
     float rarest = 0;
+    rn_text last_word = {"", 0};
+    uint32_t first = RN_NO_WORD;
     for (size_t position = 0, line = 0; position < general.length; line++) {
         RN_TRY(rn_cancel_check_sometimes(cancel, line));
-        uint32_t first = rn_rank_of(lexicon, next_field(general, &position, ' '));
+        rn_text word = next_field(general, &position, ' ');
+        if (!rn_text_equal(word, last_word)) /* Lists are usually sorted. */
+            first = rn_rank_of(lexicon, last_word = word);
         uint32_t second = rn_rank_of(lexicon, next_field(general, &position, ' '));
         rn_text digits = next_field(general, &position, '\n');
         uint64_t count = 0;

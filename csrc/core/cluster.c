@@ -97,6 +97,10 @@ static bool are_neighbours(state *s, uint32_t a, uint32_t b) {
             if (reach[i] == larger)
                 return true;
     }
+    const rn_u32s *holders = &s->clusters[smaller].holders;
+    for (size_t h = 0; h < holders->length; h++)
+        if (root_of(s->parents, holders->items[h]) == larger)
+            return true;
     for (uint32_t word = smaller; word != RN_NO_WORD; word = s->next_member[word])
         for (uint32_t *typo = rn_list_begin(&graph->shared, word); typo < rn_list_end(&graph->shared, word); typo++)
             for (uint32_t *other = rn_list_begin(&graph->sharers, *typo); other < rn_list_end(&graph->sharers, *typo);

@@ -8,12 +8,36 @@ typedef struct {
 } entry;
 
 /* UTF-8's byte order is code point order. */
-static int by_rank(const void *first, const void *second) {
-    const entry *a = first, *b = second;
+static bool ranks_before(const entry *a, const entry *b) {
     if (a->weight != b->weight)
-        return a->weight > b->weight ? -1 : 1;
+        return a->weight > b->weight;
     int order = memcmp(a->text.bytes, b->text.bytes, a->text.length < b->text.length ? a->text.length : b->text.length);
-    return order ? order : (a->text.length > b->text.length) - (a->text.length < b->text.length);
+    return order ? order < 0 : a->text.length < b->text.length;
+}
+
+static void merge(entry *entries, size_t middle, size_t end, entry *spare) {
+    memcpy(spare, entries, middle * sizeof *spare);
+    for (size_t left = 0, right = middle, out = 0; left < middle; out++)
+        entries[out] = right < end && ranks_before(&entries[right], &spare[left]) ? entries[right++] : spare[left++];
+}
+
+static rn_status merge_sort(entry *entries, size_t count, entry *spare, rn_cancel *cancel) {
+    size_t middle = count / 2;
+    if (middle == 0)
+        return RN_OK;
+    RN_TRY(merge_sort(entries, middle, spare, cancel));
+    RN_TRY(merge_sort(entries + middle, count - middle, spare, cancel));
+    if (ranks_before(&entries[middle], &entries[middle - 1]))
+        merge(entries, middle, count, spare);
+    return count < 4096 ? RN_OK : rn_cancel_check(cancel);
+}
+
+/* Unlike qsort, it can be interrupted, and takes one pass over a list that is in order, as most word lists are. */
+static rn_status sort(entry *entries, size_t count, rn_cancel *cancel) {
+    entry *spare = rn_allocate(count / 2, sizeof *spare);
+    rn_status status = spare ? merge_sort(entries, count, spare, cancel) : RN_NO_MEMORY;
+    free(spare);
+    return status;
 }
 
 static rn_status add_word(const rn_surface *surface, rn_text word, double weight, rn_text_set *distinct,
@@ -33,11 +57,12 @@ static rn_status add_word(const rn_surface *surface, rn_text word, double weight
     return weight > 0 && isfinite(entries[index].weight) ? RN_OK : RN_BAD_WEIGHT;
 }
 
-static rn_status write_best(rn_ranking *ranking, const rn_texts *words, entry *entries, size_t size) {
+static rn_status write_best(rn_ranking *ranking, const rn_texts *words, entry *entries, size_t size,
+                            rn_cancel *cancel) {
     size_t count = rn_texts_count(words);
     for (size_t i = 0; i < count; i++)
         entries[i].text = rn_texts_get(words, i);
-    qsort(entries, count, sizeof *entries, by_rank);
+    RN_TRY(sort(entries, count, cancel));
     for (size_t i = 0; i < count && i < size; i++) {
         RN_TRY(rn_append(&ranking->text, entries[i].text));
         RN_TRY(RN_PUSH(&ranking->text, '\n'));
@@ -62,7 +87,7 @@ rn_status rn_rank(rn_ranking *ranking, const rn_surface *surface, const rn_text 
             ranking->culprit = i;
     }
     if (status == RN_OK)
-        status = write_best(ranking, &distinct.list, entries, size);
+        status = write_best(ranking, &distinct.list, entries, size, cancel);
     rn_text_set_free(&distinct);
     free(entries);
     return status;
