@@ -374,7 +374,7 @@ static rn_status agglomerate(state *s, rn_cancel *cancel) {
     RN_TRY(rn_tally_init(&s->standing, s->graph->count, true));
     RN_TRY(start_from_singletons(s, cancel));
     for (uint32_t word = 0; word < s->graph->count; word++) {
-        RN_TRY(word % 64 ? RN_OK : rn_cancel_check(cancel));
+        RN_TRY(rn_cancel_check(cancel));
         RN_TRY(propose(s, word));
     }
     while (s->heap.length > 0) {
