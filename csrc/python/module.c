@@ -27,6 +27,8 @@ static const char *describe(rn_status status) {
         return "a cluster is not headed by its best-ranked word";
     case RN_BAD_BIGRAMS:
         return "the decoder's counts are malformed";
+    case RN_TOO_MANY_ANAGRAMS:
+        return "more than 1,000 words of the lexicon are permutations of each other: leave some out";
     default:
         return "an argument is out of range";
     }
