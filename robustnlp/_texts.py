@@ -8,6 +8,9 @@ from typing import Any
 Pair = tuple[str, str]
 Input = str | Pair
 
+# A tokenizer reads all of a text before it cuts it, and takes over a hundred bytes for each character.
+MAX_MODEL_TEXT_LENGTH = 1 << 24
+
 
 def parts_of(item: Input) -> tuple[str, ...]:
     return (item,) if isinstance(item, str) else item
@@ -64,7 +67,14 @@ def as_batch(values: Any) -> list[Input]:
     """Inputs for a model, where one text is a batch of one, and two texts in a tuple could be read two ways."""
     if isinstance(values, tuple) and len(values) == 2 and all(isinstance(value, str) for value in values):
         raise ValueError("two texts in a tuple are ambiguous: pass [(a, b)] for a pair, or [a, b] for two texts")
-    return as_inputs([values] if isinstance(values, str) else values)
+    inputs = as_inputs([values] if isinstance(values, str) else values)
+    for index, item in enumerate(inputs):
+        if (length := len(item) if isinstance(item, str) else max(map(len, item))) > MAX_MODEL_TEXT_LENGTH:
+            raise ValueError(
+                f"texts[{index}] has {length:,} characters, and a text for a model may have "
+                f"{MAX_MODEL_TEXT_LENGTH:,}: cut it or split it"
+            )
+    return inputs
 
 
 def map_texts(convert: Callable[[tuple[str, ...]], list[str]], values: Any) -> Any:

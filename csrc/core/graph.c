@@ -50,6 +50,8 @@ static rn_status list_owners(rn_graph *graph, const uint32_t *typo_owners, uint3
 
 /* A bucket of anagrams: each word is a typo of all the others, and its own owner. */
 static rn_status share_everything(rn_graph *graph, rn_u32s *typo_owners, rn_cancel *cancel) {
+    if (graph->count > RN_MAX_ANAGRAMS)
+        return RN_TOO_MANY_ANAGRAMS;
     for (uint32_t typo = 0; typo < graph->count; typo++) {
         RN_TRY(rn_cancel_check(cancel));
         for (uint32_t word = 0; word < graph->count; word++)

@@ -5,6 +5,9 @@
 
 #include "core/lexicon.h"
 
+/* Under permutation, n words that are typos of each other take n squared of memory, and n cubed of time. */
+#define RN_MAX_ANAGRAMS 1000
+
 /* Lists of numbers, stored end to end. List i runs from starts[i] to starts[i + 1]. */
 typedef struct {
     rn_sizes starts;

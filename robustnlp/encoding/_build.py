@@ -5,6 +5,7 @@ import enum
 import functools
 import numbers
 import os
+from collections.abc import Sized
 from typing import Any
 
 import numpy as np
@@ -104,8 +105,7 @@ def build(
 ) -> tuple[Content, _core.Lexicon]:
     reading = settings.reading
     surface = reading.typos
-    if as_whole_number(size, "size", 1) > _core.MAX_WORDS:
-        raise ValueError(f"size is {size:,}, and a lexicon holds at most {_core.MAX_WORDS:,} words")
+    _check_size(as_whole_number(size, "size", 1), "size")
     kept_words = [_lexicon_word(reading, word) for word in _as_words(keep, "keep")]
     list_credit = ""
     if weights is None:
@@ -134,6 +134,11 @@ def build(
     return dataclasses.replace(
         content, credit=f"{list_credit} {content.credit}".strip(), used_vectors=vectors is not None
     ), lexicon
+
+
+def _check_size(size: int, name: str) -> None:
+    if size > _core.MAX_WORDS:
+        raise ValueError(f"{name} is {size:,}, and a lexicon holds at most {_core.MAX_WORDS:,} words")
 
 
 def _lexicon_word(reading: Reading, word: Any) -> str:
@@ -169,6 +174,8 @@ def _sharers(
 
 def from_clusters(settings: Settings, clusters: Any, weights: Any) -> tuple[Content, _core.Lexicon]:
     surface = settings.reading.typos
+    if hasattr(weights, "items") and isinstance(weights, Sized):
+        _check_size(len(weights), "the number of weights")
     ranking = _weights.rank(surface, _weights.folded(settings.reading, weights), _core.MAX_WORDS + 1)
     lexicon = _core.Lexicon(surface._core_surface(), ranking.words, ranking.weights)
     unplaced = {word: rank for rank, word in enumerate(ranking.word_list())}
