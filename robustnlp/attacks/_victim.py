@@ -27,10 +27,7 @@ class Victim:
     def scores(self, inputs: Sequence[Input]) -> Scores:
         if self._size > _GENERATION:
             self._recent, self._older, self._size = {}, self._recent, 0
-        encoded = self.classifier._encode(list(inputs))
-        distinct = list(dict.fromkeys(encoded))
-        request_for = dict(zip(distinct, self.classifier._backend.requests(distinct), strict=True))
-        requests = [request_for[item] for item in encoded]
+        requests = self._requests(list(inputs))
         missing = {key: item for key, item in zip(requests, inputs, strict=True) if key not in self._recent}
         self._recent.update((key, self._older[key]) for key in missing if key in self._older)
         if new := [key for key in missing if key not in self._older]:
@@ -42,3 +39,14 @@ class Victim:
         if len({len(row) for row in rows}) > 1:
             raise ValueError("the model returned different numbers of classes for different batches")
         return np.array(rows)
+
+    def _requests(self, inputs: list[Input]) -> list[Hashable]:
+        """Behind an encoder most of an attack's texts are encoded alike, and those are decoded and tokenized once."""
+        classifier, backend = self.classifier, self.classifier._backend
+        if classifier.encoder is None:
+            encoded, convert = classifier._encode(inputs), backend.requests
+        else:
+            encoded, convert = classifier.encoder._undecoded(inputs, backend.unknown_token), classifier._requests
+        distinct = list(dict.fromkeys(encoded))
+        request_for = dict(zip(distinct, convert(distinct), strict=True))
+        return [request_for[item] for item in encoded]

@@ -19,6 +19,7 @@ class Answer(NamedTuple):
 
     decisions: tuple[int, ...]
     unsure: tuple[bool, ...]
+    fills_window: bool
 
 
 class Oracle:
@@ -56,5 +57,5 @@ class Oracle:
         scores = self.classifier._run(requests)
         decisions, unsure = self.classifier._decide(scores)
         for request, decided, close in zip(requests, decisions.tolist(), unsure.tolist(), strict=True):
-            self._known[request] = Answer(tuple(decided), tuple(close))
+            self._known[request] = Answer(tuple(decided), tuple(close), self.classifier._backend.fills_window(request))
         return scores

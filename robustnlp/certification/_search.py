@@ -195,5 +195,6 @@ class Search:
             "encodings": size if size is not None and size <= _LARGEST_EXACT_JSON_NUMBER else None,
             "log10_encodings": None if size is None else math.log10(size),
             "changed_share": self._suspect_members / self._count if knows_share else None,
-            "truncated": classifier._backend.truncated(classifier._encode([self._text]))[0],
+            "truncated": self._clean.fills_window
+            and classifier._backend.truncated(classifier._encode([self._text]))[0],
         }

@@ -40,6 +40,10 @@ class Backend(abc.ABC):
     def fingerprint(self) -> str:
         """Changes when the model does, as far as can be told without running it."""
 
+    def fills_window(self, request: Any) -> bool:
+        """If not, the input that it came from was not truncated."""
+        return False
+
     def truncated(self, inputs: Sequence[Input]) -> list[bool]:
         return [False] * len(inputs)
 

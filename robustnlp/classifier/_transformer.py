@@ -33,6 +33,11 @@ _ACCELERATOR_BATCH_TOKENS = 32_768
 _Request = tuple[tuple[str, ...], bytes]
 
 
+def _token_count(request: _Request) -> int:
+    names, data = request
+    return len(data) // 4 // len(names)
+
+
 def unknown_token(tokenizer: Any) -> str:
     """What a word with no owner is written as, for this tokenizer's model."""
     tokens = tokenizer.special_tokens_map
@@ -80,8 +85,8 @@ class TransformerBackend(Backend):
     def run(self, requests: Sequence[_Request]) -> Scores:
         self.tolerance = REDUCED_PRECISION_TOLERANCE if has_reduced_precision(self.model) else FULL_PRECISION_TOLERANCE
         by_shape = defaultdict(list)
-        for index, (names, data) in enumerate(requests):
-            by_shape[names, len(data) // 4 // len(names)].append(index)
+        for index, request in enumerate(requests):
+            by_shape[request[0], _token_count(request)].append(index)
         device = next(self.model.parameters()).device
         scores = np.empty((len(requests), self.model.config.num_labels), dtype=np.float32)
         with (
@@ -100,6 +105,9 @@ class TransformerBackend(Backend):
                     )
                     scores[batch] = self._logits({name: fields[:, i].contiguous() for i, name in enumerate(names)})
         return scores
+
+    def fills_window(self, request: _Request) -> bool:
+        return _token_count(request) >= (self.max_length or NO_LIMIT)
 
     def truncated(self, inputs: Sequence[Input]) -> list[bool]:
         limit = self.max_length or NO_LIMIT
