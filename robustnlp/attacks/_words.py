@@ -42,13 +42,20 @@ class Template:
                 copied = end
             self._parts.append((range(first, len(words)), text[copied:]))
         self.words = tuple(words)
+        self._formats = [
+            "%s".join(gap.replace("%", "%%") for gap in (*self._before[indices.start : indices.stop], tail))
+            for indices, tail in self._parts
+        ]
 
     @property
     def last_part(self) -> range:
         return self._parts[-1][0]
 
     def fill(self, words: Sequence[str]) -> Input:
-        return self._joined(self._before, words, [tail for _, tail in self._parts])
+        if len(self._formats) == 1:
+            return self._formats[0] % tuple(words)
+        second = self.last_part.start
+        return self._formats[0] % tuple(words[:second]), self._formats[1] % tuple(words[second:])
 
     def without(self, index: int) -> Input:
         """The text less one word and the space before it or, for a text's first word, after it."""
