@@ -3,7 +3,7 @@
 #include "core/ed1.h"
 #include "core/graph.h"
 
-enum { MASK_COUNT = 256 };
+enum { MASK_COUNT = 256, CACHED_FILTER_BITS = 17 };
 
 typedef struct {
     uint64_t hash;
@@ -110,10 +110,25 @@ static inline bool seems_repeated(const search *state, uint64_t hash) {
     return (mask_of(state, hash) & ~(state->filter.items[hash >> state->filter_shift] >> 32)) == 0;
 }
 
+static inline const uint64_t *letters_of(const search *state, const family *typos) {
+    return state->letter_hashes.items + typos->blank.position * state->lexicon->surface->alphabet_size;
+}
+
+/* Fetches the cells of a family that is still to come, if the filter is too large to stay in the cache. As a
+ * function it would seem to GCC to have no effect, and be dropped. */
+static inline __attribute__((always_inline)) void look_ahead(const search *state, size_t family_index) {
+    if (state->filter_shift >= 64 - CACHED_FILTER_BITS || family_index + 1 >= state->families.length)
+        return;
+    const family *typos = &state->families.items[family_index + 1];
+    const uint64_t *letters = letters_of(state, typos);
+    for (size_t i = 0; i < state->lexicon->surface->alphabet_size; i++)
+        __builtin_prefetch(&state->filter.items[(typos->blank.hash + letters[i]) >> state->filter_shift]);
+}
+
 /* The loops over letters have no branches, so that their cache misses overlap. */
 static void mark_family(const search *state, const family *typos) {
     size_t count = state->lexicon->surface->alphabet_size;
-    const uint64_t *letters = state->letter_hashes.items + typos->blank.position * count;
+    const uint64_t *letters = letters_of(state, typos);
     const uint32_t *alphabet = state->lexicon->surface->alphabet;
     uint64_t blank = typos->blank.hash, *filter = state->filter.items;
     for (size_t i = 0; i < count; i++) {
@@ -125,7 +140,7 @@ static void mark_family(const search *state, const family *typos) {
 static rn_status collect_family(search *state, const family *typos) {
     const rn_surface *surface = state->lexicon->surface;
     size_t count = surface->alphabet_size, found_count = 0;
-    const uint64_t *letters = state->letter_hashes.items + typos->blank.position * count;
+    const uint64_t *letters = letters_of(state, typos);
     uint16_t found[RN_MAX_ALPHABET];
     for (size_t i = 0; i < count; i++) {
         found[found_count] = (uint16_t)i;
@@ -152,6 +167,7 @@ static rn_status mark_all(search *state) {
     memset(state->filter.items, 0, sizeof *state->filter.items << bits);
     for (size_t i = 0; i < state->families.length; i++) {
         RN_TRY(rn_cancel_check_sometimes(state->cancel, i));
+        look_ahead(state, i);
         mark_family(state, &state->families.items[i]);
     }
     for (size_t i = 0; i < state->loners.length; i++) {
@@ -173,8 +189,10 @@ static rn_status find_suspects(search *state, const rn_u32s *words) {
     RN_TRY(mark_all(state));
     for (size_t i = 0, f = 0, l = 0; i < words->length; i++) {
         RN_TRY(i % 64 ? RN_OK : rn_cancel_check(state->cancel));
-        for (; f < state->families.length && state->families.items[f].blank.word == words->items[i]; f++)
+        for (; f < state->families.length && state->families.items[f].blank.word == words->items[i]; f++) {
+            look_ahead(state, f);
             RN_TRY(collect_family(state, &state->families.items[f]));
+        }
         for (; l < state->loners.length && state->loners.items[l].word == words->items[i]; l++)
             if (seems_repeated(state, state->loners.items[l].hash))
                 RN_TRY(RN_PUSH(&state->suspects, state->loners.items[l]));
