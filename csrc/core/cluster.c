@@ -353,6 +353,7 @@ static rn_status start_from_singletons(state *s, rn_cancel *cancel) {
         s->next_member[word] = RN_NO_WORD;
     }
     for (uint32_t word = 0; word < graph->count; word++) {
+        RN_TRY(rn_cancel_check_sometimes(cancel, word));
         const uint32_t *reach = rn_list_begin(&graph->owners, word);
         s->reach_sizes[word] = (uint32_t)(rn_list_end(&graph->owners, word) - reach);
         for (uint32_t i = 0; s->reach_sizes[word] > 1 && i < s->reach_sizes[word]; i++)

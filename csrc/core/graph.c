@@ -12,20 +12,24 @@ void rn_lists_free(rn_lists *lists) {
 }
 
 /* Makes `count` lists, of which list v says in which of the given lists v occurs. */
-static rn_status invert(const rn_lists *lists, size_t count, rn_lists *inverse) {
+static rn_status invert(const rn_lists *lists, size_t count, rn_lists *inverse, rn_cancel *cancel) {
     RN_TRY(RN_RESERVE(&inverse->starts, count + 1));
     RN_TRY(RN_RESERVE(&inverse->values, lists->values.length + 1));
     size_t *starts = inverse->starts.items;
     inverse->starts.length = count + 1;
     inverse->values.length = lists->values.length;
     memset(starts, 0, (count + 1) * sizeof *starts);
-    for (size_t i = 0; i < lists->values.length; i++)
+    for (size_t i = 0; i < lists->values.length; i++) {
+        RN_TRY(rn_cancel_check_sometimes(cancel, i));
         starts[lists->values.items[i]]++;
+    }
     for (size_t value = 1; value <= count; value++)
         starts[value] += starts[value - 1];
-    for (size_t list = rn_lists_count(lists); list-- > 0;)
+    for (size_t list = rn_lists_count(lists); list-- > 0;) {
+        RN_TRY(rn_cancel_check_sometimes(cancel, list));
         for (uint32_t *value = rn_list_begin(lists, list), *end = rn_list_end(lists, list); value < end; value++)
             inverse->values.items[--starts[*value]] = (uint32_t)list;
+    }
     return RN_OK;
 }
 
@@ -68,7 +72,7 @@ static rn_status build_graph(const rn_lexicon *lexicon, rn_graph *graph, rn_u32s
     RN_TRY(rn_lists_init(&graph->owners));
     RN_TRY(lexicon->surface->kind == RN_ED1 ? rn_find_shared_typos(lexicon, graph, typo_owners, cancel)
                                             : share_everything(graph, typo_owners, cancel));
-    RN_TRY(invert(&graph->sharers, graph->count, &graph->shared));
+    RN_TRY(invert(&graph->sharers, graph->count, &graph->shared, cancel));
     return list_owners(graph, typo_owners->items, marks, cancel);
 }
 
@@ -130,7 +134,7 @@ static rn_status find_buckets(tour *plan) {
     rn_lists bucket_of_word = {0};
     rn_status status = name_buckets(plan, &names, &bucket_of_word);
     if (status == RN_OK)
-        status = invert(&bucket_of_word, rn_texts_count(&names.list), &plan->words_by_bucket);
+        status = invert(&bucket_of_word, rn_texts_count(&names.list), &plan->words_by_bucket, plan->cancel);
     rn_text_set_free(&names);
     rn_lists_free(&bucket_of_word);
     RN_TRY(status);
@@ -173,7 +177,7 @@ static rn_status link_listed_graph(rn_graph *graph, uint32_t *ranks, uint32_t *m
     for (uint32_t word = 0; word < graph->count; word++)
         ranks[word] = word;
     RN_TRY(rn_lists_init(&graph->owners));
-    RN_TRY(invert(&graph->sharers, graph->count, &graph->shared));
+    RN_TRY(invert(&graph->sharers, graph->count, &graph->shared, cancel));
     return list_owners(graph, ranks, marks, cancel);
 }
 

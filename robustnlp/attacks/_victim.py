@@ -42,11 +42,9 @@ class Victim:
 
     def _requests(self, inputs: list[Input]) -> list[Hashable]:
         """Behind an encoder most of an attack's texts are encoded alike, and those are decoded and tokenized once."""
-        classifier, backend = self.classifier, self.classifier._backend
-        if classifier.encoder is None:
-            encoded, convert = classifier._encode(inputs), backend.requests
-        else:
-            encoded, convert = classifier.encoder._undecoded(inputs, backend.unknown_token), classifier._requests
+        classifier, backend, encoder = self.classifier, self.classifier._backend, self.classifier.encoder
+        encoded = classifier._encode(inputs) if encoder is None else encoder._undecoded(inputs, backend.unknown_token)
         distinct = list(dict.fromkeys(encoded))
-        request_for = dict(zip(distinct, convert(distinct), strict=True))
+        requests = backend.requests(distinct) if encoder is None else classifier._requests(distinct)
+        request_for = dict(zip(distinct, requests, strict=True))
         return [request_for[item] for item in encoded]
