@@ -1,53 +1,23 @@
 """The speed of encoders and of certification, each beside a peer timed in the same run.
 
-    python benchmarks/speed/encoders.py SST2_FOLDER [build] [million] [enumerate] [encode] [load] [certify]
+    python benchmarks/speed/encoders.py SST2_FOLDER [build] [enumerate] [encode] [load] [certify]
 
 The folder holds train_sentences.tsv and dev.tsv, with a sentence and a label on each line. Run it on an idle machine.
 `build` needs about 11 GB for its peer. Memory is read from Linux's /proc. Figures go to results/speed_encoders.json.
 """
 
-import argparse
-import itertools
-import json
-import multiprocessing
 import os
-import random
 import re
-import statistics
 import string
 import tempfile
-import time
 from collections import defaultdict
-from concurrent.futures import ProcessPoolExecutor
 from importlib import resources
 from pathlib import Path
 
+from inputs import MODEL, english_weights, sentences
+from measuring import cost, main, median_run, median_seconds
+
 import robustnlp as rn
-
-RESULTS = Path(__file__).parents[1] / "results" / "speed_encoders.json"
-MODEL = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
-
-
-def median_seconds(rounds, **contenders):
-    """The contenders take turns, so that a drift in the machine's speed falls on all of them."""
-    seconds = defaultdict(list)
-    for _, (name, call) in itertools.product(range(rounds), contenders.items()):
-        started = time.perf_counter()
-        call()
-        seconds[name].append(time.perf_counter() - started)
-    return {name: statistics.median(values) for name, values in seconds.items()}
-
-
-def sentences(path):
-    rows = [line.split("\t") for line in path.read_text(encoding="utf-8").splitlines()[1:]]
-    return [text for text, _ in rows], [int(label) for _, label in rows]
-
-
-def english_weights():
-    import wordfreq
-
-    entries = [(w, f) for w, f in wordfreq.get_frequency_dict("en").items() if re.fullmatch(r"[a-z]+('[a-z]+)?", w)]
-    return dict(sorted(entries, key=lambda entry: (-entry[1], entry[0]))[:100_000])
 
 
 def python_spellings(word):
@@ -75,55 +45,24 @@ def python_graph(weights):
     return sources, neighbours
 
 
-def measure_build(who, path):
-    """Runs in a process of its own, whose peak memory includes the interpreter and the weights."""
-    weights = json.loads(Path(path).read_text())
-    started = time.perf_counter()
-    built = python_graph(weights) if who == "python" else rn.Encoder.build(weights, size=len(weights), threads=who)
-    seconds = time.perf_counter() - started
-    peak = int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]) * 1024 / 1e6
-    found = (
-        {"edges": sum(len(n) - 1 for n in built[1].values()) // 2}
-        if who == "python"
-        else {"clusters": len(built.clusters())}
+def measure_build(who, weights):
+    built, figures = cost(
+        lambda: python_graph(weights) if who == "python" else rn.Encoder.build(weights, size=len(weights), threads=who)
     )
-    return {"seconds": seconds, "peak MB": peak, **found}
-
-
-def builds(weights, contenders):
-    with tempfile.NamedTemporaryFile("w") as file:
-        json.dump(weights, file)
-        file.flush()
-        figures = {}
-        for name, (who, rounds) in contenders.items():
-            with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), max_tasks_per_child=1) as pool:
-                runs = [pool.submit(measure_build, who, file.name).result() for _ in range(rounds)]
-            figures[name] = sorted(runs, key=lambda run: run["seconds"])[rounds // 2]
-        return figures
+    if who == "python":
+        return figures | {"edges": sum(len(n) - 1 for n in built[1].values()) // 2}
+    return figures | {"clusters": len(built.clusters())}
 
 
 def build(_):
-    figures = builds(english_weights(), {"all cores": (None, 5), "one thread": (1, 5), "python graph": ("python", 1)})
+    weights, contenders = (
+        english_weights(),
+        {"all cores": (None, 5), "one thread": (1, 5), "python graph": ("python", 1)},
+    )
+    figures = {name: median_run(rounds, measure_build, who, weights) for name, (who, rounds) in contenders.items()}
     for name in ("all cores", "one thread"):
         figures[name]["times faster"] = figures["python graph"]["seconds"] / figures[name]["seconds"]
     return figures
-
-
-def million(_):
-    """Words from a model of English's letter trigrams, seed 0, with Zipf's weights."""
-    following = defaultdict(list)
-    for word in english_weights():
-        padded = f"^^{word}$"
-        for i in range(len(word) + 1):
-            following[padded[i : i + 2]].append(padded[i + 2])
-    generator, weights = random.Random(0), {}
-    while len(weights) < 1_000_000:
-        word = "^^"
-        while not word.endswith("$"):
-            word += generator.choice(following[word[-2:]])
-        if len(word) <= 33 and re.fullmatch(r"[a-z]+('[a-z]+)?", word[2:-1]):
-            weights.setdefault(word[2:-1], 1 / (len(weights) + 1))
-    return builds(weights, {"all cores": (None, 1)})
 
 
 def enumerate_(folder):
@@ -219,20 +158,5 @@ def certify(folder):
     }
 
 
-def main():
-    benchmarks = {f.__name__.rstrip("_"): f for f in (build, million, enumerate_, encode, load, certify)}
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("folder", type=Path)
-    parser.add_argument("names", nargs="*", default=list(benchmarks))
-    arguments = parser.parse_args()
-    for name in arguments.names:
-        figures = json.loads(
-            json.dumps(benchmarks[name](arguments.folder)), parse_float=lambda x: float(f"{float(x):.4g}")
-        )
-        print(name, json.dumps(figures, indent=2))
-        results = json.loads(RESULTS.read_text()) if RESULTS.exists() else {}
-        RESULTS.write_text(json.dumps(results | {name: figures}, indent=2) + "\n")
-
-
 if __name__ == "__main__":
-    main()
+    main(__doc__, "speed_encoders.json", build, enumerate_, encode, load, certify)

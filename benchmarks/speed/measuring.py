@@ -1,0 +1,61 @@
+"""Timing, peak memory, and the command line of a speed benchmark. Memory is measured on Linux with glibc."""
+
+import argparse
+import ctypes
+import itertools
+import json
+import multiprocessing
+import re
+import statistics
+import time
+from collections import defaultdict
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+
+
+def median_seconds(rounds, **contenders):
+    """The contenders take turns, so that a drift in the machine's speed falls on all of them."""
+    seconds = defaultdict(list)
+    for _, (name, call) in itertools.product(range(rounds), contenders.items()):
+        started = time.perf_counter()
+        call()
+        seconds[name].append(time.perf_counter() - started)
+    return {name: statistics.median(values) for name, values in seconds.items()}
+
+
+def _megabytes(field):
+    return int(re.search(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[1]) * 1024 / 1e6
+
+
+def cost(call):
+    """What the call returns; and its time, the process's peak memory during it, and how much of that it added."""
+    ctypes.CDLL(None).malloc_trim(0)  # Or the call could reuse, unseen, what was freed before it.
+    Path("/proc/self/clear_refs").write_text("5")  # Resets the peak.
+    before, started = _megabytes("VmRSS"), time.perf_counter()
+    result = call()
+    seconds, peak = time.perf_counter() - started, _megabytes("VmHWM")
+    return result, {"seconds": seconds, "peak MB": peak, "added MB": peak - before}
+
+
+def median_run(rounds, measure, *arguments):
+    """The figures of the round with the median "seconds". Each has a new process, and so finds nothing warm."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), max_tasks_per_child=1) as pool:
+        runs = [pool.submit(measure, *arguments).result() for _ in range(rounds)]
+    return sorted(runs, key=lambda run: run["seconds"])[rounds // 2]
+
+
+def main(description, file_name, *functions):
+    """Calls the chosen functions with SST-2's folder, and puts what each returns in a file of results."""
+    benchmarks = {function.__name__.rstrip("_"): function for function in functions}
+    parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("names", nargs="*", default=list(benchmarks))
+    arguments, path = parser.parse_args(), Path(__file__).parents[1] / "results" / file_name
+    if unknown := set(arguments.names) - set(benchmarks):
+        parser.error(f"no such benchmark: {', '.join(unknown)}")
+    for name in arguments.names:
+        exact = json.dumps(benchmarks[name](arguments.folder))
+        figures = json.loads(exact, parse_float=lambda number: float(f"{float(number):.4g}"))
+        print(name, json.dumps(figures, indent=2), flush=True)
+        results = json.loads(path.read_text()) if path.exists() else {}
+        path.write_text(json.dumps(results | {name: figures}, indent=2) + "\n")
