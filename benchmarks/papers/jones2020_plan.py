@@ -97,10 +97,7 @@ CANDIDATES = {
     "corpus": dataclasses.replace(_papers(0.3), task_text=True),
     "hiding": _ours(confidence=0.5),
     "guessing": _ours(confidence=0.0),
-    "no-decoder": _ours(decoder=None),
     "gamma0.15": _ours(confidence=0.0, gamma=0.15),
-    "gamma0.4": _ours(confidence=0.0, gamma=0.4),
-    "freelb": _ours(confidence=0.0, freelb_passes=3),
 }
 DEFENCES = {
     "scrnn": Defence(corrected=True),

@@ -45,7 +45,7 @@ class Monitor:
     Attributes:
         history: One dict a record: ``epoch``, and ``{train,held_out}_{clean,robust}_{loss,accuracy}``. With a
             collator, also ``{train,held_out}_certified_{loss,accuracy}``, and ``{train,held_out}_unknown_share``: the
-            texts with over 1,024 encodings, which count as wrong and whose loss may be higher than was found.
+            texts with over 4,096 encodings, which count as wrong and whose loss may be higher than was found.
             Training texts are decoded as in training, without their own counts, so theirs is no certificate.
         best: The record whose weights are kept, or None.
     """
