@@ -77,7 +77,6 @@ class Defence:
     """Whether the training texts are the encoder's corpus. If not, one file serves every task."""
     samples: int | None = None
     """For `WorstCase`. With None, the model trains on the clean encodings."""
-    freelb_passes: int | None = None
     augmented: bool = False
     corrected: bool = False
 
@@ -86,9 +85,8 @@ def _papers(gamma: float, **options: Any) -> Defence:
     return Defence(encoder={"preset": "jones2020", "gamma": gamma, **options})
 
 
-def _ours(samples: int = 8, freelb_passes: int | None = None, task_text: bool = True, **options: Any) -> Defence:
-    encoder = {"surface": TYPOS, **options}
-    return Defence(encoder=encoder, task_text=task_text, samples=samples, freelb_passes=freelb_passes)
+def _ours(task_text: bool = True, **options: Any) -> Defence:
+    return Defence(encoder={"surface": TYPOS, **options}, task_text=task_text, samples=8)
 
 
 # Scored on rows held out of the training files, to choose our recipe and the library's defaults.

@@ -51,7 +51,8 @@ def measure(run: Run, profile: Profile, data: Path) -> Result:
 
 def count_encodings(defence: Defence, task: str, profile: Profile, data: Path) -> Result:
     """Over the whole evaluation set. Item i of the histogram counts the texts with over 2**(i - 1) and up to 2**i."""
-    encoder = _encoder(defence, profile, tasks.training_set(data, task, profile.whole_sentences))
+    training = tasks.training_set(data, task, profile.whole_sentences)[: profile.training_rows]
+    encoder = _encoder(defence, profile, training)
     assert encoder is not None
     texts = tasks.read(data, task, TASKS[task]).texts
     sizes = Counter((encoder.reach(text).count - 1).bit_length() for text in texts)
@@ -72,8 +73,7 @@ def _trained(run: Run, profile: Profile, training: Examples) -> rn.Classifier:
     elif encoder is not None and defence.samples is None:
         collate = loop.padding(rn.hf.defend(tokenizer, encoder), profile.max_length)
     elif encoder is not None:
-        inner = None if defence.freelb_passes is None else rn.FreeLB(defence.freelb_passes)
-        adversary = rn.WorstCase(encoder, inner, samples=defence.samples)
+        adversary = rn.WorstCase(encoder, samples=defence.samples)
         collate = adversary.collator(tokenizer, max_length=profile.max_length)
     for _ in loop.epochs(model, adversary, training, collate, profile.schedule):
         pass
@@ -85,7 +85,7 @@ def _encoder(defence: Defence, profile: Profile, training: Examples) -> rn.Encod
         return None
     options = {"size": profile.lexicon_size, **defence.encoder}
     if defence.task_text:
-        return rn.Encoder.build(corpus=training.texts[: profile.training_rows], **options)
+        return rn.Encoder.build(corpus=training.texts, **options)
     return _shared_encoder(**options)
 
 

@@ -42,7 +42,7 @@ class Network(nn.Module):
         """A row for each token of each sentence, in order. No sentence may be empty."""
         features = self.features([token for sentence in sentences for token in sentence])
         packed = rnn.pack_sequence(list(features.split(list(map(len, sentences)))), enforce_sorted=False)
-        packed = packed.to(device=self.output.weight.device)
+        packed = packed.to(self.output.weight.device)  # type: ignore[arg-type]
         padded, lengths = rnn.pad_packed_sequence(self.lstm(packed)[0], batch_first=True)
         return padded[torch.arange(padded.shape[1]) < lengths[:, None]]
 
