@@ -45,7 +45,7 @@ def run(arguments: argparse.Namespace, train: Dataset, held_out: Dataset | None)
         held_out=arguments.monitor_size if held_out is None else (held_out.texts, held_out.labels),
         encoder=load_encoder(arguments),
         output=arguments.output,
-        bfloat16=arguments.bf16,
+        bf16=arguments.bf16,
         **settings,
         **build_options(arguments),
     ).certificate

@@ -29,7 +29,7 @@ class Recipe:
     epochs: int
     batch_size: int
     learning_rate: float | None
-    bfloat16: bool
+    bf16: bool
     seed: int
     progress: bool = True
 
@@ -72,7 +72,7 @@ def fine_tune(
         ) as progress:
             for group in progress:
                 batch = {name: value.to(model.device) for name, value in data.batch(group).items()}
-                with torch.autocast(model.device.type, torch.bfloat16, enabled=recipe.bfloat16):
+                with torch.autocast(model.device.type, torch.bfloat16, enabled=recipe.bf16):
                     statistics.append(adversary.backward(batch))
                 norm = torch.nn.utils.clip_grad_norm_(model.parameters(), _LARGEST_GRADIENT_NORM)
                 if not norm.isfinite():

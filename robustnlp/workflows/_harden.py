@@ -63,7 +63,7 @@ def harden(
     batch_size: int = 32,
     learning_rate: float | None = None,
     max_length: int | None = None,
-    bfloat16: bool = False,
+    bf16: bool = False,
     device: str | None = None,
     seed: int = 0,
     progress: bool = True,
@@ -86,10 +86,10 @@ def harden(
         samples, inner, flood: As for `WorstCase`. With ``samples=1`` it is plain fine-tuning on the clean encodings.
         learning_rate: By default 0.03 divided by the model's width: 4e-5 for BERT-base.
         max_length: In tokens. By default a `Classifier`'s own, or the model's limit, up to 512.
-        bfloat16: Train under autocast. Certification is always in float32.
+        bf16: Train under bfloat16 autocast. Certification is always in float32.
         encoder_options: For `Encoder.build`, such as ``decoder=NeuralDecoder(name)``, `surface` or `case`.
     """
-    recipe = Recipe(epochs, batch_size, learning_rate, bool(bfloat16), seed, bool(progress))
+    recipe = Recipe(epochs, batch_size, learning_rate, bool(bf16), seed, bool(progress))
     if unknown := encoder_options.keys() - inspect.signature(Encoder.build).parameters.keys():
         raise TypeError(f"neither harden nor Encoder.build takes {min(unknown)}=")
     classes = None if classes is None else as_list(classes, "classes")
