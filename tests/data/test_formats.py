@@ -174,7 +174,7 @@ def test_other_charsets_are_asked_for(read, text, charset):
         ("a.jsonl", '{"text": "a", "label": {"b": 1}}\n', "nested value"),
         ("a.json", '{"data": [{"text": "a", "label": 1}]}', "one nested object"),
         ("a.jsonl", '"a"\n', "not an object"),
-        ("a.jsonl", '{"text": ' + "[" * 5000, "too deep"),
+        ("a.jsonl", '{"text": ' + "[" * 200_000, "too deep"),
         ("a.json", '[{"text": "a", "label": 1},\n', "ends before its JSON array"),
     ],
     ids=lambda value: value[:20] if isinstance(value, str) else "",
