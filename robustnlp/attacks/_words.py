@@ -1,10 +1,9 @@
 """A text or a pair as one list of words, and what lies between them."""
 
-import itertools
 import re
 from collections.abc import Callable, Sequence
 
-from robustnlp._texts import Input, from_parts, parts_of
+from robustnlp._texts import Input, parts_of
 
 Spans = Callable[[str], list[tuple[int, int]]]
 
@@ -42,20 +41,14 @@ class Template:
                 copied = end
             self._parts.append((range(first, len(words)), text[copied:]))
         self.words = tuple(words)
-        self._formats = [
-            "%s".join(gap.replace("%", "%%") for gap in (*self._before[indices.start : indices.stop], tail))
-            for indices, tail in self._parts
-        ]
+        self._formats = self._formats_of(self._before, [tail for _, tail in self._parts])
 
     @property
     def last_part(self) -> range:
         return self._parts[-1][0]
 
     def fill(self, words: Sequence[str]) -> Input:
-        if len(self._formats) == 1:
-            return self._formats[0] % tuple(words)
-        second = self.last_part.start
-        return self._formats[0] % tuple(words[:second]), self._formats[1] % tuple(words[second:])
+        return self._filled(self._formats, words)
 
     def without(self, index: int) -> Input:
         """The text less one word and the space before it or, for a text's first word, after it."""
@@ -67,7 +60,7 @@ class Template:
             before[index + 1] = before[index + 1].removeprefix(" ")
         else:
             tails[part] = tails[part].removeprefix(" ")
-        return self._joined(before, replaced(self.words, index, ""), tails)
+        return self._filled(self._formats_of(before, tails), replaced(self.words, index, ""))
 
     def window(self, words: Sequence[str], index: int, size: int) -> str:
         """The `size` words around one, slid inwards at the ends. It runs on from one text of a pair to the other."""
@@ -76,9 +69,15 @@ class Template:
         following = range(start + 1, min(start + size, len(words)))
         return words[start] + "".join(joint.get(i, "") + self._before[i] + words[i] for i in following)
 
-    def _joined(self, before: Sequence[str], words: Sequence[str], tails: Sequence[str]) -> Input:
-        pieces = map(str.__add__, before, words)
-        sizes = (len(indices) for indices, _ in self._parts)
-        return from_parts(
-            ["".join(itertools.islice(pieces, size)) + tail for size, tail in zip(sizes, tails, strict=True)]
-        )
+    def _formats_of(self, before: Sequence[str], tails: Sequence[str]) -> list[str]:
+        """Each text, with ``%s`` for its words: an attack fills it thousands of times."""
+        return [
+            "%s".join(gap.replace("%", "%%") for gap in (*before[indices.start : indices.stop], tail))
+            for (indices, _), tail in zip(self._parts, tails, strict=True)
+        ]
+
+    def _filled(self, formats: Sequence[str], words: Sequence[str]) -> Input:
+        if len(formats) == 1:
+            return formats[0] % tuple(words)
+        second = self.last_part.start
+        return formats[0] % tuple(words[:second]), formats[1] % tuple(words[second:])

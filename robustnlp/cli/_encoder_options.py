@@ -4,6 +4,7 @@ import argparse
 from typing import Any
 
 from robustnlp.cli._data_options import load_dataset
+from robustnlp.cli._flags import flag
 from robustnlp.cli._surface_options import add_surface_arguments, given_surface_flags, surface_from
 from robustnlp.data._vectors import read_vectors
 from robustnlp.data._weights import read_weights
@@ -60,7 +61,7 @@ def load_encoder(arguments: argparse.Namespace) -> Encoder | None:
 
 
 def given_build_flags(arguments: argparse.Namespace) -> list[str]:
-    return [f"--{name}" for name in BUILD_FLAGS if getattr(arguments, name) is not None]
+    return [flag(name) for name in BUILD_FLAGS if getattr(arguments, name) is not None]
 
 
 def surface_for(arguments: argparse.Namespace, encoder: Encoder | None) -> Surface:

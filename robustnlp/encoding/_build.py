@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from robustnlp import _core
-from robustnlp._texts import as_list, as_text, as_whole_number
+from robustnlp._texts import as_items, as_text, as_whole_number
 from robustnlp.encoding import _corpus, _ngram, _weights
 from robustnlp.encoding._decoder import Decoder
 from robustnlp.encoding._file import Content
@@ -106,7 +106,7 @@ def build(
     reading = settings.reading
     surface = reading.typos
     _check_size(as_whole_number(size, "size", 1), "size")
-    kept_words = [_lexicon_word(reading, word) for word in _as_words(keep, "keep")]
+    kept_words = [_lexicon_word(reading, word) for word in as_items(keep, "keep")]
     list_credit = ""
     if weights is None:
         weights, list_credit = _weights.word_list(settings.language, reading)
@@ -180,10 +180,10 @@ def from_clusters(settings: Settings, clusters: Any, weights: Any) -> tuple[Cont
     lexicon = _core.Lexicon(surface._core_surface(), ranking.words, ranking.weights)
     unplaced = {word: rank for rank, word in enumerate(ranking.word_list())}
     representatives = np.arange(len(unplaced), dtype=np.uint32)
-    for index, cluster in enumerate(_as_words(clusters, "clusters")):
+    for index, cluster in enumerate(as_items(clusters, "clusters")):
         ranks = []
         for word in dict.fromkeys(
-            _lexicon_word(settings.reading, word) for word in _as_words(cluster, f"clusters[{index}]")
+            _lexicon_word(settings.reading, word) for word in as_items(cluster, f"clusters[{index}]")
         ):
             if word not in unplaced:
                 problem = "is in two clusters" if word in ranking.word_list() else "has no weight"
@@ -191,10 +191,6 @@ def from_clusters(settings: Settings, clusters: Any, weights: Any) -> tuple[Cont
             ranks.append(unplaced.pop(word))
         representatives[ranks] = min(ranks, default=0)
     return _content(settings, lexicon, ranking, representatives, _weights.shares(ranking.weights), []), lexicon
-
-
-def _as_words(words: Any, name: str) -> list[Any]:
-    return list(words) if isinstance(words, set | frozenset) else as_list(words, name)
 
 
 def _content(
