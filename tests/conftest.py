@@ -1,3 +1,4 @@
+import gc
 import shutil
 import signal
 from pathlib import Path
@@ -12,6 +13,15 @@ settings.load_profile("seeded")
 
 # A shell starts a background job with Ctrl-C ignored, and the tests that send it would then never end.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+@pytest.fixture
+def no_garbage_collection():
+    """A collection runs finalizers and Hypothesis's callback at any moment, even inside a call into the core. They drop
+    references, handle signals that the core ignored, and swallow the exception that a handler raises."""
+    gc.disable()
+    yield
+    gc.enable()
 
 
 @pytest.fixture(scope="session")

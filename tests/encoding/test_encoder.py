@@ -113,6 +113,7 @@ def test_threads_share_an_encoder(english):
         assert list(pool.map(english.encode, [texts] * 4)) == [english.encode(texts)] * 4
 
 
+@pytest.mark.usefixtures("no_garbage_collection")
 def test_ctrl_c_stops_a_long_call_and_leaves_the_encoder_usable(english):
     timer = threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT))
     timer.start()

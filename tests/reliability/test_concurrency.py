@@ -47,6 +47,7 @@ LONG_CALLS = {
 }
 
 
+@pytest.mark.usefixtures("no_garbage_collection")
 @pytest.mark.parametrize("name", LONG_CALLS)
 def test_ctrl_c_is_heard_inside_a_long_call(name):
     """Signals that a call ignores are handled once, after it. So a third can only be handled inside it."""

@@ -1,4 +1,3 @@
-import gc
 import json
 import os
 import platform
@@ -61,15 +60,12 @@ def is_refused(function, arguments):
     return False
 
 
+@pytest.mark.usefixtures("no_garbage_collection")
 @pytest.mark.parametrize("name", CALLS)
 def test_no_call_keeps_or_drops_a_reference_whether_it_fails_or_not(name):
     function, good = CALLS[name]
     cases = [good, (*good, None), *(case for case in spoilt(good) if isinstance(case, tuple))]
-    gc.disable()  # Other tests' garbage may hold some of these.
-    try:
-        before = reference_counts(function, *cases)
-        refused = [is_refused(function, arguments) for arguments in cases]
-        assert reference_counts(function, *cases) == before
-    finally:
-        gc.enable()
+    before = reference_counts(function, *cases)
+    refused = [is_refused(function, arguments) for arguments in cases]
+    assert reference_counts(function, *cases) == before
     assert refused[:2] == [False, True]

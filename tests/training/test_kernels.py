@@ -156,6 +156,7 @@ def test_the_callbacks_exception_comes_out_intact(error):
     assert caught.traceback[-1].name == "failing"
 
 
+@pytest.mark.usefixtures("no_garbage_collection")
 def test_ctrl_c_stops_the_loop():
     gradient = np.ones((2, 3, 4), np.float32)
     timer = threading.Timer(0.05, os.kill, (os.getpid(), signal.SIGINT))
@@ -165,6 +166,7 @@ def test_ctrl_c_stops_the_loop():
     timer.join()
 
 
+@pytest.mark.usefixtures("no_garbage_collection")
 def test_the_binding_leaks_no_reference():
     fields, good, bad = small_ascent().for_core(), np.ones((2, 3, 4), np.float32), np.ones(3)
     before = [sys.getrefcount(array) for array in (fields[0], good, bad)]
