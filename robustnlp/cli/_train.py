@@ -71,9 +71,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="training rows attacked each epoch, and rows held out, up to a tenth (default: %(default)s)",
     )
     group.add_argument(
-        "--keep-epoch",
-        choices=("accuracy", "loss", "last"),
-        help="save the epoch with the best held-out robust accuracy or loss, or the last (default: accuracy)",
+        "--keep-best",
+        choices=("accuracy", "loss", "none"),
+        help="save the epoch with the best held-out robust accuracy or loss; none saves the last (default: accuracy)",
     )
     _harden.add_arguments(parser)
     add_data_arguments(parser)
@@ -81,7 +81,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     if arguments.method in _harden.METHODS:
-        _harden.refuse_flags(arguments, (*_ATTACK_SETTINGS, "embedding", "keep_epoch"))
+        _harden.refuse_flags(arguments, (*_ATTACK_SETTINGS, "embedding", "keep_best"))
         _harden.run(arguments, *_read_files(arguments, "ignore" if arguments.no_labels else "required"))
         return
     _harden.refuse_flags(arguments, _harden.OWN_FLAGS)
@@ -186,7 +186,7 @@ def _monitor(
         data.batches(watched, arguments.batch_size),
         data.batches(held_out, arguments.batch_size),
         train_examples=len(watched),
-        keep_best=None if arguments.keep_epoch == "last" else arguments.keep_epoch or "accuracy",
+        keep_best=None if arguments.keep_best == "none" else arguments.keep_best or "accuracy",
         embedding=arguments.embedding,
     )
 

@@ -79,12 +79,12 @@ def test_each_method_saves_a_model_that_a_pipeline_serves(train, tmp_path, metho
     assert [answer["label"] for answer in classify(["the film bad bad bad", "so good good good"])] == ["spam", "ham"]
 
 
-@pytest.mark.parametrize(("keep", "epoch"), [("loss", 1), ("last", 3)])
+@pytest.mark.parametrize(("keep", "epoch"), [("loss", 1), ("none", 3)])
 def test_the_saved_weights_are_the_reported_epochs(train, tmp_path, keep, epoch):
     # The held-out labels are wrong, so that each epoch is worse than the one before.
     (tmp_path / "held.tsv").write_text("text\tlabel\nso good\tspam\nso bad\tham\n")
     flags = ["--epochs", 3, "--batch-size", 8, "--learning-rate", 0.01, "--json"]
-    figures = json.loads(train("--held-out", tmp_path / "held.tsv", "--keep-epoch", keep, *flags)[1])
+    figures = json.loads(train("--held-out", tmp_path / "held.tsv", "--keep-best", keep, *flags)[1])
     batch = transformers.AutoTokenizer.from_pretrained(tmp_path / "out")(["so good", "so bad"], return_tensors="pt")
     scores = rn.robust_loss(load(tmp_path / "out"), [{**batch, "labels": torch.tensor([1, 0])}])
     assert (figures["epoch"], figures["held_out_robust_loss"]) == (epoch, pytest.approx(scores.loss))
