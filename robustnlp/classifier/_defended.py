@@ -63,7 +63,8 @@ class DefendedTokenizer(_Plain):  # type: ignore[misc]
             raise ValueError("a defended tokenizer does not save and upload in one call: use its push_to_hub method")
         if options.get("filename_prefix") or options.get("save_format") not in (None, "hf"):
             raise ValueError("a defended tokenizer has one layout: leave out filename_prefix and save_format")
-        with updating(save_directory, _tokenizer_files.obsolete_in(save_directory)) as staging:
+        obsolete = _tokenizer_files.obsolete_in(save_directory)
+        with updating(save_directory, obsolete, _tokenizer_files.KEYSTONES) as staging:
             _tokenizer_files.write(staging, Parts(self._tokenizer, self.encoder, _settings_of(self)))
             return tuple(os.path.join(save_directory, name) for name in sorted(os.listdir(staging)))
 

@@ -4,18 +4,22 @@ import contextlib
 import os
 import shutil
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from robustnlp._files import PathLike
 
+_NOTICE = "a save into this folder has not finished."
+_LONGEST_NOTICE = 1 << 20
+
 
 @contextlib.contextmanager
-def updating(folder: PathLike, obsolete: Iterable[str], keystone: str | None = None) -> Iterator[Path]:
+def updating(folder: PathLike, obsolete: Iterable[str], keystones: Sequence[str]) -> Iterator[Path]:
     """Yield an empty folder, whose files move into `folder` once the block has ended without an exception.
 
-    `obsolete` files are removed and all others are left alone. After an exception, `folder` is as it was. The
-    `keystone` file is absent while files move, so a process that is killed just then leaves nothing that loads.
+    `obsolete` files are removed and all others are left alone. After an exception, `folder` is as it was. While files
+    move, the `keystones` hold a notice in place of their JSON, so a process that is killed just then leaves no mixture
+    that loads. Taking them away would not do: transformers makes up what is missing.
     """
     target = Path(folder)
     if not os.fspath(folder) or (target.exists() and not target.is_dir()):
@@ -24,23 +28,15 @@ def updating(folder: PathLike, obsolete: Iterable[str], keystone: str | None = N
     target.mkdir(parents=True, exist_ok=True)
     # Inside the folder, since it may be a mount point, and files cannot be renamed across one.
     scratch = Path(tempfile.mkdtemp(prefix=".robustnlp-", suffix=".tmp", dir=target))
-    new, old = scratch / "new", scratch / "old"
-    moves: list[tuple[Path, Path]] = []
+    update = _Update(target, scratch, keystones)
     try:
-        new.mkdir()
-        old.mkdir()
-        yield new
-        _finish(new, target)
-        for source, destination in _plan(target, new, old, obsolete, keystone):
-            moves.append((source, destination))
-            is_overwritten = destination.parent == old and source.name != keystone and (new / source.name).is_file()
-            if not (is_overwritten and _linked(source, destination)):
-                os.replace(source, destination)
+        update.new.mkdir()
+        update.old.mkdir()
+        yield update.new
+        _finish(update.new, target)
+        update.apply(obsolete)
     except BaseException:
-        # Should this fail too, the scratch folder stays, with the old files in it.
-        for source, destination in reversed(moves):
-            if not os.path.lexists(source):
-                os.replace(destination, source)
+        update.undo()  # Should this fail too, the scratch folder stays, with the old files in it.
         shutil.rmtree(scratch, ignore_errors=True)
         if is_new:
             with contextlib.suppress(OSError):
@@ -49,28 +45,62 @@ def updating(folder: PathLike, obsolete: Iterable[str], keystone: str | None = N
     shutil.rmtree(scratch, ignore_errors=True)
 
 
-def _linked(source: Path, destination: Path) -> bool:
-    """Keeps an old file in place until its successor arrives: transformers reads a missing vocabulary as empty."""
-    try:
-        os.link(source, destination, follow_symlinks=False)
-    except (OSError, NotImplementedError):  # Some file systems have no hard links.
-        return False
-    return True
+def notice_in(keystone: Path) -> str | None:
+    """What a save that was killed left there, which says how to get the old files back."""
+    if not keystone.is_file():
+        return None
+    with open(keystone, encoding="utf-8", errors="replace") as stream:
+        text = stream.read(_LONGEST_NOTICE)
+    return text.strip() if text.startswith(_NOTICE) else None
 
 
-def _plan(target: Path, new: Path, old: Path, obsolete: Iterable[str], keystone: str | None) -> list[tuple[Path, Path]]:
-    def retire(name: str) -> list[tuple[Path, Path]]:
-        return [(target / name, old / name)] if os.path.lexists(target / name) else []
+class _Update:
+    def __init__(self, target: Path, scratch: Path, keystones: Sequence[str]) -> None:
+        self.new, self.old, self._draft = scratch / "new", scratch / "old", scratch / "draft"
+        self._target, self._keystones = target, keystones
+        self._names: list[str] = []
+        self._added: list[str] = []
 
-    names = set(os.listdir(new))
-    moves = retire(keystone) if keystone else []
-    for name in sorted(names - {keystone}):
-        if (target / name).is_dir() and not (new / name).is_dir():
-            raise ValueError(f"cannot write {target / name}, which is a folder: move it away")
-        moves += [*retire(name), (new / name, target / name)]
-    for name in sorted(set(obsolete) - names):
-        moves += [] if (target / name).is_dir() else retire(name)
-    return [*moves, (new / keystone, target / keystone)] if keystone else moves
+    def apply(self, obsolete: Iterable[str]) -> None:
+        target, arriving = self._target, set(os.listdir(self.new))
+        for name in sorted(arriving):
+            if (target / name).is_dir() and not (self.new / name).is_dir():
+                raise ValueError(f"cannot write {target / name}, which is a folder: move it away")
+        names = arriving.union(name for name in obsolete if not (target / name).is_dir())
+        keystones, others = [name for name in self._keystones if name in arriving], names.difference(self._keystones)
+        self._names = [*sorted(others), *keystones]
+        self._added = [name for name in sorted(arriving) if not os.path.lexists(target / name)]
+        for name in keystones:
+            if name not in self._added:
+                shutil.copyfile(target / name, self._draft, follow_symlinks=False)
+                with contextlib.suppress(OSError):
+                    shutil.copymode(target / name, self._draft, follow_symlinks=False)
+                os.replace(self._draft, self.old / name)
+            self._draft.write_text(self._notice(), encoding="utf-8")
+            os.replace(self._draft, target / name)
+        for name in self._names:
+            if name in others:
+                with contextlib.suppress(FileNotFoundError):
+                    os.replace(target / name, self.old / name)
+            if name in arriving:
+                os.replace(self.new / name, target / name)
+
+    def undo(self) -> None:
+        for name in self._names:
+            path = self._target / name
+            if name in self._added or os.path.lexists(self.old / name):
+                if path.is_dir() and not path.is_symlink():
+                    shutil.rmtree(path)
+                if name in self._added:
+                    path.unlink(missing_ok=True)
+                else:
+                    os.replace(self.old / name, path)
+
+    def _notice(self) -> str:
+        cure = f"move what is in its {self.old.relative_to(self._target)} back into it"
+        if self._added:
+            cure += f", and delete these if they are there: {', '.join(self._added)}"
+        return f"{_NOTICE} If it was killed, save again. To get back what the folder held, {cure}\n"
 
 
 def _finish(new: Path, target: Path) -> None:

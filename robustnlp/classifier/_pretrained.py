@@ -3,6 +3,7 @@
 import os
 import re
 import warnings
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -13,6 +14,7 @@ from robustnlp._files import PathLike
 from robustnlp._quiet import first_line
 from robustnlp.classifier import _saving, _stored, _tokenizer_files
 from robustnlp.classifier._defended import DefendedTokenizer
+from robustnlp.classifier._folders import notice_in
 
 _HUB_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?")
 
@@ -60,6 +62,9 @@ def _check_place(name: str) -> None:
     if os.path.isfile(name):
         raise ValueError("it is a file: name the folder that holds the model")
     if os.path.isdir(name):
+        for keystone in _saving.KEYSTONES:
+            if notice := notice_in(Path(name, keystone)):
+                raise ValueError(notice)
         if not any(os.path.exists(os.path.join(name, file)) for file in ("config.json", "adapter_config.json")):
             raise ValueError("the folder has no config.json: name the one that save or save_pretrained wrote")
     elif not _HUB_NAME.fullmatch(name):

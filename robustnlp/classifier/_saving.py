@@ -13,6 +13,7 @@ _SETTINGS_FILE = "robustnlp.json"
 _VERSION = 1
 _FIELDS = {"classes": list | None, "thresholds": list | None, "tolerance": float | int | None}
 _CONFIG_FILE = "config.json"
+KEYSTONES = (_CONFIG_FILE, *_tokenizer_files.KEYSTONES)
 _ADAPTER_FILE = "adapter_config.json"
 _WEIGHTS = re.compile(r"model(-\d{5}-of-\d{5})?\.safetensors(\.index\.json)?")
 
@@ -30,7 +31,7 @@ def save(
     if Path(folder, _ADAPTER_FILE).exists():
         raise ValueError(f"{folder} holds an adapter, which would be loaded on top of the model: use another folder")
     weights = [path.name for path in Path(folder).glob("model*") if _WEIGHTS.fullmatch(path.name)]
-    with updating(folder, [*weights, *_tokenizer_files.obsolete_in(folder)], keystone=_CONFIG_FILE) as staging:
+    with updating(folder, [*weights, *_tokenizer_files.obsolete_in(folder)], KEYSTONES) as staging:
         model.save_pretrained(staging)
         if (staging / _ADAPTER_FILE).exists():
             raise ValueError("the model saves only its adapter: merge that in first, with merge_and_unload()")

@@ -6,6 +6,8 @@ from typing import Any
 
 from transformers.utils.hub import cached_file
 
+from robustnlp.classifier._folders import notice_in
+
 
 def find(name: str, file: str, **hub_options: Any) -> Path | None:
     path = cached_file(
@@ -47,4 +49,4 @@ def checked(record: Any, version: int, fields: dict[str, Any], path: Path) -> di
 
 
 def damaged(path: Path) -> ValueError:
-    return ValueError(f"{path.name} is damaged: copy the whole folder again, or save it again")
+    return ValueError(notice_in(path) or f"{path.name} is damaged: copy the whole folder again, or save it again")

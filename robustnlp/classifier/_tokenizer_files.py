@@ -12,10 +12,12 @@ import tokenizers
 
 from robustnlp._files import PathLike
 from robustnlp.classifier import _stored
+from robustnlp.classifier._folders import notice_in
 from robustnlp.encoding._encoder import Encoder
 
 ENCODER_FILE = "robustnlp.encoder"
 _CONFIG_FILE = "tokenizer_config.json"
+KEYSTONES = (_CONFIG_FILE,)
 _VOCABULARY_FILE = "tokenizer.json"
 _LOADER_FILE = "tokenization_robustnlp.py"
 _PLAIN_FILES = (
@@ -94,7 +96,7 @@ def holds_tokenizer(folder: PathLike) -> bool:
 
 def obsolete_in(folder: PathLike) -> tuple[str, ...]:
     """The files of the tokenizer that was saved here before. Without a plain one, a vocab.txt is the user's own."""
-    if Path(folder, ENCODER_FILE).exists():
+    if Path(folder, ENCODER_FILE).exists() or notice_in(Path(folder, _CONFIG_FILE)):
         return (_VOCABULARY_FILE, ENCODER_FILE, _LOADER_FILE)
     return (_VOCABULARY_FILE, *_PLAIN_FILES) if holds_tokenizer(folder) else ()
 

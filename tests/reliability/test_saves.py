@@ -2,6 +2,7 @@
 
 import functools
 import os
+import re
 import resource
 import shutil
 import signal
@@ -13,7 +14,7 @@ import transformers
 import robustnlp as rn
 from robustnlp.cli import main
 from robustnlp.hf._checkpoints import save_state
-from tests.classifier.families import TEXTS, make_classifier, make_tokenizer
+from tests.classifier.families import make_classifier, make_tokenizer
 from tests.training.support import make_batch, tiny
 from tests.worlds import fickle_texts, figure_two, random_model
 
@@ -96,25 +97,86 @@ def test_a_full_disk_or_a_kill_leaves_what_was_there(name, tmp_path):
     assert {path: data for path, data in files_in(folder).items() if ".robustnlp-" not in str(path)} == before
 
 
-@pytest.mark.parametrize("was_defended", [False, True])
-def test_a_kill_between_a_tokenizers_renames_leaves_the_old_one_or_none(was_defended, tmp_path, monkeypatch):
-    plain, replace, moments = make_tokenizer("bert"), os.replace, []
-    old = rn.hf.defend(plain, rn.Encoder.build({"zebra": 1}, decoder=None)) if was_defended else plain
-    old.save_pretrained(tmp_path / "saved")
+def bert_tokenizer(encoder):
+    plain = make_tokenizer("bert")
+    plain.model_max_length = 9
+    return plain if encoder is None else rn.hf.defend(plain, encoder)
+
+
+def roberta_tokenizer():
+    return rn.hf.defend(make_tokenizer("roberta"), figure_two())
+
+
+# What a folder holds, and the save that replaces it.
+REPLACEMENTS = {
+    "plain tokenizer": lambda: (bert_tokenizer(None).save_pretrained, roberta_tokenizer().save_pretrained),
+    "tokenizer with the same encoder": lambda: (
+        bert_tokenizer(figure_two()).save_pretrained,
+        roberta_tokenizer().save_pretrained,
+    ),
+    "classifier's tokenizer": lambda: (make_classifier().save, roberta_tokenizer().save_pretrained),
+    "plain classifier": lambda: (make_classifier(encoder=None).save, make_classifier("roberta").save),
+    "defended classifier": lambda: (make_classifier().save, make_classifier("roberta", encoder=None).save),
+}
+
+
+def visible_files(folder):
+    return {path: data for path, data in files_in(folder).items() if not path.parts[0].startswith(".")}
+
+
+def moments_of(save, folder, monkeypatch):
+    """Copies of the folder as a kill would leave it before each rename."""
+    replace, moments = os.replace, []
 
     def copy_first(source, destination):
-        hidden = shutil.ignore_patterns(".*")
-        moments.append(shutil.copytree(tmp_path / "saved", tmp_path / str(len(moments)), ignore=hidden))
+        moments.append(shutil.copytree(folder, folder.with_name(str(len(moments)))))
         replace(source, destination)
 
-    monkeypatch.setattr(os, "replace", copy_first)
-    new = rn.hf.defend(make_tokenizer("roberta"), figure_two())
-    new.save_pretrained(tmp_path / "saved")
-    assert transformers.AutoTokenizer.from_pretrained(moments[0])(TEXTS)["input_ids"] == old(TEXTS)["input_ids"]
-    assert len(moments) >= len(files_in(tmp_path / "saved"))
-    for folder in moments:
-        try:
-            loaded = transformers.AutoTokenizer.from_pretrained(folder)
-        except Exception:  # tokenizers raises nothing narrower.
-            continue
-        assert loaded(TEXTS)["input_ids"] in (old(TEXTS)["input_ids"], new(TEXTS)["input_ids"])
+    with monkeypatch.context() as patched:
+        patched.setattr(os, "replace", copy_first)
+        save(folder)
+    return moments
+
+
+def follow(advice, folder):
+    kept, added = re.search(r"what is in its (\S+) back into it(?:, and delete .*?: (.*))?", advice).groups()
+    for path in list((folder / kept).iterdir()):
+        path.replace(folder / path.name)
+    for name in added.split(", ") if added else []:
+        (folder / name).unlink(missing_ok=True)
+
+
+@pytest.mark.parametrize("name", REPLACEMENTS)
+def test_a_kill_between_renames_leaves_the_old_folder_or_says_how_to_get_it_back(name, tmp_path, monkeypatch):
+    (save_old, save_new), folder = REPLACEMENTS[name](), tmp_path / "saved"
+    save_old(folder)
+    before = files_in(folder)
+    load = rn.Classifier.from_pretrained if "classifier" in name else rn.hf.DefendedTokenizer.from_pretrained
+    changed = [moment for moment in moments_of(save_new, folder, monkeypatch) if visible_files(moment) != before]
+    assert len(changed) > 4
+    for moment in changed:
+        assert_transformers_loads_no_mixture(moment, before)
+        with pytest.raises(ValueError, match="has not finished") as caught:
+            load(moment)
+        follow(str(caught.value), moment)
+        assert visible_files(moment) == before
+
+
+def assert_transformers_loads_no_mixture(folder, before):
+    differing = {str(path) for path, _ in visible_files(folder).items() ^ before.items()}
+    if differing != {"config.json"}:
+        with pytest.raises((OSError, ValueError)):
+            transformers.AutoTokenizer.from_pretrained(folder)
+    if (folder / "config.json").exists():
+        with pytest.raises((OSError, ValueError)):
+            transformers.pipeline("text-classification", str(folder))
+
+
+def test_saving_again_after_a_kill_mends_the_folder_and_keeps_the_users_files(tmp_path, monkeypatch):
+    folder, new = tmp_path / "saved", make_classifier("roberta")
+    make_classifier().save(folder)
+    (folder / "vocab.txt").write_text("mine")
+    for moment in moments_of(new.save, folder, monkeypatch):
+        new.save(moment)
+        assert visible_files(moment) == files_in(folder)
+    assert (folder / "vocab.txt").read_text() == "mine"
