@@ -76,7 +76,7 @@ def _with_options(kind: type[Surface], default: Any, options: dict[str, Any]) ->
         path = options.pop("substitutions", None)
         if path is None and not isinstance(default, Substitutions):
             raise ValueError("--surface substitutions needs a table: give --substitutions FILE")
-        table = default._table if path is None else read_synonyms(path, or_vectors=False)
+        table = default._table if path is None else read_synonyms(path, as_surface=True)
         return Substitutions(table, **options)
     if "edits" in options:
         options["k"] = options.pop("edits")

@@ -150,9 +150,6 @@ def test_a_sentences_vector_is_its_mean_state_whatever_the_padding(masked_model)
         "\ufeffgood\tfine\tnice\r\n\r\n2\ttwo\r\nplot\tstory",
         "good fine nice\n2 two\nplot story\n",
         'Word,Synonyms\ngood,"fine, nice"\n2,two\nplot,story\n',
-        "source\tcandidates\nword\tneighbours\ngood\tfine nice\n2\ttwo\nplot\tstory\n",
-        "word,synonyms,synonyms\n,1,2\ngood,fine,nice\n2,two,\nplot,story,\n",
-        "word,synonyms,\nword,1,2\ngood,fine,nice\n2,two,\nplot,story,\n",
     ],
 )
 def test_a_table_is_read_in_several_forms(tmp_path, content):
@@ -160,9 +157,16 @@ def test_a_table_is_read_in_several_forms(tmp_path, content):
     assert read_synonyms(tmp_path / "table") == {"good": ["fine", "nice"], "2": ["two"], "plot": ["story"]}
 
 
-@pytest.mark.parametrize("title", ["English\tnearest", "My own table"])
-def test_a_row_above_the_header_is_no_entry(tmp_path, title):
-    (tmp_path / "table").write_text(f"{title}\nword\tneighbours\ngood\tfine\nword\tterm\n")
+@pytest.mark.parametrize(
+    "header",
+    [
+        *(f"{title}\nword\tneighbours" for title in ("English\tnearest", "My own table", "source\tcandidates")),
+        "word\tsynonyms\tsynonyms\n\t1\t2",
+        "word\tsynonyms\t\nword\t1\t2",
+    ],
+)
+def test_a_header_of_two_rows_is_passed_over_with_a_warning(tmp_path, header):
+    (tmp_path / "table").write_text(f"{header}\ngood\tfine\nword\tterm\n")
     with pytest.warns(UserWarning, match="first two rows"):
         assert read_synonyms(tmp_path / "table") == {"good": ["fine"], "word": ["term"]}
 

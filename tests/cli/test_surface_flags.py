@@ -61,3 +61,17 @@ def test_build_takes_a_language_and_a_table(tmp_path):
 def test_a_table_is_read_whole(table, tmp_path):
     (tmp_path / "table.tsv").write_text("".join(f"{word}\t{' '.join(others)}\n" for word, others in table.items()))
     assert parsed(f"--substitutions {tmp_path / 'table.tsv'}", rn.ED1()) == rn.Substitutions(table)
+
+
+@pytest.mark.parametrize("first", ["word\tsubstitutes", "good\tfine"])
+@pytest.mark.parametrize("entry", ["original\tsubstitute", "key\t1", "term\tsynonym\tphrase", "word\tsynonyms"])
+def test_a_second_row_that_looks_like_a_header_is_an_entry(first, entry, tmp_path):
+    (tmp_path / "table.tsv").write_text(f"{first}\n{entry}\n")
+    word, *substitutes = entry.split("\t")
+    assert set(parsed(f"--substitutions {tmp_path / 'table.tsv'}", rn.ED1()).spellings(word)) == {word, *substitutes}
+
+
+def test_a_header_that_could_be_an_entry_gets_a_warning(tmp_path):
+    (tmp_path / "table.tsv").write_text("original\tsubstitute\ngood\tfine\n")
+    with pytest.warns(UserWarning, match="original and substitute, for a header"):
+        assert parsed(f"--substitutions {tmp_path / 'table.tsv'}", rn.ED1()) == rn.Substitutions({"good": ["fine"]})
