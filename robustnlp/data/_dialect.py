@@ -124,7 +124,7 @@ def _tabs_are_quoted(file: TextFile) -> tuple[bool, list[str]]:
     """Tell a spreadsheet's TSV from GLUE's, where a quote is a character like any other, by the whole file."""
     widths = Counter[int]()
     enclosed = unclosed = bare = doubled = with_comma = 0
-    first_enclosed = 0
+    first_enclosed = first_unclosed = 0
     first_row_enclosed = None
     for record in read_records(file, Dialect("\t")):
         if record.is_empty:
@@ -138,6 +138,7 @@ def _tabs_are_quoted(file: TextFile) -> tuple[bool, list[str]]:
                 with_comma += "," in cell or ";" in cell
             elif cell.startswith('"'):
                 unclosed += 1
+                first_unclosed = first_unclosed or record.line
             else:
                 bare += '"' in cell
         if first_row_enclosed is None:
@@ -145,9 +146,16 @@ def _tabs_are_quoted(file: TextFile) -> tuple[bool, list[str]]:
                 _QUOTED_CELL.fullmatch(cell) or not cell or is_number(cell) for cell in record.cells
             )
     kept = f"kept the quotes around cells, as on line {first_enclosed}; --quoting csv drops them"
-    if unclosed and _quotes_mend_rows(file, widths):
-        joined = "read quotes as enclosing texts of several lines; --quoting none makes each line a text"
-        return True, [joined] if set(widths) == {1} else []
+    if unclosed and (quoted_widths := _quoted_widths(file)) is not None:
+        if set(widths) == {1}:
+            return True, ["read quotes as enclosing texts of several lines; --quoting none makes each line a text"]
+        # A quoted cell that holds a tab or a line break mostly leaves rows of the wrong width when read unquoted.
+        if _odd_rows(quoted_widths) < _odd_rows(widths):
+            return True, []
+        if not _odd_rows(quoted_widths):
+            if first_row_enclosed:
+                return True, []
+            return False, [f"read the quote on line {first_unclosed} as text; --quoting csv lets it enclose a cell"]
     if unclosed:
         return False, [kept] if enclosed > unclosed + bare else []
     if not enclosed:
@@ -162,22 +170,19 @@ def _tabs_are_quoted(file: TextFile) -> tuple[bool, list[str]]:
     return False, [kept]
 
 
-def _quotes_mend_rows(file: TextFile, unquoted_widths: Counter[int]) -> bool:
-    """A quoted cell that holds a tab or a line break leaves rows of the wrong width when it is read unquoted."""
+def _odd_rows(widths: Counter[int]) -> int:
+    return widths.total() - max(widths.values(), default=0)
 
-    def odd_rows(widths: Counter[int]) -> int:
-        return widths.total() - max(widths.values(), default=0)
 
-    if not odd_rows(unquoted_widths) and set(unquoted_widths) != {1}:
-        return False
+def _quoted_widths(file: TextFile) -> Counter[int] | None:
+    """How many rows have each number of cells if quotes enclose cells, or None if they cannot."""
     widths = Counter[int]()
-    dialect = Dialect("\t", quoted=True)
     try:
-        for record in read_records(file, dialect):
+        for record in read_records(file, Dialect("\t", quoted=True)):
             # Whatever writes quoted cells leaves no quote in an unquoted one.
             if '"' in record.raw and '"' in _QUOTED_CELL.sub("", record.raw):
-                return False
+                return None
             widths[len(record.cells)] += not record.is_empty
     except QuotingError:
-        return False
-    return odd_rows(widths) < odd_rows(unquoted_widths) or set(unquoted_widths) == {1}
+        return None
+    return widths

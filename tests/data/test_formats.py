@@ -101,7 +101,15 @@ def test_what_csv_writes_is_read_back(read, rows, separator, quoting):
 
 def test_quotes_of_an_unquoted_tsv_do_not_join_rows(read):
     rows = [('"it begins here', "1"), ("goes on", "0"), ('and ends here"', "1")]
-    assert read("a.tsv", "text\tlabel\n" + "".join(f"{a}\t{b}\n" for a, b in rows)) == rows
+    with pytest.warns(UserWarning, match="line 2 as text; --quoting csv"):
+        assert read("a.tsv", "text\tlabel\n" + "".join(f"{a}\t{b}\n" for a, b in rows)) == rows
+
+
+def test_a_quoted_text_whose_lines_look_like_rows_is_never_split_in_silence(read):
+    rows = [("a fine day", "1"), ("Rating:\t0\nloved it", "1"), ("a bad day", "0")]
+    assert read("a.tsv", table(rows, delimiter="\t", quoting=csv.QUOTE_ALL)) == rows
+    with pytest.warns(UserWarning, match="line 3 as text; --quoting csv"):
+        read("a.tsv", table(rows, delimiter="\t"))
 
 
 def test_quoting_is_found_from_the_whole_file(read):
