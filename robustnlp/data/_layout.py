@@ -1,7 +1,9 @@
 """A file's layout, from the flags of a command or the keywords of the same names."""
 
+import numbers
 from typing import Any
 
+from robustnlp._texts import as_list, as_text
 from robustnlp.data._table import Layout
 
 QUOTINGS = ("csv", "none")
@@ -21,17 +23,22 @@ def layout_of(
     if not (header is None or isinstance(header, bool)):
         raise ValueError(f"header must be True, False or None, not {header!r}")
     return Layout(
-        text_columns=_columns(text_column),
-        label_columns=_columns(label_column),
+        text_columns=_columns(text_column, "text_column"),
+        label_columns=_columns(label_column, "label_column"),
         header=header,
-        separator=None if separator is None else _separator(separator),
+        separator=None if separator is None else _separator(as_text(separator, "separator")),
         quoted=None if quoting is None else quoting == "csv",
-        charset=charset,
+        charset=None if charset is None else as_text(charset, "charset"),
     )
 
 
-def _columns(given: Any) -> tuple[str, ...]:
-    return (str(given),) if isinstance(given, str | int) else tuple(map(str, given or ()))
+def _columns(given: Any, name: str) -> tuple[str, ...]:
+    if given is None:
+        return ()
+    columns = [given] if isinstance(given, str | numbers.Number) else as_list(given, name)
+    if not all(isinstance(column, str | numbers.Integral) for column in columns):
+        raise ValueError(f"{name} takes names, or whole numbers from 1, not {given!r:.60}")
+    return tuple(map(str, columns))
 
 
 def _separator(value: str) -> str:

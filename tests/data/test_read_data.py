@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 
 import robustnlp as rn
@@ -35,6 +36,11 @@ def test_labels_can_come_from_another_file(tmp_path):
         ({"labels": "label"}, "label_column"),
         ({"text_column": "body"}, "body"),
         ({"text_column": 0}, "column"),
+        ({"text_column": 1.0}, "text_column takes"),
+        ({"text_column": {"text", "label"}}, "text_column must be a list"),
+        ({"label_column": [None]}, "label_column takes"),
+        ({"separator": 9}, "separator is 9"),
+        ({"charset": 5}, "charset is 5"),
     ],
 )
 def test_a_bad_keyword_is_named(tmp_path, keywords, message):
@@ -46,3 +52,8 @@ def test_a_bad_keyword_is_named(tmp_path, keywords, message):
 def test_the_demo_reviews_are_balanced():
     texts, labels = rn.demo_reviews()
     assert (len(set(texts)), labels.count("positive"), labels.count("negative")) == (36, 18, 18)
+
+
+def test_numpy_can_number_the_columns(tmp_path):
+    (tmp_path / "data.csv").write_text("text,label\ngood,1\n")
+    assert rn.read_data(tmp_path / "data.csv", text_column=np.int64(1), label_column=np.array([2])) == (["good"], ["1"])
