@@ -24,6 +24,15 @@ def no_garbage_collection():
     gc.enable()
 
 
+@pytest.fixture(scope="module")
+def own_logging():
+    """For code that silences transformers for good, which would hide its noise from later tests."""
+    from robustnlp._quiet import quiet_transformers
+
+    with quiet_transformers():
+        yield
+
+
 @pytest.fixture(scope="session")
 def shared_data():
     """The folder of real data sets, which is not part of the repository."""

@@ -6,7 +6,6 @@ from pathlib import Path
 
 import matplotlib.pyplot as plt
 import pytest
-import transformers
 
 from tests.pages import ROOT
 
@@ -22,7 +21,7 @@ def cells(name):
 
 
 @pytest.fixture
-def run(among_stand_ins):
+def run(among_stand_ins, own_logging):
     def execute(name, **parameters):
         names = {}
         for cell in cells(name):
@@ -33,12 +32,8 @@ def run(among_stand_ins):
         return names
 
     plt.switch_backend("agg")
-    verbosity, has_bars = transformers.logging.get_verbosity(), transformers.logging.is_progress_bar_enabled()
     yield execute
     plt.close("all")
-    transformers.logging.set_verbosity(verbosity)
-    if has_bars:
-        transformers.logging.enable_progress_bar()
 
 
 def test_certify(run):

@@ -20,6 +20,8 @@ from benchmarks.papers import (
 )
 from tests.small_transformers import small_model, small_tokenizer
 
+pytestmark = pytest.mark.usefixtures("own_logging")
+
 PAPERS = {
     "jones2020": (jones2020, jones2020_plan, jones2020_report),
     "zhu2023": (zhu2023, zhu2023_plan, zhu2023_report),

@@ -49,7 +49,9 @@ CELLS = st.text('ab ,"\n\r\0')
 def test_any_new_text_is_quoted_as_it_needs(write, rows, addition):
     stream = io.StringIO()
     csv.writer(stream).writerows([("id", "text", "spare"), *rows])
-    output = rewritten(write("a.csv", stream.getvalue()), lambda texts: [addition + text for text in texts])
+    path = write("a.csv", stream.getvalue())
+    # So many zero bytes in so short a file could be UTF-16.
+    output = rewritten(path, lambda texts: [addition + text for text in texts], charset="utf-8")
     found = list(csv.reader(io.StringIO(output.decode(), newline="")))
     assert found[1:] == [[key, addition + text, spare] for key, text, spare in rows]
 
