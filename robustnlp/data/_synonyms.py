@@ -45,6 +45,8 @@ def _read_table(file: TextFile, sample: list[str], as_surface: bool) -> dict[str
     dialect = find_dialect(file, Layout(separator=separator))[0]
     records = (record for record in read_records(file, dialect) if not record.is_empty)
     rows = [(record.line, record.cells if separator else record.cells[0].split()) for record in records]
+    if as_surface and len(rows) > 1 and _is_heading([cell.strip() for cell in rows[1][1]]):
+        warnings.warn(f"{name}: took line {rows[1][0]} for an entry; if it is a header, remove it", stacklevel=2)
     table: dict[str, list[str]] = {}
     for line, (word, *rest) in rows[_header_rows(name, [cells for _, cells in rows[: 1 if as_surface else 2]]) :]:
         if len(word.split()) != 1 or (separator and not rest):

@@ -1,4 +1,5 @@
 import argparse
+import contextlib
 
 import pytest
 
@@ -68,7 +69,9 @@ def test_a_table_is_read_whole(table, tmp_path):
 def test_a_second_row_that_looks_like_a_header_is_an_entry(first, entry, tmp_path):
     (tmp_path / "table.tsv").write_text(f"{first}\n{entry}\n")
     word, *substitutes = entry.split("\t")
-    assert set(parsed(f"--substitutions {tmp_path / 'table.tsv'}", rn.ED1()).spellings(word)) == {word, *substitutes}
+    with contextlib.nullcontext() if word == "key" else pytest.warns(UserWarning, match="line 2 for an entry"):
+        surface = parsed(f"--substitutions {tmp_path / 'table.tsv'}", rn.ED1())
+    assert set(surface.spellings(word)) == {word, *substitutes}
 
 
 def test_a_header_that_could_be_an_entry_gets_a_warning(tmp_path):
