@@ -79,6 +79,8 @@ class Defence:
     """For `WorstCase`. With None, the model trains on the clean encodings."""
     augmented: bool = False
     corrected: bool = False
+    distilled: bool = False
+    """See jones2020_distilled.py. The model starts as its teacher, so it is trained for twice as long."""
 
 
 def _papers(gamma: float, **options: Any) -> Defence:
@@ -96,6 +98,7 @@ CANDIDATES = {
     "hiding": _ours(confidence=0.5),
     "guessing": _ours(confidence=0.0),
     "gamma0.15": _ours(confidence=0.0, gamma=0.15),
+    "distilled": dataclasses.replace(_ours(), distilled=True),
 }
 DEFENCES = {
     "scrnn": Defence(corrected=True),
@@ -106,6 +109,7 @@ DEFENCES = {
     "permutation": Defence(encoder={"surface": PERMUTATIONS, "gamma": 0.0, "decoder": None}),
     "ours-shared": _ours(task_text=False),
     "ours": _ours(),
+    "ours-distilled": CANDIDATES["distilled"],
     "ours-words": _ours(surface=rn.ED1()),
 }
 

@@ -20,6 +20,7 @@ _NAMES = {
     "agglomerative": "Agglomerative",
     "ours-shared": "Ours, one encoder",
     "ours": "Ours",
+    "ours-distilled": "Ours, distilled",
     "ours-words": "Ours, `words` split",
     "permutation": "Connected components",
 }
@@ -102,26 +103,32 @@ def _accuracy(
 
 
 def _gain(results: Results) -> str:
-    rows, chances = [], {}
+    rows = []
     for key in ("agglomerative", "ours"):
-        seeds = [_by_task(results, key, seed) for seed in plan.SEEDS]
-        shares = [[run["certified"] for run in runs] for runs in seeds]
+        shares = [[run["certified"] for run in _by_task(results, key, seed)] for seed in plan.SEEDS]
         columns = [*zip(*shares, strict=True), list(map(fmean, shares))]
         rows.append([_NAMES[key], *(pages.over_seeds(column, as_percent=True) for column in columns)])
-        # For each task and example, the share of seeds that certify it.
-        chances[key] = [
+    rows.append(["Gain", *_paired_gains(results, "ours", plan.SEEDS)])
+    rows.append(["Gain when distilled, seed 0", *_paired_gains(results, "ours-distilled", [0])])
+    return pages.table(["", *_COLUMNS, "Mean"], rows)
+
+
+def _paired_gains(results: Results, defence: str, seeds: Sequence[int]) -> list[str]:
+    def chances(key: str) -> list[list[float]]:
+        """For each task and example, the share of seeds that certify it."""
+        return [
             [verdicts.count("c") / len(verdicts) for verdicts in zip(*(run["verdicts"] for run in runs), strict=True)]
-            for runs in zip(*seeds, strict=True)
+            for runs in zip(*(_by_task(results, key, seed) for seed in seeds), strict=True)
         ]
+
     differences = [
         [ours - theirs for ours, theirs in zip(*task, strict=True)]
-        for task in zip(chances["ours"], chances["agglomerative"], strict=True)
+        for task in zip(chances(defence), chances("agglomerative"), strict=True)
     ]
-    gains = [
+    return [
         f"{100 * fmean(map(fmean, sets)):+.1f} ± {percent(pages.paired_error(sets))}"
         for sets in (*([task] for task in differences), differences)
     ]
-    return pages.table(["", *_COLUMNS, "Mean"], [*rows, ["Gain", *gains]])
 
 
 def _histogram(results: Results, defence: str, task: str) -> list[float]:
