@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from robustnlp._fast_linear import fast_linear
 from robustnlp._texts import as_budget, as_whole_number
-from robustnlp.encoding._encoder import Encoder
+from robustnlp.encoding._encoder import Encoder, as_encoder
 from robustnlp.training import _models
 from robustnlp.training._adversary import Adversary, Batch
 from robustnlp.training._batches import Examples
@@ -43,8 +43,7 @@ class WorstCase(Adversary):
         samples: int = 8,
         budget: int | None = None,
     ) -> None:
-        if not isinstance(encoder, Encoder):
-            raise ValueError(f"encoder must be an Encoder, not {encoder!r:.60}")
+        encoder = as_encoder(encoder)
         if inner is not None and (not isinstance(inner, Adversary) or isinstance(inner, WorstCase)):
             raise ValueError(f"inner must be an embedding-space method, such as FreeLB(), not {inner!r:.60}")
         level = 0.0 if flood is None else magnitude("flood", flood)
