@@ -7,6 +7,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from robustnlp import decoders  # noqa: F401  (Encoder.load needs what it registers.)
+from robustnlp._pickles import find_moved_modules
 from robustnlp._version import VERSION as __version__
 from robustnlp.attacks._attack import attack
 from robustnlp.attacks._beam import BeamSearch
@@ -102,6 +103,10 @@ __all__ = [
     "read_data",
     "robust_loss",
 ]
+
+
+find_moved_modules()
+del find_moved_modules
 
 
 def __getattr__(name: str) -> Any:

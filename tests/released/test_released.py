@@ -1,0 +1,69 @@
+"""What a release stored still opens and does the same, and its names and flags are still there."""
+
+import json
+import tarfile
+from pathlib import Path
+
+import pytest
+
+from tests.released import samples
+
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+
+ARCHIVES = sorted(Path(__file__).parent.glob("*.tar.xz"))
+
+
+def recorded(archive, name):
+    with tarfile.open(archive) as stored:
+        return json.load(stored.extractfile(f"./{name}"))
+
+
+OUTPUTS = {archive: recorded(archive, "outputs.json") for archive in ARCHIVES}
+
+
+@pytest.fixture(scope="module")
+def folders(tmp_path_factory):
+    found = {archive: tmp_path_factory.mktemp("released") for archive in ARCHIVES}
+    for archive, folder in found.items():
+        with tarfile.open(archive) as stored:
+            stored.extractall(folder, filter="data")
+        samples.add_weights(folder)
+    return found
+
+
+def assert_holds(now, then, where="output"):
+    """A record may have gained fields, and a model's arithmetic may round otherwise on another processor."""
+    if isinstance(then, dict):
+        for key, value in then.items():
+            assert_holds(now[key], value, f"{where}[{key!r}]")
+    elif isinstance(then, list):
+        assert len(now) == len(then), where
+        for index, pair in enumerate(zip(now, then, strict=True)):
+            assert_holds(*pair, f"{where}[{index}]")
+    else:
+        assert now == (pytest.approx(then, abs=1e-4) if isinstance(then, float) else then), where
+
+
+@pytest.mark.parametrize(
+    ("archive", "name"),
+    [pytest.param(archive, name, id=f"{archive.name[:7]}-{name}") for archive in ARCHIVES for name in OUTPUTS[archive]],
+)
+def test_it_opens_and_gives_the_same_output(archive, name, folders, monkeypatch):
+    monkeypatch.chdir(folders[archive])
+    assert_holds(json.loads(json.dumps(samples.opened(Path())[name]())), OUTPUTS[archive][name])
+
+
+@pytest.mark.parametrize("archive", ARCHIVES, ids=lambda archive: archive.name[:7])
+def test_every_name_argument_and_flag_is_still_there(archive):
+    then, now = recorded(archive, "interface.json"), samples.interface()
+    for name, old in then["names"].items():
+        new = now["names"][name]
+        by_position = [parameter for parameter in old if parameter[1] == "POSITIONAL_OR_KEYWORD"]
+        assert new[: len(by_position)] == by_position, name
+        assert all(parameter in new for parameter in old), name
+        assert all(
+            default is not None or kind.startswith("VAR") for n, kind, default in new if [n, kind, default] not in old
+        ), name
+    for flag, (*settings, choices) in then["flags"].items():
+        assert now["flags"][flag][:-1] == settings, flag
+        assert set(choices) <= set(now["flags"][flag][-1]), flag
