@@ -26,7 +26,6 @@ def classifier_for(folder, preset=None):
 
 
 def shares(evaluate, classifier, folder, count, **options):
-    """The forward method is wrapped on the class, as a hook on the model would switch off a shortcut."""
     texts, labels = (column[:count] for column in sentences(folder / "dev.tsv"))
     forward, totals = type(classifier.model).forward, collections.Counter()
 

@@ -9,7 +9,6 @@ import transformers
 from numpy.typing import NDArray
 
 from robustnlp._devices import choose_device
-from robustnlp._fast_linear import fast_linear
 from robustnlp._quiet import first_line, quiet_transformers
 from robustnlp.classifier._pretrained import load_tokenizer
 from robustnlp.classifier._transformer import longest_input
@@ -35,7 +34,7 @@ class TextEncoder:
         """The mean of each text's last hidden states, as sentence-transformers pools them for MiniLM and MPNet."""
         cut = {"truncation": self._longest is not None, "max_length": self._longest}
         batch = self._tokenizer(list(texts), padding=True, return_tensors="pt", **cut).to(self._device)
-        with torch.no_grad(), torch.autocast(self._device.type, enabled=False), fast_linear():
+        with torch.no_grad(), torch.autocast(self._device.type, enabled=False):
             states = self._model(**batch).last_hidden_state
         mask = batch["attention_mask"].unsqueeze(-1)
         vectors: NDArray[np.float32] = ((states * mask).sum(dim=1) / mask.sum(dim=1)).cpu().numpy()

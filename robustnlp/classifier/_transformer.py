@@ -11,7 +11,6 @@ import numpy as np
 import torch
 
 from robustnlp._devices import has_reduced_precision
-from robustnlp._fast_linear import fast_linear
 from robustnlp._texts import Input, parts_of
 from robustnlp.classifier._backend import (
     FULL_PRECISION_TOLERANCE,
@@ -20,7 +19,6 @@ from robustnlp.classifier._backend import (
     Scores,
     evaluating,
 )
-from robustnlp.classifier._first_token import first_token_only
 from robustnlp.classifier._truncation import visible_part
 from robustnlp.encoding._encoder import UNKNOWN
 from robustnlp.encoding._reach import Reach
@@ -92,8 +90,6 @@ class TransformerBackend(Backend):
         with (
             evaluating(self.model),
             torch.autocast(device.type, enabled=False),
-            fast_linear(),
-            first_token_only(self.model),
         ):
             for (names, length), indices in by_shape.items():
                 size = self._batch_size or max(1, _BATCH_TOKENS.get(device.type, _ACCELERATOR_BATCH_TOKENS) // length)

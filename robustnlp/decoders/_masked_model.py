@@ -13,7 +13,6 @@ import transformers
 from numpy.typing import NDArray
 
 from robustnlp._devices import multiplies_coarsely
-from robustnlp._fast_linear import fast_linear
 from robustnlp._quiet import first_line, quiet_transformers
 
 _BATCH_TOKENS = {"cpu": 2048}
@@ -106,7 +105,7 @@ class MaskedModel:
         for index, question in enumerate(questions):
             by_length[len(question.tokens)].append(index)
         answers = {}
-        with torch.no_grad(), torch.autocast(device.type, enabled=False), fast_linear():
+        with torch.no_grad(), torch.autocast(device.type, enabled=False):
             for length, indices in by_length.items():
                 size = max(1, _BATCH_TOKENS.get(device.type, _ACCELERATOR_BATCH_TOKENS) // length)
                 for start in range(0, len(indices), size):

@@ -9,7 +9,6 @@ import torch
 from torch import Tensor, nn
 
 from robustnlp._devices import has_reduced_precision
-from robustnlp._fast_linear import fast_linear
 from robustnlp._texts import Input
 from robustnlp.classifier._backend import FULL_PRECISION_TOLERANCE, REDUCED_PRECISION_TOLERANCE, evaluating
 from robustnlp.training import _models
@@ -71,7 +70,7 @@ class EncodedTexts:
         model = _models.unwrapped(model)
         margin = REDUCED_PRECISION_TOLERANCE if has_reduced_precision(model) else FULL_PRECISION_TOLERANCE
         parts = []
-        with evaluating(model), torch.autocast(device.type, enabled=False), fast_linear():
+        with evaluating(model), torch.autocast(device.type, enabled=False):
             for examples, is_clean, inputs in self._batches:
                 fields = {name: values.to(device) for name, values in inputs.items()}
                 labels = self._labels[examples]

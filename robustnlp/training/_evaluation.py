@@ -9,7 +9,6 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from robustnlp._fast_linear import fast_linear
 from robustnlp.training import _models
 from robustnlp.training._ascent import Ascent
 from robustnlp.training._batches import Examples, Unpack
@@ -59,7 +58,6 @@ def robust_loss(
         evaluating(model),
         torch.random.fork_rng(devices=[]),
         Injection(words, detached=True) as injection,
-        fast_linear(),
     ):
         torch.default_generator.manual_seed(seed)
         scorer = _Scorer(model, words, injection, attack)

@@ -6,7 +6,6 @@ from typing import Any, Self
 import torch
 from torch import Tensor, nn
 
-from robustnlp._fast_linear import fast_linear
 from robustnlp._texts import as_budget, as_whole_number
 from robustnlp.encoding._encoder import Encoder, as_encoder
 from robustnlp.training import _models
@@ -121,7 +120,7 @@ class WorstCase(Adversary):
         # The bare model: a DDP wrapper would wait for ranks whose batches have nothing to choose.
         model = _models.unwrapped(self._method._attached()[0])
         candidates = Examples((), inputs, inputs["attention_mask"], batch["labels"].to(device)[examples])
-        with evaluating(model), torch.no_grad(), fast_linear():
+        with evaluating(model), torch.no_grad():
             losses = self._losses(candidates.logits(model), candidates.labels, model)
         is_own = examples == contested[:, None]
         rows = torch.where(is_own, losses.to(device), -torch.inf).argmax(1)
