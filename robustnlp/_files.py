@@ -1,8 +1,9 @@
-"""Writing that never leaves half a file."""
+"""Writing that never leaves half a file, or half a new folder."""
 
 import contextlib
 import os
 import secrets
+import shutil
 import stat
 from collections.abc import Iterator
 from pathlib import Path
@@ -36,3 +37,30 @@ def replacing(path: PathLike) -> Iterator[BinaryIO]:
     finally:
         with contextlib.suppress(OSError):
             temporary.unlink()
+
+
+@contextlib.contextmanager
+def new_folder(path: PathLike) -> Iterator[Path]:
+    """Yield a folder that becomes ``path`` once the block has ended without an exception.
+
+    Enter it before the long work, so that a path that is taken or cannot be written is refused at once.
+    """
+    target = Path(os.path.realpath(path))
+    if target.exists() and (not target.is_dir() or any(target.iterdir())):
+        raise ValueError(f"{path} exists and is not an empty folder: remove it, or choose another")
+    if os.path.ismount(target) or target == Path.cwd():
+        raise ValueError(f"{path} cannot be replaced, as it is in use as a folder: name a new folder inside it")
+    temporary = target.with_name(f".robustnlp-{secrets.token_hex(8)}.tmp")
+    try:
+        temporary.mkdir(parents=True)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, os.fspath(path)) from None
+    try:
+        yield temporary
+    except BaseException:
+        shutil.rmtree(temporary, ignore_errors=True)
+        raise
+    try:
+        os.replace(temporary, target)
+    except OSError as error:
+        raise ValueError(f"{path} was taken in the meantime, so the result was left in {temporary}") from error

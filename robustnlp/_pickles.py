@@ -8,7 +8,30 @@ import types
 from typing import Any
 
 # Each module that is gone, and where the classes and functions that a pickle can name in it are now.
-_MOVED: dict[str, tuple[str, ...]] = {}
+_MOVED: dict[str, tuple[str, ...]] = {
+    "attacks._beam": ("evaluation.attacks._beam",),
+    "attacks._charmer": ("evaluation.attacks._charmer",),
+    "attacks._deepwordbug": ("evaluation.attacks._deepwordbug",),
+    "attacks._interface": ("evaluation.attacks._interface",),
+    "attacks._pretrained": ("evaluation.attacks._text_encoder",),
+    "attacks._synonyms": ("evaluation.attacks._synonyms",),
+    "attacks._tagger": ("evaluation.attacks._textfooler",),
+    "attacks._textfooler": ("evaluation.attacks._textfooler",),
+    "attacks._attack": ("evaluation._attack",),
+    "attacks._textattack": ("evaluation.attacks._textattack",),
+    "certification._certify": ("evaluation._certify",),
+    "classifier._backend": ("models._backend",),
+    "classifier._classifier": ("models._classifier",),
+    "classifier._decision": ("models._decision",),
+    "classifier._defended": ("models.serving._defended",),
+    "classifier._transformer": ("models._transformer",),
+    "encoding._decoder": ("encoding.decoders._decoder",),
+    "encoding._explanation": ("encoding._inspection",),
+    "encoding._listed_reach": ("encoding._reach",),
+    "encoding._objective": ("encoding._inspection",),
+}
+# Classes that have another name now.
+_RENAMED = {"EditReach": "Reach"}
 
 
 class _MovedModules(importlib.abc.MetaPathFinder, importlib.abc.Loader):
@@ -20,6 +43,7 @@ class _MovedModules(importlib.abc.MetaPathFinder, importlib.abc.Loader):
         for new in _MOVED.get(module.__name__.removeprefix("robustnlp."), ()):
             names = vars(importlib.import_module(f"robustnlp.{new}"))
             vars(module).update({name: value for name, value in names.items() if not name.startswith("_")})
+            vars(module).update({old: names[name] for old, name in _RENAMED.items() if name in names})
 
 
 def find_moved_modules() -> None:

@@ -1,5 +1,7 @@
 """Checking the texts and numbers that users pass in, in whatever container they keep them."""
 
+import hashlib
+import json
 import operator
 import reprlib
 from collections.abc import Callable, Iterable, Mapping, Sequence, Set
@@ -101,3 +103,19 @@ def as_whole_number(value: Any, name: str, least: int) -> int:
 
 def as_budget(value: Any) -> int | None:
     return None if value is None else as_whole_number(value, "budget", 0)
+
+
+def length_of(item: Input) -> int:
+    return sum(map(len, parts_of(item)))
+
+
+def spread(inputs: list[Input], count: int) -> list[Input]:
+    """Up to `count` of the inputs, evenly spaced."""
+    return [inputs[index] for index in sorted({step * len(inputs) // count for step in range(count)})]
+
+
+def digest(items: Iterable[Any]) -> str:
+    hashed = hashlib.sha256()
+    for item in items:
+        hashed.update(json.dumps(item).encode())
+    return hashed.hexdigest()

@@ -7,12 +7,11 @@ import re
 import textwrap
 
 import robustnlp as rn
-from robustnlp.attacks._interface import Answer
 from robustnlp.cli import _parser
-from robustnlp.encoding._decoder import Piece
-from robustnlp.encoding._explanation import ExplainedWord
-from robustnlp.encoding._objective import Objective
+from robustnlp.encoding._inspection import ExplainedWord, Objective
 from robustnlp.encoding._reach import Member, Reach
+from robustnlp.encoding.decoders._decoder import Piece
+from robustnlp.evaluation.attacks._interface import Answer
 from robustnlp.results._attack import AttackedClass
 from robustnlp.results._attack_example import AttackedExample
 from robustnlp.results._comparison import Comparison

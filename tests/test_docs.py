@@ -32,7 +32,7 @@ OURS = re.compile(r"(?:^|\| |-m )robustnlp (.*)")
 
 
 def run(page, **names):
-    # tests/attacks/test_models.py runs the one that needs TextAttack.
+    # tests/evaluation/attacks/test_models.py runs the one that needs TextAttack.
     exec("\n".join(sample for sample in samples(page, "python") if "textattack" not in sample), names)
     return names
 

@@ -18,9 +18,9 @@ import numpy as np
 ROOT = Path(__file__).resolve().parents[1]
 
 REACH = ("tests/encoding/test_reach.py",)
-VERDICTS = ("tests/certification/test_certify.py", "tests/certification/test_soundness.py")
-WIDE = ("tests/encoding/test_wide_encoders.py", "tests/certification/test_wide_soundness.py")
-TRUNCATION = ("tests/classifier/test_truncation.py",)
+VERDICTS = ("tests/evaluation/test_certify.py", "tests/evaluation/test_soundness.py")
+WIDE = ("tests/encoding/test_wide_encoders.py", "tests/evaluation/test_wide_soundness.py")
+TRUNCATION = ("tests/models/test_truncation.py",)
 
 
 class Fault(NamedTuple):
@@ -57,45 +57,43 @@ FAULTS = {
     "never-combine-edits": Fault("csrc/core/edit_reach.c", "combine(s, 0, 0, s->cost)", "RN_OK", WIDE),
     "hide-a-full-list": Fault("csrc/core/edit_reach.c", "missing_from = s->cost;", "missing_from = 0;", WIDE),
     "ignore-second-text": Fault(
-        "robustnlp/encoding/_word_reach.py",
-        "[True] * len(self._slots)",
-        "[slot.part == 0 for slot in self._slots]",
+        "robustnlp/encoding/_reach.py",
+        "[True] * len(self.slots)",
+        "[slot.part == 0 for slot in self.slots]",
         VERDICTS,
     ),
     "drop-last-member": Fault(
-        "robustnlp/certification/_search.py",
+        "robustnlp/evaluation/_proofs.py",
         "self._count = self._reach.count",
         "self._count = max(1, self._reach.count - 1)",
         VERDICTS,
     ),
     "certify-over-the-limit": Fault(
-        "robustnlp/certification/_search.py", "OVER_LIMIT if self._seen < self._count else None", "None", VERDICTS
+        "robustnlp/evaluation/_proofs.py", "OVER_LIMIT if self._seen < self._count else None", "None", VERDICTS
     ),
-    "certify-close-calls": Fault(
-        "robustnlp/certification/_search.py", "if changed or doubted:", "if changed:", VERDICTS
-    ),
+    "certify-close-calls": Fault("robustnlp/evaluation/_proofs.py", "if changed or doubted:", "if changed:", VERDICTS),
     "overstate-the-budget": Fault(
-        "robustnlp/certification/_search.py", "min(first_unproved) - 1 if", "min(first_unproved) if", VERDICTS
+        "robustnlp/evaluation/_proofs.py", "min(first_unproved) - 1 if", "min(first_unproved) if", VERDICTS
     ),
-    "watch-one-output": Fault("robustnlp/certification/_search.py", "set(range(len(truth)))", "{0}", VERDICTS),
+    "watch-one-output": Fault("robustnlp/evaluation/_proofs.py", "set(range(len(truth)))", "{0}", VERDICTS),
     "trust-a-random-model": Fault(
-        "robustnlp/certification/_oracle.py", "not (steady and decodes_alike)", "False", VERDICTS
+        "robustnlp/evaluation/_certify.py", "not (is_steady and decodes_alike)", "False", VERDICTS
     ),
-    "trust-any-fold": Fault("robustnlp/encoding/_reach_of.py", " and reading.fold.undoes(surface._fold)", "", WIDE),
+    "trust-any-fold": Fault("robustnlp/encoding/_readings.py", " and reading.fold.undoes(threat.fold)", "", WIDE),
     "trust-a-few-characters": Fault(
-        "robustnlp/encoding/_reach_of.py", "reach._gap = (1, Gap.OPEN_TO_ANY_CHARACTER)", "pass", WIDE
+        "robustnlp/encoding/_readings.py", "found.gap = (1, Gap.OPEN_TO_ANY_CHARACTER)", "pass", WIDE
     ),
     "forget-accents": Fault(
         "robustnlp/surfaces/_fold.py", "character if character in self.marks else None", "None", WIDE
     ),
     "cut-at-the-clean-length": Fault(
-        "robustnlp/classifier/_truncation.py",
+        "robustnlp/models/_truncation.py",
         "accumulate(stretch.least for",
         "accumulate(stretch.clean for",
         TRUNCATION,
     ),
     "cut-inside-a-block": Fault(
-        "robustnlp/classifier/_truncation.py", "reach._decoding.end_of_block(part, end)", "end", TRUNCATION
+        "robustnlp/models/_truncation.py", "reach.decoding.end_of_block(part, end)", "end", TRUNCATION
     ),
 }
 

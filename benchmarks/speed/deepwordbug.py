@@ -86,11 +86,11 @@ def measure(name, data):
 
 def environment(folder):
     """One thread, and what TextAttack would otherwise download: a marker, and NLTK's stop words."""
-    from robustnlp.attacks._stop_words import DEEPWORDBUG
+    from robustnlp.evaluation.attacks._greedy import DEEPWORDBUG_STOP_WORDS
 
     (folder / "post_install_check_3").touch()
     (folder / "corpora" / "stopwords").mkdir(parents=True)
-    (folder / "corpora" / "stopwords" / "english").write_text("\n".join(sorted(DEEPWORDBUG)))
+    (folder / "corpora" / "stopwords" / "english").write_text("\n".join(sorted(DEEPWORDBUG_STOP_WORDS)))
     settings = {"OMP_NUM_THREADS": "1", "RAYON_NUM_THREADS": "1", "CUDA_VISIBLE_DEVICES": ""}
     return os.environ | settings | dict.fromkeys(("TA_CACHE_DIR", "NLTK_DATA"), str(folder))
 

@@ -64,7 +64,7 @@ def pairs(_):
 
     def count(words, size):
         encoder = rn.Encoder.from_clusters([], zipf_weights(words, size))
-        return int(encoder._native.survey(2)[0].sum()) // 2
+        return int(encoder._stages.native.survey(2)[0].sum()) // 2
 
     return {
         "lexicon": {size: count(generated_words(), size) for size in (100_000, 1_000_000)},

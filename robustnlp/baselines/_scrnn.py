@@ -12,13 +12,14 @@ from robustnlp._devices import choose_device
 from robustnlp._files import PathLike
 from robustnlp._texts import Input, as_batch, as_inputs, as_text, as_whole_number, from_parts, parts_of
 from robustnlp.baselines import _file, _training
+from robustnlp.models._scorer import BatchCorrector
 
 _BACKOFFS = ("neutral", "pass-through", "background")
 _NEUTRAL_WORD = "a"
 _TOKEN = re.compile(r"\S+")
 
 
-class ScRNN:
+class ScRNN(BatchCorrector):
     """The word recogniser of Pruthi et al. (2019): an LSTM that reads each token's ends and its bag of inner letters.
 
     Make one with `train` or `load`. It is a function from text to text, so ``Classifier(corrector=scrnn)`` puts it in

@@ -3,15 +3,15 @@
 import argparse
 from typing import Any
 
+from robustnlp.cli._checks import flag
 from robustnlp.cli._data_options import load_dataset
-from robustnlp.cli._flags import flag
 from robustnlp.cli._surface_options import add_surface_arguments, given_surface_flags, surface_from
 from robustnlp.data._vectors import read_vectors
 from robustnlp.data._weights import read_weights
-from robustnlp.encoding._build import choose_surface
+from robustnlp.encoding._build import choose_reading
 from robustnlp.encoding._encoder import Encoder
 from robustnlp.surfaces._languages import as_language
-from robustnlp.surfaces._surface import Surface
+from robustnlp.surfaces._surface import Surface, threat_of
 from robustnlp.surfaces._typos import ED1
 
 BUILD_FLAGS = (
@@ -67,7 +67,7 @@ def given_build_flags(arguments: argparse.Namespace) -> list[str]:
 def surface_for(arguments: argparse.Namespace, encoder: Encoder | None) -> Surface:
     """What the flags let the attacker do to a model behind this encoder, in its language."""
     language = as_language(arguments.language or "en") if encoder is None else encoder.language
-    return surface_from(arguments, ED1() if encoder is None else encoder.surface)._in_language(language)
+    return threat_of(surface_from(arguments, ED1() if encoder is None else encoder.surface)).in_language(language)
 
 
 def build_encoder(arguments: argparse.Namespace, **options: Any) -> Encoder:
@@ -85,9 +85,9 @@ def build_options(arguments: argparse.Namespace) -> dict[str, Any]:
     if arguments.decoder == "none":
         options["decoder"] = None
     elif arguments.decoder not in (None, "ngram"):
-        from robustnlp.decoders._neural import NeuralDecoder
+        from robustnlp.encoding.decoders._neural import NeuralDecoder
 
         options["decoder"] = NeuralDecoder(arguments.decoder, device=getattr(arguments, "device", None))
     if given_surface_flags(arguments):
-        options["surface"] = surface_from(arguments, choose_surface(None, arguments.preset))
+        options["surface"] = surface_from(arguments, choose_reading(None, arguments.preset).surface)
     return options

@@ -2,7 +2,6 @@
 
 import dataclasses
 import enum
-import functools
 import numbers
 import os
 from collections.abc import Sized
@@ -13,20 +12,21 @@ from numpy.typing import NDArray
 
 from robustnlp import _core
 from robustnlp._texts import as_items, as_text, as_whole_number
-from robustnlp.encoding import _corpus, _ngram, _weights
-from robustnlp.encoding._decoder import Decoder
-from robustnlp.encoding._file import Content
-from robustnlp.encoding._reading import Reading, check_buildable, reading_for, without_disguises
-from robustnlp.encoding._vectors import no_vectors, vector_table
+from robustnlp.encoding import _corpus, _lexicon
+from robustnlp.encoding._encoder_file import Content
+from robustnlp.encoding._readings import Reading, reading_type
+from robustnlp.encoding._stages import Stages
+from robustnlp.encoding.decoders._decoder import Decoder
+from robustnlp.encoding.decoders._ngram import KEPT, count_bigrams
 from robustnlp.surfaces._characters import character_table
-from robustnlp.surfaces._disguises import Disguises
 from robustnlp.surfaces._languages import as_language
-from robustnlp.surfaces._substitutions import Substitutions
-from robustnlp.surfaces._surface import Surface
-from robustnlp.surfaces._typos import ED1, Verbatim
+from robustnlp.surfaces._surface import threat_of
+from robustnlp.surfaces._typos import ED1, TypoThreat
 
 _PRESETS = {"jones2020": "whitespace"}
 _MAX_CREDIT_LENGTH = 50_000  # Even if every character is escaped, the file's header stays within its limit.
+_NO_ROW = 2**32 - 1
+_MAX_WIDTH = 4096
 
 
 class Default(enum.Enum):
@@ -40,8 +40,7 @@ class Default(enum.Enum):
 class Settings:
     """What `build` and `from_clusters` share."""
 
-    surface: Surface
-    language: str
+    reading: Reading
     gamma: float
     case: str
     credit: str
@@ -61,20 +60,6 @@ class Settings:
         if self.case == "keep" and self.reading.fold is not None:
             raise ValueError("an encoder for disguises, or for any character, discards case: leave case='keep' out")
 
-    @functools.cached_property
-    def reading(self) -> Reading:
-        return reading_for(self.surface, self.language)
-
-
-def choose_gamma(gamma: float | None, surface: Surface, language: str) -> float:
-    """Where any letter may change, merging the words that share a typo would leave only a few clusters."""
-    if gamma is not None:
-        return gamma
-    inner = without_disguises(surface)
-    if isinstance(inner, Substitutions):
-        return 0.7  # Synonyms chain: at 0.3, 14,000 of the counter-fitted words make one cluster.
-    return 1.0 if isinstance(inner, Verbatim) or reading_for(inner, language).edits_ends else 0.3
-
 
 def choose_decoder(decoder: Decoder | str | Default | None, preset: str | None, merges: bool) -> Decoder | str | None:
     if not isinstance(decoder, Default):
@@ -88,52 +73,45 @@ def thread_count(threads: int | None) -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def choose_surface(surface: Any, preset: str | None = None, language: str = "en") -> Surface:
+def choose_reading(surface: Any, preset: str | None = None, language: str = "en") -> Reading:
     if preset is not None and preset not in _PRESETS:
         raise ValueError(f"there is no preset {preset!r}: the presets are {', '.join(_PRESETS)}")
     if surface is None:
         surface = ED1() if preset is None else ED1(_PRESETS[preset])
-    check_buildable(surface)
-    chosen: Surface = surface._in_language(as_language(language))
-    if isinstance(chosen, Disguises) and (chosen.language or "en") != language:
-        raise ValueError(f"the disguises are of language {chosen.language!r}: build with that language too")
-    return chosen
+    kind = reading_type(surface)
+    if (inner := threat_of(surface).inner).unit is not None:
+        reading_type(inner.surface)  # Before `in_language` can replace a subclass.
+    return kind.of(threat_of(surface).in_language(as_language(language)), language)
 
 
-def build(
-    settings: Settings, weights: Any, corpus: Any, size: int, keep: Any, vectors: Any, threads: int
-) -> tuple[Content, _core.Lexicon]:
+def build(settings: Settings, weights: Any, corpus: Any, size: int, keep: Any, vectors: Any, threads: int) -> Stages:
     reading = settings.reading
-    surface = reading.typos
     _check_size(as_whole_number(size, "size", 1), "size")
     kept_words = [_lexicon_word(reading, word) for word in as_items(keep, "keep")]
     list_credit = ""
     if weights is None:
-        weights, list_credit = _weights.word_list(settings.language, reading)
-    ranking = general = _weights.rank(surface, _weights.folded(reading, weights), int(size))
+        weights, list_credit = _lexicon.word_list(reading)
+    ranking = general = _lexicon.rank(reading, _lexicon.folded(reading, weights), int(size))
     texts = [] if corpus is None else _corpus.read_corpus(corpus)
     if corpus is not None:
-        ranking = _weights.mix_in_corpus(surface, ranking, reading.prepared(texts), int(size))
-    swaps = _swaps(settings)
+        ranking = _lexicon.mix_in_corpus(reading, ranking, reading.prepared(texts), int(size))
+    swaps = _swaps(reading)
     if needed := kept_words + [word for swap in swaps for word in swap]:
-        ranking = _weights.include(surface, ranking, needed)
-    lexicon = _core.Lexicon(surface._core_surface(), ranking.words, ranking.weights)
+        ranking = _lexicon.include(reading, ranking, needed)
+    lexicon = _core.Lexicon(reading.core, ranking.words, ranking.weights)
     kept = np.zeros(len(ranking.weights), dtype=np.bool_)
     for word in kept_words:
         kept[lexicon.owner(word)] = True
-    table = no_vectors(len(kept)) if vectors is None else vector_table(vectors, ranking.word_list())
-    sharers = _sharers(lexicon, len(kept), swaps, isinstance(surface, Verbatim))
+    table = no_vectors(len(kept)) if vectors is None else _vector_table(vectors, ranking.word_list())
+    sharers = _sharers(lexicon, len(kept), swaps, reading.copies_unknown_words)
     clustered = lexicon
-    if isinstance(surface, ED1) and reading.edits_ends and settings.gamma < 1:
-        letters = "".join(letter for letter in surface.alphabet if letter != "0")
-        inner = dataclasses.replace(surface._writing(letters), edit_first=False, edit_last=False)
-        clustered = _core.Lexicon(inner._core_surface(), ranking.words, ranking.weights)
+    if settings.gamma < 1 and reading.clustered_typos != reading.typos:
+        clustered = _core.Lexicon(TypoThreat(reading.clustered_typos).core, ranking.words, ranking.weights)
     representatives = clustered.cluster(float(settings.gamma), kept, *table, *sharers, threads)
-    priors = np.where(kept, _ngram.KEPT, _weights.shares_in(general, ranking))
+    priors = np.where(kept, KEPT, _lexicon.shares_in(general, ranking))
     content = _content(settings, lexicon, ranking, representatives, priors, texts)
-    return dataclasses.replace(
-        content, credit=f"{list_credit} {content.credit}".strip(), used_vectors=vectors is not None
-    ), lexicon
+    credit = f"{list_credit} {content.credit}".strip()
+    return Stages(dataclasses.replace(content, credit=credit, used_vectors=vectors is not None), lexicon)
 
 
 def _check_size(size: int, name: str) -> None:
@@ -143,21 +121,18 @@ def _check_size(size: int, name: str) -> None:
 
 def _lexicon_word(reading: Reading, word: Any) -> str:
     text = as_text(word, "a word of the lexicon")
-    return _weights.lower_case_word(reading.typos, reading.prepared([text])[0].strip() if reading.fold else text)
+    return _lexicon.lower_case_word(reading, reading.prepared([text])[0].strip() if reading.fold else text)
 
 
-def _swaps(settings: Settings) -> list[tuple[str, str]]:
+def _swaps(reading: Reading) -> list[tuple[str, str]]:
     """The words of a table of substitutions, each with each substitute that the lexicon can hold."""
-    surface, reading = without_disguises(settings.surface), settings.reading
-    if not isinstance(surface, Substitutions):
-        return []
-    core, texts = reading.typos._core_surface(), list({*surface._table}.union(*surface._table.values()))
+    texts = list({*reading.swaps}.union(*reading.swaps.values()))
     words = {
         text: found[0]
         for text, prepared in zip(texts, reading.prepared(texts), strict=True)
-        if (found := core.lexicon_words(prepared)) and len(found[0]) == len(prepared)
+        if (found := reading.core.lexicon_words(prepared)) and len(found[0]) == len(prepared)
     }
-    pairs = ((word, other) for word, others in surface._table.items() for other in others)
+    pairs = ((word, other) for word, others in reading.swaps.items() for other in others)
     return [(words[word], words[other]) for word, other in pairs if word in words and other in words]
 
 
@@ -172,31 +147,29 @@ def _sharers(
     return np.searchsorted(edges[:, 0], np.arange(count + 1)).astype(np.uintp), edges[:, 1].astype(np.uint32)
 
 
-def from_clusters(settings: Settings, clusters: Any, weights: Any) -> tuple[Content, _core.Lexicon]:
-    surface = settings.reading.typos
+def from_clusters(settings: Settings, clusters: Any, weights: Any) -> Stages:
+    reading = settings.reading
     if hasattr(weights, "items") and isinstance(weights, Sized):
         _check_size(len(weights), "the number of weights")
-    ranking = _weights.rank(surface, _weights.folded(settings.reading, weights), _core.MAX_WORDS + 1)
-    lexicon = _core.Lexicon(surface._core_surface(), ranking.words, ranking.weights)
+    ranking = _lexicon.rank(reading, _lexicon.folded(reading, weights), _core.MAX_WORDS + 1)
+    lexicon = _core.Lexicon(reading.core, ranking.words, ranking.weights)
     unplaced = {word: rank for rank, word in enumerate(ranking.word_list())}
     representatives = np.arange(len(unplaced), dtype=np.uint32)
     for index, cluster in enumerate(as_items(clusters, "clusters")):
         ranks = []
-        for word in dict.fromkeys(
-            _lexicon_word(settings.reading, word) for word in as_items(cluster, f"clusters[{index}]")
-        ):
+        for word in dict.fromkeys(_lexicon_word(reading, word) for word in as_items(cluster, f"clusters[{index}]")):
             if word not in unplaced:
                 problem = "is in two clusters" if word in ranking.word_list() else "has no weight"
                 raise ValueError(f"{word!r} {problem}")
             ranks.append(unplaced.pop(word))
         representatives[ranks] = min(ranks, default=0)
-    return _content(settings, lexicon, ranking, representatives, _weights.shares(ranking.weights), []), lexicon
+    return Stages(_content(settings, lexicon, ranking, representatives, _lexicon.shares(ranking.weights), []), lexicon)
 
 
 def _content(
     settings: Settings,
     lexicon: _core.Lexicon,
-    ranking: _weights.Ranking,
+    ranking: _lexicon.Ranking,
     representatives: NDArray[np.uint32],
     priors: NDArray[np.float64],
     corpus: list[str],
@@ -206,13 +179,11 @@ def _content(
     counts, credit = None, settings.credit
     if settings.decoder is not None:
         clusters = _core.Encoder(lexicon, representatives, False)
-        counts, bigram_credit = _ngram.count(
-            clusters, priors, settings.reading.prepared(texts), float(settings.confidence), settings.language
+        counts, bigram_credit = count_bigrams(
+            clusters, priors, settings.reading.prepared(texts), float(settings.confidence), settings.reading.language
         )
         credit = f"{credit} {bigram_credit}".strip()
     return Content(
-        surface=settings.surface,
-        language=settings.language,
         reading=settings.reading,
         case=settings.case,
         gamma=float(settings.gamma),
@@ -225,3 +196,37 @@ def _content(
         counts=counts,
         chooser=settings.decoder if isinstance(settings.decoder, Decoder) else None,
     )
+
+
+def no_vectors(word_count: int) -> tuple[NDArray[np.uint32], NDArray[np.float32]]:
+    return np.full(word_count, _NO_ROW, np.uint32), np.empty((0, 0), np.float32)
+
+
+def _vector_table(vectors: Any, words: list[str]) -> tuple[NDArray[np.uint32], NDArray[np.float32]]:
+    """Each word's row, and the rows, of length 1. A word whose vector is missing or zero has no row."""
+    if not (hasattr(vectors, "keys") or hasattr(vectors, "key_to_index")):
+        raise ValueError(f"vectors must map words to vectors, not be a {type(vectors).__name__}")
+    rows, values = no_vectors(len(words))[0], list[NDArray[np.float32]]()
+    for rank, word in enumerate(words):
+        if word in vectors and (vector := _direction(word, vectors[word])) is not None:
+            if values and len(vector) != len(values[0]):
+                raise ValueError(f"the vector of {word!r} has {len(vector)} numbers, and others have {len(values[0])}")
+            rows[rank] = len(values)
+            values.append(vector)
+    if not values:
+        raise ValueError("vectors has none for any word of the lexicon, which is in lower case")
+    return rows, np.stack(values)
+
+
+def _direction(word: str, given: Any) -> NDArray[np.float32] | None:
+    try:
+        vector = np.asarray(given.tolist() if hasattr(given, "detach") else given, dtype=np.float64)
+    except (TypeError, ValueError):
+        vector = np.empty(0)
+    if vector.ndim != 1 or not 0 < len(vector) <= _MAX_WIDTH or not np.isfinite(vector).all():
+        raise ValueError(f"the vector of {word!r} is not a row of 1 to {_MAX_WIDTH:,} finite numbers: {given!r:.60}")
+    if not vector.any():
+        return None
+    vector = vector / np.abs(vector).max()
+    direction: NDArray[np.float32] = (vector / np.sqrt((vector * vector).sum())).astype(np.float32)
+    return direction

@@ -15,19 +15,19 @@ def read_corpus(corpus: Any) -> list[str]:
     return [text for index, item in enumerate(items) for text in parts_of(as_input(item, f"corpus[{index}]"))]
 
 
-def digest(text: str) -> int:
+def text_digest(text: str) -> int:
     """The same for texts that differ only in case or spacing."""
     return int.from_bytes(hashlib.blake2b(" ".join(text.lower().split()).encode(), digest_size=8).digest(), "little")
 
 
 def distinct(texts: Iterable[str]) -> tuple[list[str], NDArray[np.uint64]]:
     """One copy of each text, so that leaving its counts out leaves none behind, and their digests in order."""
-    by_digest = {digest(text): text for text in texts}
+    by_digest = {text_digest(text): text for text in texts}
     return list(by_digest.values()), np.sort(np.array(list(by_digest), dtype=np.uint64))
 
 
 def holds(digests: NDArray[np.uint64], text: str) -> bool:
     if not len(digests):
         return False
-    wanted = np.uint64(digest(text))
+    wanted = np.uint64(text_digest(text))
     return bool(digests[min(int(np.searchsorted(digests, wanted)), len(digests) - 1)] == wanted)

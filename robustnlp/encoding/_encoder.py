@@ -4,35 +4,30 @@ import dataclasses
 import functools
 import hashlib
 import os
-import reprlib
 from collections.abc import Iterable, Mapping
-from typing import Any, NoReturn, Self, overload
+from typing import Any, NoReturn, Self, cast, overload
 
 import numpy as np
 
 from robustnlp._files import PathLike, replacing
 from robustnlp._texts import Input, as_budget, as_input, as_text
-from robustnlp.encoding import _build, _file
-from robustnlp.encoding._decoder import Decoder
-from robustnlp.encoding._description import describe
-from robustnlp.encoding._explanation import Explanation, explain
-from robustnlp.encoding._objective import Objective, objective_of
+from robustnlp.encoding import _build, _encoder_file
+from robustnlp.encoding._inspection import Explanation, Objective, explain, objective_of
 from robustnlp.encoding._reach import Reach
-from robustnlp.encoding._reach_of import reach_of
-from robustnlp.encoding._stages import Stages
-from robustnlp.surfaces._disguises import Disguises
+from robustnlp.encoding._readings import Reading
+from robustnlp.encoding._stages import UNKNOWN, Stages
+from robustnlp.encoding.decoders._decoder import Decoder
 from robustnlp.surfaces._surface import Surface
 from robustnlp.surfaces._typos import Verbatim
 
-UNKNOWN = "[MASK]"
-_MOST_LISTED = 1_000_000
 
-
-class Encoder(Stages):
+class Encoder:
     """Maps each word, however it is misspelt, to one of a few representatives (Jones et al. 2020).
 
     Make one with `build`, `from_clusters` or `load`. It never changes, so threads and processes can share it.
     """
+
+    _stages: Stages
 
     def __init__(self, *_: Any, **__: Any) -> None:
         raise TypeError("make an encoder with Encoder.build(), Encoder.from_clusters() or Encoder.load()")
@@ -78,14 +73,14 @@ class Encoder(Stages):
             credit: Whom the words are owed to. It is stored in the encoder's file.
             threads: By default, every core. The result is the same for any number.
         """
-        chosen = _build.choose_surface(surface, preset, language)
-        chosen_gamma = _build.choose_gamma(gamma, chosen, language)
-        decoder = _build.choose_decoder(decoder, preset, merges=chosen_gamma != 1)
+        reading = _build.choose_reading(surface, preset, language)
+        gamma = reading.default_gamma if gamma is None else gamma
+        decoder = _build.choose_decoder(decoder, preset, merges=gamma != 1)
         if confidence is None:
             confidence = 0.0 if corpus is None else 0.5
-        settings = _build.Settings(chosen, language, chosen_gamma, case, credit, decoder, confidence)
+        settings = _build.Settings(reading, gamma, case, credit, decoder, confidence)
         workers = _build.thread_count(threads)
-        return cls._assemble(*_build.build(settings, weights, corpus, size, keep, vectors, workers))
+        return cls._holding(_build.build(settings, weights, corpus, size, keep, vectors, workers))
 
     @classmethod
     def from_clusters(
@@ -105,16 +100,16 @@ class Encoder(Stages):
 
         `gamma` only weighs the two parts of `objective`. The other arguments are as for `build`.
         """
-        chosen = _build.choose_surface(surface, None, language)
-        settings = _build.Settings(chosen, language, gamma, case, credit, decoder, confidence)
-        return cls._assemble(*_build.from_clusters(settings, clusters, weights))
+        reading = _build.choose_reading(surface, None, language)
+        settings = _build.Settings(reading, gamma, case, credit, decoder, confidence)
+        return cls._holding(_build.from_clusters(settings, clusters, weights))
 
     @classmethod
     def load(cls, path: PathLike) -> Self:
         """Read a saved encoder. A file that is damaged, or from a newer version, raises `ValueError`."""
         try:
-            encoder = cls._assemble_stored(_file.from_bytes(_file.read_bytes(path)))
-            if (chooser := encoder._content.chooser) is not None:
+            encoder = cls._holding(Stages(_encoder_file.from_bytes(_encoder_file.read_bytes(path))))
+            if (chooser := encoder._stages.content.chooser) is not None:
                 chooser._open(os.path.dirname(os.fspath(path)))
             return encoder
         except ValueError as error:
@@ -122,9 +117,9 @@ class Encoder(Stages):
 
     def save(self, path: PathLike) -> None:
         """Write one file that holds everything that affects the output. An old file stays whole if this fails."""
-        self._check_savable()
+        self._stages.check_savable()
         with replacing(path) as stream:
-            stream.write(_file.to_bytes(self._content))
+            stream.write(_encoder_file.to_bytes(self._stages.content))
 
     @overload
     def encode(self, texts: str) -> str: ...
@@ -132,81 +127,80 @@ class Encoder(Stages):
     def encode(self, texts: Iterable[Any]) -> list[Any]: ...
     def encode(self, texts: Any) -> Any:
         """Encode a text, or a collection of texts and pairs. An unknown or doubtful word is ``[MASK]``."""
-        return self._encode(texts, UNKNOWN)
+        return self._stages.encode(texts, UNKNOWN)
 
     def reach(self, text: Input, budget: int | None = None, *, surface: Surface | None = None) -> Reach:
         """What `encode` can return when an attacker respells a text or a pair: at most `budget` words, if given."""
-        surface = self._attacked(surface)
-        surface._check_budget(budget)
-        reach = self._reach(as_input(text, "the text"), as_budget(budget), surface, UNKNOWN, _MOST_LISTED)
-        if reach._missing is not None:
-            raise ValueError(f"{reprlib.repr(text)} {reach._missing[1].value}")
-        return reach
+        surface = self._stages.attacker(surface, budget)
+        return Reach(self._stages.whole_reach(as_input(text, "the text"), as_budget(budget), surface))
 
     def cluster(self, word: str) -> list[str]:
         """The words that are encoded as this word or typo is, best-ranked first. Empty for an unknown word."""
-        owner = self._lexicon.owner(self._content.reading.prepared([as_text(word, "the word")])[0])
+        owner = self._stages.lexicon.owner(self._stages.reading.prepared([as_text(word, "the word")])[0])
         if owner is None:
             return []
-        representatives = self._content.representatives
-        return [self._lexicon.word(rank) for rank in np.flatnonzero(representatives == representatives[owner]).tolist()]
+        representatives = self._stages.content.representatives
+        return [
+            self._stages.lexicon.word(rank)
+            for rank in np.flatnonzero(representatives == representatives[owner]).tolist()
+        ]
 
     def clusters(self) -> list[list[str]]:
         """Every cluster, in the order of their best-ranked words."""
         members: dict[int, list[str]] = {}
-        for rank, representative in enumerate(self._content.representatives.tolist()):
-            members.setdefault(representative, []).append(self._lexicon.word(rank))
+        for rank, representative in enumerate(self._stages.content.representatives.tolist()):
+            members.setdefault(representative, []).append(self._stages.lexicon.word(rank))
         return list(members.values())
 
     def explain(self, text: str) -> Explanation:
         """A table of what happens to each word of a text, and of what typos could make of it."""
-        return explain(self, text, UNKNOWN)
+        return explain(self._stages, text, UNKNOWN)
 
     @functools.cached_property
     def objective(self) -> Objective:
         """How good the clustering is, over the lexicon."""
-        return objective_of(self)
+        return objective_of(self._stages)
 
     @property
     def surface(self) -> Surface:
         """The attack that it was built for."""
-        return self._content.surface
+        return cast(Surface, self._stages.reading.surface)
 
     @property
     def language(self) -> str:
-        return self._content.language
+        return self._stages.reading.language
 
     @property
     def gamma(self) -> float:
-        return self._content.gamma
+        return self._stages.content.gamma
 
     @property
     def case(self) -> str:
-        return self._content.case
+        return self._stages.content.case
 
     @property
     def decoder(self) -> Decoder | str | None:
         """None, ``"ngram"`` or a `Decoder`."""
-        if self._content.chooser is not None:
-            return self._content.chooser
-        return None if self._ngram is None else "ngram"
+        if self._stages.content.chooser is not None:
+            return self._stages.content.chooser
+        return None if self._stages.ngram is None else "ngram"
 
     @property
     def credit(self) -> str:
         """Whom the word list is owed to, and its terms."""
-        return self._content.credit
+        return self._stages.content.credit
 
     @property
     def size(self) -> int:
         """The number of words in the lexicon."""
-        return len(self._content.weights)
+        return len(self._stages.content.weights)
 
     @functools.cached_property
     def fingerprint(self) -> str:
         """The checksum of its file, in hexadecimal. Encoders are equal when these are."""
-        checksum = _file.to_bytes(self._content)[-32:]
-        if self._content.chooser is not None and self._content.has_own_decoder:
-            return hashlib.sha256(checksum + self._content.chooser._identity().encode()).hexdigest()
+        checksum = _encoder_file.to_bytes(self._stages.content)[-32:]
+        if self._stages.content.chooser is not None and self._stages.content.has_own_decoder:
+            return hashlib.sha256(checksum + self._stages.content.chooser._identity().encode()).hexdigest()
         return checksum.hex()
 
     def __eq__(self, other: object) -> bool:
@@ -216,42 +210,39 @@ class Encoder(Stages):
         return hash(self.fingerprint)
 
     def __repr__(self) -> str:
-        return f"<Encoder: {self._description}>"
+        return f"<Encoder: {self._stages.description}>"
 
     def __setattr__(self, name: str, value: Any) -> NoReturn:
         raise AttributeError("an encoder never changes: build another")
 
     def __getstate__(self) -> bytes | tuple[bytes, Decoder]:
-        data = _file.to_bytes(self._content)
-        return data if self._content.chooser is None else (data, self._content.chooser)
+        data = _encoder_file.to_bytes(self._stages.content)
+        return data if self._stages.content.chooser is None else (data, self._stages.content.chooser)
 
     def __setstate__(self, state: bytes | tuple[bytes, Decoder]) -> None:
         data, chooser = (state, None) if isinstance(state, bytes) else state
-        vars(self).update(vars(self._assemble_stored(dataclasses.replace(_file.from_bytes(data), chooser=chooser))))
+        vars(self)["_stages"] = Stages(dataclasses.replace(_encoder_file.from_bytes(data), chooser=chooser))
 
     def __deepcopy__(self, memo: Any) -> Self:
         return self
 
-    @property
-    def _description(self) -> str:
-        return describe(self._content)
+    @classmethod
+    def _holding(cls, stages: Stages) -> Self:
+        encoder = cls.__new__(cls)
+        vars(encoder)["_stages"] = stages
+        return encoder
 
-    def _check_savable(self) -> None:
-        if self._content.has_own_decoder:
-            raise ValueError(
-                f"an encoder with a {type(self.decoder).__name__} cannot be saved, as a file holds no code of yours: "
-                "build it again where you need it"
-            )
 
-    def _attacked(self, surface: Any) -> Surface:
-        if surface is not None and not isinstance(surface, Surface):
-            raise ValueError(f"surface must be a Surface such as ED1(), not {surface!r}")
-        if isinstance(surface, Disguises):
-            return surface._of(self.language)
-        return self.surface if surface is None else surface
+def stages_of(encoder: Encoder) -> Stages:
+    return encoder._stages
 
-    def _reach(self, text: Input, budget: int | None, surface: Surface, unknown: str, most: int = 10_000) -> Reach:
-        return reach_of(self, unknown, surface, text, budget, most)
+
+def with_ngram_only(encoder: Encoder) -> Encoder:
+    """The encoder without its neural decoder, or its user's own."""
+    stages = encoder._stages
+    if stages.content.chooser is None:
+        return encoder
+    return Encoder._holding(Stages(dataclasses.replace(stages.content, chooser=None), stages.lexicon))
 
 
 def as_encoder(value: Any) -> Encoder:
@@ -263,8 +254,9 @@ def as_encoder(value: Any) -> Encoder:
 @functools.cache
 def no_encoder() -> Encoder:
     """Copies every text, so that its reach is all that the attacker can write."""
-    settings = _build.Settings(Verbatim("whitespace"), "en", 1.0, "lower", "", None, 0.0)
-    return Encoder._assemble(*_build.from_clusters(settings, [], {"0": 1}))
+    verbatim = Verbatim("whitespace")
+    settings = _build.Settings(Reading(verbatim, "en", verbatim), 1.0, "lower", "", None, 0.0)
+    return Encoder._holding(_build.from_clusters(settings, [], {"0": 1}))
 
 
 # Pickles name a class by its module, and must outlive any rearrangement of the private ones.

@@ -14,6 +14,7 @@ import transformers
 from torch import Tensor, nn
 from transformers.training_args import OptimizerNames
 
+from robustnlp.encoding._encoder import stages_of
 from robustnlp.hf._checkpoints import load_state, save_state
 from robustnlp.hf._monitoring import EpochMonitor, MonitorCallback
 from robustnlp.training import _models
@@ -214,7 +215,7 @@ def _with_defence(adversary: Adversary | None, given: dict[str, Any]) -> dict[st
     else:
         return given
     if given.get("args") is None or given["args"].save_strategy != "no":
-        own.encoder._check_savable()
+        stages_of(own.encoder).check_savable()
     return given | {"data_collator": collator or own, "processing_class": own.tokenizer}
 
 

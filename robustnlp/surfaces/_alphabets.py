@@ -31,7 +31,7 @@ def as_alphabet(value: Any) -> str:
 
 
 def listed(characters: Any) -> str:
-    """These very characters, even if they are a, n and y."""
+    """The characters as an alphabet. The letters a, n and y are written backwards, or they would mean "any"."""
     ordered = "".join(sorted(set(characters)))
     return ordered[::-1] if ordered == ANY else ordered
 

@@ -1,15 +1,15 @@
 """Characters that pass for others."""
 
 import dataclasses
-import random
-from typing import NoReturn, Self
+from random import Random
+from typing import NoReturn
 
 from robustnlp._texts import Input, as_text
 from robustnlp.surfaces._disguise_table import fold_for, folded_letters
 from robustnlp.surfaces._fold import Fold
 from robustnlp.surfaces._languages import as_language, name_of
-from robustnlp.surfaces._surface import Surface, Unextendable
-from robustnlp.surfaces._typos import ED1, Verbatim
+from robustnlp.surfaces._surface import Surface, Threat, Unextendable, threat_of
+from robustnlp.surfaces._typos import Verbatim
 
 _SAMPLED_SHARE = 0.3
 _INVISIBLE_SHARE = 0.2
@@ -29,7 +29,7 @@ class Disguises(Unextendable, Surface):
 
     surface: Surface | None = None
     language: str | None = dataclasses.field(default=None, kw_only=True)
-    # That of the encoder's file that this came from, as Unicode's data changes.
+    # The fold of the encoder's file that this was read from. Unicode's data changes, and a stored encoder must not.
     _stored: Fold | None = dataclasses.field(default=None, kw_only=True, repr=False, compare=False)
 
     def __post_init__(self) -> None:
@@ -37,12 +37,12 @@ class Disguises(Unextendable, Surface):
             as_language(self.language)
         if self.surface is not None and (not isinstance(self.surface, Surface) or isinstance(self.surface, Disguises)):
             raise ValueError(f"Disguises takes another surface, such as Edits(1), not {self.surface!r}")
-        for name in ("split", "edit_links", "_unit"):
-            object.__setattr__(self, name, getattr(self._inner, name))
+        for name in ("split", "edit_links"):
+            object.__setattr__(self, name, getattr(self.surface or Verbatim(), name))
 
     def fold(self, text: str) -> str:
         """The text without its disguises, in lower case."""
-        return self._fold.apply([as_text(text, "the text")])[0]
+        return DisguiseThreat(self).fold.apply([as_text(text, "the text")])[0]
 
     @property
     def description(self) -> str:
@@ -55,7 +55,7 @@ class Disguises(Unextendable, Surface):
         return f"first, {self.surface.description} Then, outside any budget, {disguises}"
 
     def spans(self, text: str) -> list[tuple[int, int]]:
-        return self._inner.spans(text)
+        return (self.surface or Verbatim()).spans(text)
 
     def spellings(self, word: str) -> NoReturn:
         raise ValueError("a word has too many spellings to list, as disguises have no end: use sample or allows")
@@ -63,46 +63,57 @@ class Disguises(Unextendable, Surface):
     def count(self, text: Input) -> NoReturn:
         raise ValueError("disguises cannot be counted, as invisible characters can be added without end")
 
-    @property
-    def _inner(self) -> Surface:
-        return Verbatim() if self.surface is None else self.surface
+    def _threat(self) -> Threat:
+        return DisguiseThreat(self)
+
+
+class DisguiseThreat(Threat):
+    surface: Disguises
+
+    def __init__(self, surface: Disguises) -> None:
+        super().__init__(surface)
+        self.unit = self.inner.unit
 
     @property
-    def _fold(self) -> Fold:
-        return self._stored or fold_for(self.language or "en")
+    def inner(self) -> Threat:
+        return threat_of(self.surface.surface or Verbatim())
 
-    def _in_language(self, language: str) -> Self:
-        inner = self.surface and self.surface._in_language(language)
-        if isinstance(inner, ED1) and inner is not self.surface:
+    @property
+    def fold(self) -> Fold:
+        return self.surface._stored or fold_for(self.surface.language or "en")
+
+    def in_language(self, language: str) -> Disguises:
+        inner = self.surface.surface and self.inner.in_language(language)
+        if inner is not None and inner is not self.surface.surface:
             # ß folds to two letters, so one typo with it would turn any word into an unknown one.
-            inner = inner._writing(folded_letters(language))
-        return dataclasses.replace(self._of(language), surface=inner)
+            inner = threat_of(inner).writing(folded_letters(language))
+        return dataclasses.replace(self.against_language(language), surface=inner)
 
-    def _of(self, language: str) -> Self:
-        if self.language is not None or language == "en":
-            return self
-        return dataclasses.replace(self, language=language, _stored=None)
+    def against_language(self, language: str) -> Disguises:
+        if self.surface.language is not None or language == "en":
+            return self.surface
+        return dataclasses.replace(self.surface, language=language, _stored=None)
 
-    def _check_budget(self, budget: int | None) -> None:
-        self._inner._check_budget(budget)
+    def check_budget(self, budget: int | None) -> None:
+        self.inner.check_budget(budget)
 
-    def _most_cost(self, budget: int | None) -> int | None:
-        return self._inner._most_cost(budget)
+    def most_cost(self, budget: int | None) -> int | None:
+        return self.inner.most_cost(budget)
 
-    def _costs_at_most(self, text: Input, candidate: Input, budget: int | None) -> bool:
-        return self._inner._costs_at_most(text, candidate, budget) or super()._costs_at_most(text, candidate, budget)
+    def costs_at_most(self, text: Input, candidate: Input, budget: int | None) -> bool:
+        return self.inner.costs_at_most(text, candidate, budget) or super().costs_at_most(text, candidate, budget)
 
-    def _fewest_respelt(self, text: str, candidate: str) -> int | None:
-        if self.fold(text) == self.fold(candidate):
+    def cost(self, text: str, candidate: str) -> int | None:
+        if self.surface.fold(text) == self.surface.fold(candidate):
             return 0
-        return None if self.surface is None else self.surface._fewest_under_fold(text, candidate, self._fold)
+        return None if self.surface.surface is None else self.inner.cost_under_fold(text, candidate, self.fold)
 
-    def _sample(self, texts: tuple[str, ...], seed: int) -> list[str]:
-        generator = random.Random(seed)
-        return [self._disguised(text, _SAMPLED_SHARE, generator) for text in self._inner._sample(texts, seed)]
+    def sample(self, texts: tuple[str, ...], seed: int) -> list[str]:
+        generator = Random(seed)
+        return [self.disguised(text, _SAMPLED_SHARE, generator) for text in self.inner.sample(texts, seed)]
 
-    def _disguised(self, text: str, share: float, generator: random.Random) -> str:
-        fold, pieces = self._fold, []
+    def disguised(self, text: str, share: float, generator: Random) -> str:
+        fold, pieces = self.fold, []
         for character in text:
             if character not in fold.marks and not character.isspace() and generator.random() < share:
                 forms = fold.look_alikes.get(fold.images.get(character, character))
@@ -112,3 +123,8 @@ class Disguises(Unextendable, Surface):
                     character += generator.choice("\u00ad\u200b\u200c\u200d\u2060\ufeff")
             pieces.append(character)
         return "".join(pieces)
+
+
+def stored_disguises(inner: Surface | None, language: str | None, fold: Fold) -> Disguises:
+    """Disguises as an encoder's file defines them."""
+    return Disguises(inner, language=language, _stored=fold)

@@ -1,10 +1,9 @@
 """A few edits anywhere in a text."""
 
 import dataclasses
-import random
 import reprlib
 from collections import Counter
-from typing import Self
+from random import Random
 
 from robustnlp import _core
 from robustnlp._texts import Input, as_input, as_text, as_whole_number, parts_of
@@ -12,7 +11,7 @@ from robustnlp.surfaces import _alphabets
 from robustnlp.surfaces._alphabets import ALL_CHARACTERS, ANY, KEYBOARD
 from robustnlp.surfaces._fold import Fold
 from robustnlp.surfaces._matching import Target, fewest_edits
-from robustnlp.surfaces._surface import MAX_LISTED_BYTES, Surface, Unextendable
+from robustnlp.surfaces._surface import MAX_LISTED_BYTES, Surface, Threat, Unextendable
 
 _MOST_COUNTING_STEPS = 2_000_000
 
@@ -33,7 +32,6 @@ class Edits(Unextendable, Surface):
 
     split = "whitespace"
     edit_links = True
-    _unit = "edit"
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "k", as_whole_number(self.k, "k", 1))
@@ -71,46 +69,8 @@ class Edits(Unextendable, Surface):
                 ways.update({spent + more: first * second for more, second in at_distance.items()})
         return sum(number for distance, number in ways.items() if distance <= self.k)
 
-    def _check_budget(self, budget: int | None) -> None:
-        if budget is not None:
-            raise ValueError("a budget counts words, and Edits has a limit of its own: leave it out, and set k")
-
-    def _fewest_respelt(self, text: str, candidate: str) -> int | None:
-        target = Target(candidate)
-        return fewest_edits(
-            text,
-            target,
-            self.k,
-            lambda state: [c for c in target.next_character(state) if self.alphabet == ANY or c in self.alphabet],
-        )
-
-    def _fewest_under_fold(self, text: str, candidate: str, fold: Fold) -> int | None:
-        letters = fold.representatives(fold.apply([candidate])[0], {}) if self.alphabet == ANY else self.alphabet
-        return fewest_edits(text, Target(candidate, fold), self.k, lambda _: letters)
-
-    def _most_cost(self, budget: int | None) -> int:
-        return self.k if budget is None else min(budget, self.k)
-
-    def _writing(self, characters: str) -> Self:
-        return dataclasses.replace(self, alphabet=_alphabets.listed(characters))
-
-    def _sample(self, texts: tuple[str, ...], seed: int) -> list[str]:
-        generator = random.Random(seed)
-        return [self._edited(text, generator) for text in texts]
-
-    def _edited(self, text: str, generator: random.Random) -> str:
-        for _ in range(self.k):
-            writes, removes = generator.choice([(1, 0), (1, 1), (0, 1)]) if text else (1, 0)
-            place = generator.randrange(len(text) + 1 - removes)
-            text = text[:place] + self._random_character(generator) * writes + text[place + removes :]
-        return text
-
-    def _random_character(self, generator: random.Random) -> str:
-        if self.alphabet != ANY:
-            return generator.choice(self.alphabet)
-        # Most of Unicode is unassigned, so half of the draws are from what people type.
-        point = generator.randrange(ALL_CHARACTERS) if generator.random() < 0.5 else generator.randrange(32, 127)
-        return chr(point if point < 0xD800 else point + 0x800)
+    def _threat(self) -> Threat:
+        return _EditThreat(self)
 
     def _count_by_distance(self, text: str) -> Counter[int]:
         """Walks every string at once. Those with the same row of distances to the text's prefixes go together."""
@@ -135,6 +95,63 @@ class Edits(Unextendable, Surface):
                     raise ValueError(f"{reprlib.repr(text)} is too long for its texts within {k} edits to be counted")
             rows = following
         return found
+
+
+class _EditThreat(Threat):
+    surface: Edits
+    unit = "edit"
+
+    def __init__(self, surface: Edits) -> None:
+        super().__init__(surface)
+        self.k, self.alphabet, self.writes_any_character = surface.k, surface.alphabet, surface.alphabet == ANY
+
+    def check_budget(self, budget: int | None) -> None:
+        if budget is not None:
+            raise ValueError("a budget counts words, and Edits has a limit of its own: leave it out, and set k")
+
+    def most_cost(self, budget: int | None) -> int:
+        return self.k if budget is None else min(budget, self.k)
+
+    def writing(self, characters: str) -> Edits:
+        return dataclasses.replace(self.surface, alphabet=_alphabets.listed(characters))
+
+    def cost(self, text: str, candidate: str) -> int | None:
+        target = Target(candidate)
+        return fewest_edits(
+            text,
+            target,
+            self.k,
+            lambda state: [c for c in target.next_character(state) if self.alphabet == ANY or c in self.alphabet],
+        )
+
+    def cost_under_fold(self, text: str, candidate: str, fold: Fold) -> int | None:
+        letters = fold.representatives(fold.apply([candidate])[0], {}) if self.alphabet == ANY else self.alphabet
+        return fewest_edits(text, Target(candidate, fold), self.k, lambda _: letters)
+
+    def sample(self, texts: tuple[str, ...], seed: int) -> list[str]:
+        generator = Random(seed)
+        return [self._edited(text, generator) for text in texts]
+
+    def random_typos(self, word: str, count: int, random: Random) -> list[str]:
+        if self.k == 1:
+            return super().random_typos(word, count, random)
+        # A draw spends all k edits on one word, so half are single edits, which can be spread over several.
+        single = _EditThreat(dataclasses.replace(self.surface, k=1)).random_typos(word, (count + 1) // 2, random)
+        return single + self.surface.sample([word] * (count // 2), random.getrandbits(63))
+
+    def _edited(self, text: str, generator: Random) -> str:
+        for _ in range(self.k):
+            writes, removes = generator.choice([(1, 0), (1, 1), (0, 1)]) if text else (1, 0)
+            place = generator.randrange(len(text) + 1 - removes)
+            text = text[:place] + self._random_character(generator) * writes + text[place + removes :]
+        return text
+
+    def _random_character(self, generator: Random) -> str:
+        if self.alphabet != ANY:
+            return generator.choice(self.alphabet)
+        # Most of Unicode is unassigned, so half of the draws are from what people type.
+        point = generator.randrange(ALL_CHARACTERS) if generator.random() < 0.5 else generator.randrange(32, 127)
+        return chr(point if point < 0xD800 else point + 0x800)
 
 
 def _next_row(

@@ -67,9 +67,13 @@ class Fold:
         return self.representatives(self.alphabet, {"'": "'"} | dict.fromkeys("0123456789", "0"))
 
     def representatives(self, told_apart: Iterable[str], groups: Mapping[str, str]) -> str:
-        """One of each kind of character, for a reader of folds that sees only these, these groups, and all the rest."""
+        """One character from each set of characters that are alike once they are folded.
+
+        After the fold, each character of `told_apart` is unlike any other, those that `groups` maps to one value are
+        alike, and so are all the remaining ones.
+        """
         distinct = {*told_apart, *(base for base, _ in self.composed)}
-        # Whatever is not tried here has no entry, and so is one of the rest, as the last of these is.
+        # This one stands for every character that no table mentions.
         rest = next(c for c in map(chr, range(32, 0xD800)) if not (c in distinct or c in groups or c in self.images))
         kinds: dict[tuple[object, ...], str] = {}
         for character in (*sorted(distinct), *groups, rest, *self.images, *sorted(self.marks)):
@@ -79,7 +83,7 @@ class Fold:
         return "".join(sorted(kinds.values()))
 
     def without_ligatures(self) -> Self:
-        """Each keeps its first letter, so that one edit cannot write two."""
+        """Folds a ligature to its first letter alone, so that one edit cannot write two letters."""
         return self.of({character: image[:1] for character, image in self.images.items()}, self.composed)
 
     def apply(self, texts: Sequence[str]) -> list[str]:

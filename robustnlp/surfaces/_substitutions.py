@@ -78,5 +78,9 @@ class Substitutions(Unextendable, Surface):
         raise AttributeError("a surface never changes: make another")
 
 
+def table_of(surface: Substitutions) -> dict[str, tuple[str, ...]]:
+    return surface._table
+
+
 def _key(word: str) -> str:
     return word.lower().replace("’", "'")

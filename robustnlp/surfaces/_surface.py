@@ -1,20 +1,25 @@
-"""The interface of an attack surface."""
+"""An attack surface (a threat model), as users see it and as the rest of the package does."""
 
 import abc
 import functools
-import random
+import itertools
+import math
 import secrets
-from collections.abc import Iterable, Iterator
-from typing import Any, ClassVar, Literal, overload
+from collections.abc import Iterable, Iterator, Sequence
+from random import Random
+from typing import Any, Literal, overload
 
 from robustnlp import _core
-from robustnlp._counting import product
 from robustnlp._texts import Input, as_budget, as_input, as_text, as_whole_number, map_texts, parts_of
 from robustnlp.surfaces._characters import core_surface, split_code
 from robustnlp.surfaces._fold import Fold
 from robustnlp.surfaces._matching import Target, fewest_respelt
 
 MAX_LISTED_BYTES = 1 << 26
+# How many of a word's spellings a search tries, unless the surface knows better.
+SEARCH_DRAWS = 8
+# A surface written in Python may list spellings without end.
+_MOST_DRAWN_FROM = 100_000
 
 
 class Unextendable:
@@ -38,8 +43,6 @@ class Surface(abc.ABC):
     edit_links: bool = False
     """Whether the letters in links, e-mail addresses and @handles are words, under the ``"words"`` split."""
 
-    _unit: ClassVar[Literal["word", "edit"] | None] = "word"
-
     @abc.abstractmethod
     def spellings(self, word: str) -> Iterable[str]:
         """Every spelling that the attacker may give a word. The word itself is always allowed, listed or not."""
@@ -56,7 +59,8 @@ class Surface(abc.ABC):
 
     def count(self, text: Input) -> int:
         """How many texts the attacker can make of this text or pair, itself included."""
-        return product([factor for part in parts_of(as_input(text, "the text")) for factor in self._factors(part)])
+        parts = parts_of(as_input(text, "the text"))
+        return product([factor for part in parts for factor in self._threat().factors(part)])
 
     @overload
     def sample(self, texts: str, seed: int | None = None) -> str: ...
@@ -65,49 +69,16 @@ class Surface(abc.ABC):
     def sample(self, texts: Any, seed: int | None = None) -> Any:
         """Give every word a uniformly random spelling. A text gives a text, and a collection gives a list."""
         seed = secrets.randbits(64) if seed is None else as_whole_number(seed, "seed", 0) % 2**64
-        return map_texts(functools.partial(self._sample, seed=seed), texts)
+        return map_texts(functools.partial(self._threat().sample, seed=seed), texts)
 
     def allows(self, text: Input, candidate: Input, budget: int | None = None) -> bool:
         """Whether the attacker can turn `text` into `candidate`, respelling at most `budget` words."""
-        self._check_budget(as_budget(budget))
-        return self._costs_at_most(text, candidate, budget)
+        threat = self._threat()
+        threat.check_budget(as_budget(budget))
+        return threat.costs_at_most(text, candidate, budget)
 
-    def _costs_at_most(self, text: Input, candidate: Input, budget: int | None) -> bool:
-        """In the surface's own unit."""
-        budget = self._most_cost(budget)
-        originals, candidates = parts_of(as_input(text, "the text")), parts_of(as_input(candidate, "the candidate"))
-        if len(originals) != len(candidates):
-            return False
-        total = 0
-        for original, changed in zip(originals, candidates, strict=True):
-            cost = self._fewest_respelt(original, changed)
-            if cost is None:
-                return False
-            total += cost
-        return budget is None or total <= budget
-
-    @property
-    def _native(self) -> _core.Surface | None:
-        """The C core's version of this surface, if it has one."""
-        return None
-
-    @property
-    def _words_are_independent(self) -> bool:
-        return self._unit != "edit"
-
-    def _check_budget(self, budget: int | None) -> None:
-        return None
-
-    def _most_cost(self, budget: int | None) -> int | None:
-        return budget
-
-    def _in_language(self, language: str) -> "Surface":
-        """With this language's letters, unless it was given its own."""
-        return self
-
-    def _fewest_under_fold(self, text: str, candidate: str, fold: Fold) -> int | None:
-        """The least cost of any attack that has the candidate's fold."""
-        return fewest_respelt(self._options(text), Target(candidate, fold))
+    def _threat(self) -> "Threat":
+        return Threat(self)
 
     def _describe_words(self) -> str:
         if type(self).spans is not Surface.spans:
@@ -117,62 +88,143 @@ class Surface(abc.ABC):
         links = "can be attacked too" if self.edit_links else "are not attacked"
         return f"A word is a run of letters (the words split); links, addresses and @handles {links}."
 
-    def _checked_spans(self, text: str) -> list[tuple[int, int]]:
-        spans, previous_end = list(self.spans(text)), 0
-        for start, end in spans:
-            if not previous_end <= start < end <= len(text):
-                raise ValueError(f"{type(self).__name__}.spans must give ranges of the text, in order, with no overlap")
-            previous_end = end
-        return spans
 
-    def _typos(self, word: str) -> Iterator[str]:
-        """The distinct spellings other than the word itself."""
-        spellings, seen = self.spellings(word), {word}
-        if isinstance(spellings, str):
-            raise ValueError(f"{type(self).__name__}.spellings must give a collection of spellings, not one string")
-        # A set's order changes from one process to the next, and results should not.
-        for spelling in sorted(spellings) if isinstance(spellings, set | frozenset) else spellings:
-            if as_text(spelling, f"a spelling from {type(self).__name__}") not in seen:
-                seen.add(spelling)
-                yield spelling
+class Threat:
+    """The internal side of a surface, from `threat_of`. This base needs only the surface's `spellings` and `spans`."""
 
-    def _factors(self, text: str) -> list[int]:
-        if self._native:
-            return self._native.factors(text)
-        return [1 + sum(1 for _ in self._typos(text[start:end])) for start, end in self._checked_spans(text)]
+    unit: Literal["word", "edit"] | None = "word"
+    """What the cost of an attack counts."""
 
-    def _options(self, text: str) -> list[list[str]]:
-        """The text in pieces, each with everything that may stand in its place."""
-        pieces, copied = [], 0
-        for start, end in self._checked_spans(text):
-            pieces += [[text[copied:start]], [text[start:end], *self._typos(text[start:end])]]
-            copied = end
-        return [*pieces, [text[copied:]]]
+    native: _core.Surface | None = None
+    """The C core's version of the surface, if it has one."""
 
-    def _sample(self, texts: tuple[str, ...], seed: int) -> list[str]:
-        if self._native:
-            return self._native.sample(texts, seed)
-        generator = random.Random(seed)
-        return ["".join(map(generator.choice, self._options(text))) for text in texts]
+    writes_any_character = False
 
-    def _typo_lengths(self, word: str, candidate: str, start: int) -> Iterable[int]:
-        """The lengths of the word's typos that `candidate` has at `start`."""
-        return (len(typo) for typo in self._typos(word) if candidate.startswith(typo, start))
+    def __init__(self, surface: Surface) -> None:
+        self.surface = surface
 
-    def _fewest_respelt(self, text: str, candidate: str) -> int | None:
+    @property
+    def inner(self) -> "Threat":
+        """The part of the attack that has a cost: all of it, but for disguises."""
+        return self
+
+    def in_language(self, language: str) -> Surface:
+        """The surface with this language's letters, unless it was given its own."""
+        return self.surface
+
+    def against_language(self, language: str) -> Surface:
+        """The surface as a user means it, who names it against an encoder of this language."""
+        return self.surface
+
+    def writing(self, characters: str) -> Surface:
+        """The surface with this alphabet. Only a threat that has an alphabet is asked."""
+        raise NotImplementedError
+
+    def check_budget(self, budget: int | None) -> None:
+        """Refuse a budget of words, if the surface cannot take one."""
+
+    def most_cost(self, budget: int | None) -> int | None:
+        return budget
+
+    def costs_at_most(self, text: Input, candidate: Input, budget: int | None) -> bool:
+        """As `Surface.allows`, with the budget in the threat's own `unit`."""
+        budget = self.most_cost(budget)
+        originals, candidates = parts_of(as_input(text, "the text")), parts_of(as_input(candidate, "the candidate"))
+        if len(originals) != len(candidates):
+            return False
+        total = 0
+        for original, changed in zip(originals, candidates, strict=True):
+            cost = self.cost(original, changed)
+            if cost is None:
+                return False
+            total += cost
+        return budget is None or total <= budget
+
+    def cost(self, text: str, candidate: str) -> int | None:
+        """The least cost of an attack that writes the candidate. None if there is no such attack."""
         # A typo can split a word, so the candidate is matched against the original's words, not split for itself.
         costs, copied = {0: 0}, 0
-        for start, end in self._checked_spans(text):
+        for start, end in self.spans(text):
             between, word, copied = text[copied:start], text[start:end], end
             following: dict[int, int] = {}
             for position, cost in costs.items():
                 if not candidate.startswith(between, position):
                     continue
                 position += len(between)
-                endings = [(position + length, cost + 1) for length in self._typo_lengths(word, candidate, position)]
+                endings = [(position + length, cost + 1) for length in self.typo_lengths(word, candidate, position)]
                 if candidate.startswith(word, position):
                     endings.append((position + len(word), cost))
                 for ending, total in endings:
                     following[ending] = min(total, following.get(ending, total))
             costs = following
         return min((cost for position, cost in costs.items() if candidate[position:] == text[copied:]), default=None)
+
+    def cost_under_fold(self, text: str, candidate: str, fold: Fold) -> int | None:
+        """The least cost of an attack that writes any text with the candidate's fold."""
+        return fewest_respelt(self.options(text), Target(candidate, fold))
+
+    def spans(self, text: str) -> list[tuple[int, int]]:
+        spans, previous_end = list(self.surface.spans(text)), 0
+        for start, end in spans:
+            if not previous_end <= start < end <= len(text):
+                name = type(self.surface).__name__
+                raise ValueError(f"{name}.spans must give ranges of the text, in order, with no overlap")
+            previous_end = end
+        return spans
+
+    def typos(self, word: str) -> Iterator[str]:
+        """The distinct spellings other than the word itself."""
+        spellings, seen, name = self.surface.spellings(word), {word}, type(self.surface).__name__
+        if isinstance(spellings, str):
+            raise ValueError(f"{name}.spellings must give a collection of spellings, not one string")
+        # A set's order changes from one process to the next, and results should not.
+        for spelling in sorted(spellings) if isinstance(spellings, set | frozenset) else spellings:
+            if as_text(spelling, f"a spelling from {name}") not in seen:
+                seen.add(spelling)
+                yield spelling
+
+    def typo_lengths(self, word: str, candidate: str, start: int) -> Iterable[int]:
+        """The lengths of the word's typos that `candidate` has at `start`."""
+        return (len(typo) for typo in self.typos(word) if candidate.startswith(typo, start))
+
+    def factors(self, text: str) -> list[int]:
+        if self.native:
+            return self.native.factors(text)
+        return [1 + sum(1 for _ in self.typos(text[start:end])) for start, end in self.spans(text)]
+
+    def options(self, text: str) -> list[list[str]]:
+        """The text in pieces, each with everything that may stand in its place."""
+        pieces, copied = [], 0
+        for start, end in self.spans(text):
+            pieces += [[text[copied:start]], [text[start:end], *self.typos(text[start:end])]]
+            copied = end
+        return [*pieces, [text[copied:]]]
+
+    def sample(self, texts: tuple[str, ...], seed: int) -> list[str]:
+        if self.native:
+            return self.native.sample(texts, seed)
+        generator = Random(seed)
+        return ["".join(map(generator.choice, self.options(text))) for text in texts]
+
+    def random_typos(self, word: str, count: int, random: Random) -> list[str]:
+        try:
+            typos = list(itertools.islice(self.typos(word), _MOST_DRAWN_FROM))
+        except ValueError:  # There are too many to list.
+            return [self.surface.sample(word, random.getrandbits(63)) for _ in range(count)]
+        return random.sample(typos, min(count, len(typos)))
+
+    def worth_trying(self, word: str, random: Random) -> list[str]:
+        """The spellings of a word that a search tries by default."""
+        return [word, *self.random_typos(word, SEARCH_DRAWS, random)]
+
+
+def threat_of(surface: Surface) -> Threat:
+    return surface._threat()
+
+
+def product(factors: Sequence[int]) -> int:
+    """For counts of any size. It multiplies halves, as a running product takes quadratic time on a long text."""
+    if len(factors) <= 32:
+        return math.prod(factors)
+    middle = len(factors) // 2
+    return product(factors[:middle]) * product(factors[middle:])

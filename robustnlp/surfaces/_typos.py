@@ -9,18 +9,21 @@ import operator
 import reprlib
 from collections import Counter
 from collections.abc import Iterable
+from random import Random
 from typing import ClassVar
 
 from robustnlp import _core
-from robustnlp._counting import product
 from robustnlp._texts import as_text
 from robustnlp.surfaces import _alphabets
 from robustnlp.surfaces._alphabets import A_TO_Z, ANY, KEYBOARD
 from robustnlp.surfaces._characters import core_surface, split_code
 from robustnlp.surfaces._fold import Fold
 from robustnlp.surfaces._languages import Unset, letters_of
-from robustnlp.surfaces._surface import MAX_LISTED_BYTES, Surface
+from robustnlp.surfaces._surface import MAX_LISTED_BYTES, SEARCH_DRAWS, Surface, Threat, product
 
+_SHORT_WORD = 4
+_SHORT_WORD_DRAWS = 4
+_SHUFFLES = 5
 # Each row of keys lies half a key to the right of the one above.
 _KEYS = {
     key: (column + row / 2, row)
@@ -41,18 +44,18 @@ class TypoSurface(Surface):
     def __post_init__(self) -> None:
         # Tokens between spaces include links, so there is only one such surface.
         object.__setattr__(self, "edit_links", bool(self.edit_links) or self.split == "whitespace")
-        self._core_surface()
+        TypoThreat(self)
 
     def spellings(self, word: str) -> list[str]:
         """Every spelling of a word (or of a short text), the original first."""
-        core = self._core_surface()
-        writes_anything = getattr(self, "alphabet", None) == ANY
+        threat = TypoThreat(self)
+        core, writes_anything = threat.core, getattr(self, "alphabet", None) == ANY
         spellings = core.spellings(as_text(word, "the word"), 0 if writes_anything else MAX_LISTED_BYTES)
         if spellings is not None:
             return spellings
         if writes_anything or product(core.factors(word)) * len(word.encode()) > MAX_LISTED_BYTES // 2:
             raise ValueError(f"{reprlib.repr(word)} has too many spellings to list: use count, sample or allows")
-        return ["".join(pieces) for pieces in itertools.product(*self._options(word))]
+        return ["".join(pieces) for pieces in itertools.product(*threat.options(word))]
 
     @abc.abstractmethod
     def _is_typo(self, word: str, spelling: str) -> bool:
@@ -61,25 +64,31 @@ class TypoSurface(Surface):
     def _core_arguments(self) -> tuple[int, int, int, str]:
         return self._kind, split_code(self.split, self.edit_links), 0, ""
 
-    def _core_surface(self) -> _core.Surface:
-        return core_surface(*self._kept_arguments)
-
     @functools.cached_property
     def _kept_arguments(self) -> tuple[int, int, int, str]:
         """Worked out once, as `spellings` is called for word after word."""
         return self._core_arguments()
 
-    @property
-    def _native(self) -> _core.Surface | None:
-        # A subclass that changes the attack must not be certified against the attack that it was derived from.
-        unchanged = type(self).spellings is TypoSurface.spellings and type(self).spans is Surface.spans
-        return self._core_surface() if unchanged else None
+    def _threat(self) -> Threat:
+        return TypoThreat(self)
 
-    def _typo_lengths(self, word: str, candidate: str, start: int) -> Iterable[int]:
-        if not self._native:
-            return super()._typo_lengths(word, candidate, start)
+
+class TypoThreat(Threat):
+    surface: TypoSurface
+
+    def __init__(self, surface: TypoSurface) -> None:
+        super().__init__(surface)
+        self.core_arguments = surface._kept_arguments
+        self.core = core_surface(*self.core_arguments)
+        # A subclass that changes the attack must not be certified against the attack that it was derived from.
+        if type(surface).spellings is TypoSurface.spellings and type(surface).spans is Surface.spans:
+            self.native = self.core
+
+    def typo_lengths(self, word: str, candidate: str, start: int) -> Iterable[int]:
+        if not self.native:
+            return super().typo_lengths(word, candidate, start)
         spellings = {candidate[start : start + len(word) + change] for change in (-1, 0, 1)}
-        return [len(spelling) for spelling in spellings if self._is_typo(word, spelling)]
+        return [len(spelling) for spelling in spellings if self.surface._is_typo(word, spelling)]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -108,7 +117,7 @@ class ED1(TypoSurface):
 
     @property
     def description(self) -> str:
-        if not self._native:
+        if not self._threat().native:
             return super().description
         ends = {
             (False, False): "keeping the first and last",
@@ -133,20 +142,8 @@ class ED1(TypoSurface):
         letters = {ANY: "", KEYBOARD: A_TO_Z}.get(self.alphabet, self.alphabet)
         return kind, split_code(self.split, self.edit_links), options, "".join(sorted(letters))
 
-    def _in_language(self, language: str) -> "ED1":
-        if not isinstance(self.alphabet, Unset) or letters_of(language) == self.alphabet:
-            return self
-        return self._writing(letters_of(language))
-
-    def _writing(self, characters: str) -> "ED1":
-        ends = {"edit_first": self.edit_first, "edit_last": self.edit_last}
-        return ED1(self.split, edit_links=self.edit_links, alphabet=_alphabets.listed(characters), **ends)
-
-    def _fewest_under_fold(self, text: str, candidate: str, fold: Fold) -> int | None:
-        if self.alphabet == ANY and self._native:
-            letters = fold.representatives(fold.apply([candidate])[0], {})
-            return self._writing(letters)._fewest_under_fold(text, candidate, fold)
-        return super()._fewest_under_fold(text, candidate, fold)
+    def _threat(self) -> Threat:
+        return ED1Threat(self)
 
     def _is_typo(self, word: str, spelling: str) -> bool:
         head, tail = _shared_start(word, spelling), _shared_start(word[::-1], spelling[::-1])
@@ -173,6 +170,45 @@ class ED1(TypoSurface):
         return self.alphabet == ANY or character in self.alphabet
 
 
+class ED1Threat(TypoThreat):
+    surface: ED1
+
+    def __init__(self, surface: ED1) -> None:
+        super().__init__(surface)
+        self.writes_any_character = surface.alphabet == ANY and self.native is not None
+        self.writes_small_letters = surface._writes_small_letters
+
+    def in_language(self, language: str) -> ED1:
+        if not isinstance(self.surface.alphabet, Unset) or letters_of(language) == self.surface.alphabet:
+            return self.surface
+        return self.writing(letters_of(language))
+
+    def writing(self, characters: str) -> ED1:
+        options = {name: getattr(self.surface, name) for name in ("split", "edit_links", "edit_first", "edit_last")}
+        return ED1(alphabet=_alphabets.listed(characters), **options)
+
+    def cost_under_fold(self, text: str, candidate: str, fold: Fold) -> int | None:
+        if self.writes_any_character:
+            letters = fold.representatives(fold.apply([candidate])[0], {})
+            return ED1Threat(self.writing(letters)).cost_under_fold(text, candidate, fold)
+        return super().cost_under_fold(text, candidate, fold)
+
+    def worth_trying(self, word: str, random: Random) -> list[str]:
+        """As Jones et al. (2020): every deletion in a long word, and a few typos of any kind in a short one."""
+        surface = self.surface
+        if type(surface) is not ED1:
+            return super().worth_trying(word, random)
+        inner = range(1, len(word) - 1) if len(word) > _SHORT_WORD else ()
+        deletions = [word[:index] + word[index + 1 :] for index in inner]
+        if surface != ED1(surface.split, edit_links=surface.edit_links):
+            # Deletions alone would never use what this surface allows beyond the paper's.
+            return [word, *deletions, *self.random_typos(word, SEARCH_DRAWS, random)]
+        if deletions:
+            return [word, *deletions]
+        spellings = surface.spellings(word)
+        return random.sample(spellings, min(_SHORT_WORD_DRAWS, len(spellings)))
+
+
 def _shared_start(first: str, second: str) -> int:
     return sum(itertools.takewhile(bool, map(operator.eq, first, second)))
 
@@ -194,7 +230,7 @@ class Permutation(TypoSurface):
 
     @property
     def description(self) -> str:
-        if not self._native:
+        if not self._threat().native:
             return super().description
         return f"any order of a word's characters, keeping the first and last (permutation). {self._describe_words()}"
 
@@ -204,13 +240,25 @@ class Permutation(TypoSurface):
         held = [i for i, character in enumerate(word) if character in "'’"] if self.split == "words" else []
         return all(word[i] == spelling[i] for i in (0, *held, -1))
 
+    def _threat(self) -> Threat:
+        return _PermutationThreat(self) if type(self) is Permutation else TypoThreat(self)
+
+
+class _PermutationThreat(TypoThreat):
+    def worth_trying(self, word: str, random: Random) -> list[str]:
+        return self.surface.sample([word] * _SHUFFLES, random.getrandbits(63))
+
 
 @dataclasses.dataclass(frozen=True)
 class Verbatim(TypoSurface):
     """No typos at all."""
 
     _kind = _core.VERBATIM
-    _unit = None
 
     def _is_typo(self, word: str, spelling: str) -> bool:
         return False
+
+    def _threat(self) -> Threat:
+        threat = TypoThreat(self)
+        threat.unit = None
+        return threat

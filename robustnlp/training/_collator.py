@@ -10,11 +10,11 @@ import torch
 from torch import Tensor
 
 from robustnlp._texts import Input, as_input, as_whole_number, parts_of
-from robustnlp.classifier._defended import DefendedTokenizer, defend
-from robustnlp.classifier._transformer import NO_LIMIT, unknown_token
 from robustnlp.data._names import PAIR_NAMES, TEXT_NAMES, name_key
-from robustnlp.encoding._encoder import Encoder
-from robustnlp.encoding._reach import Reach
+from robustnlp.encoding._encoder import Encoder, stages_of
+from robustnlp.encoding._reach import Encodings
+from robustnlp.models._transformer import NO_LIMIT, unknown_token
+from robustnlp.models.serving._defended import defend, separated
 from robustnlp.training._models import MEMBERS
 
 _LABEL_COLUMNS = ("label", "labels")
@@ -52,10 +52,9 @@ class Collator:
         text_column: str | Sequence[str] | None,
         label_column: str | None,
     ) -> None:
-        if isinstance(tokenizer, DefendedTokenizer):
-            if tokenizer.encoder != encoder:
-                raise ValueError("the tokenizer is defended by another encoder than the adversary's: use one for both")
-            tokenizer = tokenizer._without_encoder()
+        tokenizer, own = separated(tokenizer)
+        if own not in (None, encoder):
+            raise ValueError("the tokenizer is defended by another encoder than the adversary's: use one for both")
         if getattr(tokenizer, "pad_token", None) is None:
             raise ValueError("the collator needs a Hugging Face tokenizer that has a pad_token")
         if max_length is None and tokenizer.model_max_length < NO_LIMIT:
@@ -93,14 +92,14 @@ class Collator:
             MEMBERS: Members(list(texts), self.encoder.fingerprint, others, owners),
         }
 
-    def reach(self, text: Input) -> Reach:
-        return self.encoder._reach(text, self.budget, self.encoder.surface, self._unknown)
+    def reach(self, text: Input) -> Encodings:
+        return stages_of(self.encoder).reach(text, self.budget, self.encoder.surface, self._unknown)
 
     def decode(self, encodings: Sequence[Input], text: Input, as_served: bool = False) -> list[Input]:
         """The distinct results, in order. For training, a text that the decoder has counted is decoded as if new."""
         if as_served:
-            return list(dict.fromkeys(self.encoder._decode(encodings, self._unknown)))
-        return list(dict.fromkeys(self.encoder._decode_unseen(encodings, self._unknown, text)))
+            return list(dict.fromkeys(stages_of(self.encoder).decode(encodings, self._unknown)))
+        return list(dict.fromkeys(stages_of(self.encoder).decode_unseen(encodings, self._unknown, text)))
 
     def tokenize(self, decoded: Sequence[Input], **options: Any) -> Any:
         columns = map(list, zip(*map(parts_of, decoded), strict=True))
@@ -112,14 +111,14 @@ class Collator:
     def _encodings(self, text: Input) -> list[Input]:
         """The clean one first."""
         if self._samples == 1:
-            return self.decode(self.encoder._undecoded([text], self._unknown), text)
+            return self.decode(stages_of(self.encoder).undecoded([text], self._unknown), text)
         reach = self.reach(text)
         if reach.count <= self._samples:
-            chosen = [encoding for encoding, _, _ in reach._choices()]
+            chosen = [encoding for encoding, _, _ in reach.choices()]
         else:
             # PyTorch seeds its generator in each DataLoader worker, and Trainer restores it on resuming.
             generator = random.Random(int(torch.randint(2**62, ())))
-            chosen = list(dict.fromkeys([reach._clean, *(reach._draw(generator) for _ in range(self._samples - 1))]))
+            chosen = list(dict.fromkeys([reach.clean, *(reach.draw(generator) for _ in range(self._samples - 1))]))
         return self.decode(chosen, text)
 
     def _text_and_label(self, example: Any) -> tuple[Input, Any]:

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from robustnlp._texts import as_budget, as_whole_number
 from robustnlp.encoding._encoder import Encoder, as_encoder
+from robustnlp.surfaces._surface import threat_of
 from robustnlp.training import _models
 from robustnlp.training._adversary import Adversary, Batch
 from robustnlp.training._batches import Examples
@@ -51,7 +52,7 @@ class WorstCase(Adversary):
         self.encoder, self.inner = encoder, inner
         self.flood = level or (0.0 if inner is None else inner.flood)
         self.samples, self.budget = as_whole_number(samples, "samples", 1), as_budget(budget)
-        encoder.surface._check_budget(self.budget)
+        threat_of(encoder.surface).check_budget(self.budget)
         self._method = Plain() if inner is None else inner
 
     def collator(

@@ -17,21 +17,20 @@ import torch
 from torch import Tensor, nn
 
 from robustnlp._devices import choose_device
-from robustnlp._files import PathLike
+from robustnlp._files import PathLike, new_folder
 from robustnlp._quiet import quiet_transformers
 from robustnlp._texts import Input, as_batch, as_list, as_whole_number, parts_of
-from robustnlp.certification._certify import certify
-from robustnlp.classifier._classifier import Classifier
 from robustnlp.data._labels import match_labels
-from robustnlp.encoding._corpus import digest
-from robustnlp.encoding._encoder import Encoder
+from robustnlp.encoding._corpus import text_digest
+from robustnlp.encoding._encoder import Encoder, stages_of, with_ngram_only
+from robustnlp.evaluation._certify import certify
+from robustnlp.models._classifier import Classifier, attach_certificate, scorer_of
 from robustnlp.training._adversary import Adversary
 from robustnlp.training._step import StepStatistics
 from robustnlp.training._worst_case import WorstCase
-from robustnlp.workflows import _pretrained
+from robustnlp.workflows import _base_model
 from robustnlp.workflows._fine_tune import Recipe, describe_epoch, fine_tune
 from robustnlp.workflows._monitor import Monitor
-from robustnlp.workflows._output import new_folder
 from robustnlp.workflows._rows import RawTexts, hold_out, stratified_sample
 
 _WATCHED_ROWS = 256
@@ -111,13 +110,13 @@ def harden(
         defended = student.with_encoder(encoder)
         tokenizer = defended.tokenizer  # Before the long work, in case it cannot be defended.
         if folder is not None:
-            encoder._check_savable()
+            stages_of(encoder).check_savable()
 
         # Decoding each encoding with a language model would cost more than the training itself.
         adversary = (_Distilling if labels is None else WorstCase)(
-            encoder._with_ngram_only(), inner, flood=flood, samples=samples
+            with_ngram_only(encoder), inner, flood=flood, samples=samples
         )
-        collator = adversary.collator(tokenizer._without_encoder())
+        collator = adversary.collator(tokenizer)
         labelled = RawTexts(collator, data.texts, indices)
         reach_size = statistics.median_low(collator.reach(data.texts[row]).count for row in rows[:_SURVEYED_ROWS])
         most_rows = min(_WATCHED_ROWS, max(4, _WATCHED_ENCODINGS // reach_size))
@@ -135,13 +134,14 @@ def harden(
         student.model.eval()
 
         assert defended.classes is not None
-        defended._certificate = certify(
+        certificate = certify(
             defended,
             [data.texts[row] for row in held_out_rows],
             None if data.labels is None else [defended.classes[indices[row]] for row in held_out_rows],
             distributed=False,
             progress=recipe.progress,
         )
+        attach_certificate(defended, certificate)
         if folder is not None:
             _save_results(folder, defended, monitor)
     return defended
@@ -190,22 +190,23 @@ def _read(texts: Any, labels: Any, held_out: Any) -> _Data:
 def _student(model: Any, data: _Data, classes: Any, max_length: int | None, device: str | None) -> Classifier:
     """A classifier of our own, which can be trained without changing the caller's."""
     if isinstance(model, Classifier):
-        if model._tokenizer is None or model.thresholds is not None:
+        scorer = scorer_of(model)
+        if scorer.backend.tokenizer is None or model.thresholds is not None:
             raise ValueError(
                 "harden trains a single-label Hugging Face model: for any other, use WorstCase in your own loop"
             )
-        network, tokenizer = copy.deepcopy(model.model).float(), copy.deepcopy(model._tokenizer)
-        _pretrained.allow_padding(network, tokenizer)
+        network, tokenizer = copy.deepcopy(model.model).float(), copy.deepcopy(scorer.backend.tokenizer)
+        _base_model.allow_padding(network, tokenizer)
         network = network if device is None else network.to(choose_device(device))
-        own_length = getattr(model._backend, "max_length", None)
-        max_length = own_length if max_length is None else _pretrained.length_limit(network, tokenizer, max_length)
+        own_length = scorer.backend.max_length
+        max_length = own_length if max_length is None else _base_model.length_limit(network, tokenizer, max_length)
         return Classifier(
             network,
             tokenizer,
             encoder=model.encoder,
             classes=classes or model.classes,
             max_length=max_length,
-            tolerance=model._tolerance,
+            tolerance=scorer.tolerance,
         )
     if not isinstance(model, str | os.PathLike):
         raise ValueError(
@@ -213,10 +214,10 @@ def _student(model: Any, data: _Data, classes: Any, max_length: int | None, devi
         )
     name, chosen = os.fspath(model), choose_device(device)
     if data.labels is None:
-        return _student(_pretrained.load_teacher(name, device), data, classes, max_length, None)
-    names = _pretrained.class_names(name, data.labels[: data.for_training]) if classes is None else list(classes)
-    network, tokenizer = _pretrained.load_for_training(name, names)
-    length = _pretrained.length_limit(network, tokenizer, max_length)
+        return _student(_base_model.load_teacher(name, device), data, classes, max_length, None)
+    names = _base_model.class_names(name, data.labels[: data.for_training]) if classes is None else list(classes)
+    network, tokenizer = _base_model.load_for_training(name, names)
+    length = _base_model.length_limit(network, tokenizer, max_length)
     return Classifier(network.to(chosen), tokenizer, max_length=length)
 
 
@@ -235,7 +236,7 @@ def _targets(student: Classifier, data: _Data) -> tuple[list[int], list[Any]]:
 
 def _without_copies(texts: list[Input], rows: list[int], held_out: list[int]) -> list[int]:
     def key(row: int) -> tuple[int, ...]:
-        return tuple(map(digest, parts_of(texts[row])))
+        return tuple(map(text_digest, parts_of(texts[row])))
 
     taken = set(map(key, held_out))
     kept = [row for row in rows if key(row) not in taken]

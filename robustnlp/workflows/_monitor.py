@@ -150,6 +150,10 @@ class Monitor:
         self.best = self.history[best] if best >= 0 else None
         self._best_weights = {name: value.to("cpu", copy=True) for name, value in weights.items()}
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # The encodings are worked out again, as another release may have kept them in another form.
+        vars(self).update(state, _encoded={})
+
     def _scores(self, model: nn.Module, split: str, batches: list[Any]) -> dict[str, float]:
         figures = {}
         if self.attack is not None:

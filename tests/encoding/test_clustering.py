@@ -14,7 +14,7 @@ FIGURE_TWO = {"at": 40, "about": 30, "aunt": 5, "abrupt": 3, "abet": 1}
 
 
 def neighbour_counts(encoder):
-    return encoder._native.survey(1)[0].tolist()
+    return encoder._stages.native.survey(1)[0].tolist()
 
 
 def test_the_papers_figure_two():
@@ -80,7 +80,7 @@ def test_graph_owners_and_clusters_equal_their_twins(seed):
     short = ("".join(letters) for length in range(5) for letters in itertools.product(LETTERS + "'", repeat=length))
     near = (typo for word in twin.ranked for typo in ed1(word, LETTERS + "é'") | twin.typos[word])
     for string in {*short, *near}:
-        rank = encoder._lexicon.owner(string)
+        rank = encoder._stages.lexicon.owner(string)
         assert (None if rank is None else twin.ranked[rank]) == twin.owner(string), string
 
 

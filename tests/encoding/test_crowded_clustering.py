@@ -48,5 +48,5 @@ def test_a_crowded_bucket_is_clustered_as_by_its_twin(seed):
     keep = generator.sample(sorted(weights), seed % 2 * 4)
     twin = Lexicon(weights, surface)
     encoder = rn.Encoder.build(weights, surface=surface, gamma=gamma, keep=keep, decoder=None)
-    assert encoder._native.survey(1)[0].tolist() == [len(twin.neighbours(word)) for word in twin.ranked]
+    assert encoder._stages.native.survey(1)[0].tolist() == [len(twin.neighbours(word)) for word in twin.ranked]
     assert encoder.clusters() == agglomerate_by_deltas(twin, gamma, keep)

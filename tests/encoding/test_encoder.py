@@ -52,7 +52,7 @@ def test_a_corpus_is_averaged_in():
     general = {"at": 90, "about": 10}
     encoder = rn.Encoder.build(general, corpus=iter(["Aunt aunt, aunt!", ("aunt", "zebra " + "x" * 500)]), gamma=1)
     assert encoder.clusters() == [["at"], ["aunt"], ["zebra"], ["about"]]
-    assert encoder._content.weights.tolist() == pytest.approx([0.9, 0.8, 0.2, 0.1])
+    assert encoder._stages.content.weights.tolist() == pytest.approx([0.9, 0.8, 0.2, 0.1])
     assert rn.Encoder.build(general, corpus=["aunt"], size=2, gamma=1).clusters() == [["aunt"], ["at"]]
 
 

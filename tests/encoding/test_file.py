@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 import robustnlp as rn
-from robustnlp.encoding import _file
+from robustnlp.encoding import _encoder_file
 from tests.worlds import figure_two, random_text, random_world
 
 FIXTURE = Path(__file__).parents[1] / "fixtures" / "encoder-v1.bin"
@@ -49,10 +49,10 @@ def test_a_version_1_file_gives_the_output_that_it_always_gave():
 
 def test_the_files_own_character_table_rules(load):
     """As when a later Unicode makes letters of characters that this file calls symbols."""
-    content = rn.Encoder.build({"at": 1})._content
+    content = rn.Encoder.build({"at": 1})._stages.content
     runs = content.characters.reshape(-1, 4)
     ascii_only = np.vstack([runs[runs[:, 0] < 128], [[128, 0, 0, 0]]]).astype(np.int32).ravel()
-    encoder = load(_file.to_bytes(dataclasses.replace(content, characters=ascii_only)))
+    encoder = load(_encoder_file.to_bytes(dataclasses.replace(content, characters=ascii_only)))
     assert encoder.encode("antéant") == "atéat"
     assert set(encoder.reach("antéant")) == set(encoder.encode(rn.ED1().spellings("antéant")))
 
@@ -100,7 +100,7 @@ def test_other_files_and_newer_versions_are_named(load):
 )
 def test_a_right_checksum_does_not_excuse_wrong_content(load, change, message):
     with pytest.raises(ValueError, match=message):
-        load(_file.to_bytes(dataclasses.replace(figure_two()._content, **change)))
+        load(_encoder_file.to_bytes(dataclasses.replace(figure_two()._stages.content, **change)))
 
 
 @pytest.mark.parametrize(

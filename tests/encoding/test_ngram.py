@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import robustnlp as rn
-from robustnlp.encoding import _file
+from robustnlp.encoding import _encoder_file
 from tests.reference.decoding import Bigrams
 from tests.worlds import ByNeighbours
 
@@ -42,9 +42,9 @@ def test_words_and_probabilities_equal_those_of_trying_every_sequence(seed):
     twin = Bigrams(encoder, {word: weight / sum(weights.values()) for word, weight in weights.items()}, corpus)
     without = generator.choice(corpus) if corpus and seed % 2 else ""
     twin.counts -= twin.pairs_of([without] if without else [])
-    decoding = encoder._decoding("qq")
+    decoding = encoder._stages.decoding("qq")
     for _ in range(5):
-        encoding = encoder._undecoded(sentence(generator, [*WORDS, "zzzzzz"], 4), "qq")
+        encoding = encoder._stages.undecoded(sentence(generator, [*WORDS, "zzzzzz"], 4), "qq")
         if "qq" in encoding and surface.split == "whitespace" and "qq" not in encoding.split():
             continue
         sequences = twin.sequences(encoding)
@@ -65,7 +65,7 @@ def test_the_default_gets_words_back_with_no_corpus(english):
     text = "one of the best films of the year"
     assert english.decoder == "ngram"
     assert english.encode(text) == english.encode("one of the bset flims of the yaer") == text
-    assert english._undecoded(text, "[MASK]") != text
+    assert english._stages.undecoded(text, "[MASK]") != text
     assert rn.Encoder.build({"at": 1}, preset="jones2020").decoder is None
     assert rn.Encoder.build({"at": 1}, preset="jones2020", decoder="ngram").decoder == "ngram"
 
@@ -93,7 +93,7 @@ def test_only_a_clusters_sixteen_best_words_are_candidates():
     encoder = rn.Encoder.build(
         {word: 99 - rank for rank, word in enumerate(words)}, corpus=["aua aua"], gamma=0, size=20
     )
-    ((piece,),) = encoder._decoding("?").blocks(encoder._undecoded("aua", "?"))
+    ((piece,),) = encoder._stages.decoding("?").blocks(encoder._stages.undecoded("aua", "?"))
     assert list(piece.options) == encoder.clusters()[0][:16]
 
 
@@ -104,7 +104,7 @@ def test_a_block_does_not_depend_on_what_follows_it(decoder):
         head = " ".join(generator.choices(WORDS, k=64))
         outputs = encoder.encode([f"{head} {sentence(generator, WORDS, 90)}" for _ in range(8)])
         assert len({tuple(output.split()[:64]) for output in outputs}) == 1
-    assert [encoder._decoding("?").end_of_block("a " * 200, at) for at in (0, 1, 128, 129, 999)] == [
+    assert [encoder._stages.decoding("?").end_of_block("a " * 200, at) for at in (0, 1, 128, 129, 999)] == [
         0,
         128,
         128,
@@ -120,12 +120,12 @@ def test_a_long_text_without_spaces_does_not_underflow():
 def test_a_training_text_is_decoded_without_its_own_counts_however_often_it_occurs():
     text = "a boat form a boat form"
     encoder = small(corpus=[*CORPUS, text, text.upper(), text + " "])
-    encoding = encoder._undecoded(text, "?")
+    encoding = encoder._stages.undecoded(text, "?")
     assert encoder.encode(text) == text
-    assert encoder._decode_unseen([encoding], "?", text) != [text]
-    assert encoder._decode_unseen([encoding], "?", "a boat from") == [text], "a text that was never counted"
-    unseen = encoder._decode_unseen([encoding], "?", text)[0]
-    assert encoder._decode_unseen([(encoding, encoding)], "?", (text, "new")) == [(unseen, text)]
+    assert encoder._stages.decode_unseen([encoding], "?", text) != [text]
+    assert encoder._stages.decode_unseen([encoding], "?", "a boat from") == [text], "a text that was never counted"
+    unseen = encoder._stages.decode_unseen([encoding], "?", text)[0]
+    assert encoder._stages.decode_unseen([(encoding, encoding)], "?", (text, "new")) == [(unseen, text)]
 
 
 def test_reach_and_explain_show_decoded_words():
@@ -155,11 +155,11 @@ def test_a_version_1_file_gives_the_output_that_it_always_gave():
     assert (
         encoder.encode(f"The bset flim is form the baot, zzzz{rest}") == f"The best film is from the best, [MASK]{rest}"
     )
-    assert encoder._was_in_corpus(CORPUS[0])
+    assert encoder._stages.was_in_corpus(CORPUS[0])
 
 
 def bigrams_with(column, value):
-    bigrams = small()._content.counts.bigrams.reshape(-1, 4).copy()
+    bigrams = small()._stages.content.counts.bigrams.reshape(-1, 4).copy()
     bigrams[0, column] = value
     return {"bigrams": bigrams.ravel()}
 
@@ -175,14 +175,14 @@ def bigrams_with(column, value):
         {"bigrams": np.array([1, 1, 1])},
         {"priors": np.full(len(WORDS), np.nan)},
         {"priors": np.ones(3)},
-        {"smoothing": small()._content.counts.smoothing._replace(corpus_strength=0.0)},
-        {"smoothing": small()._content.counts.smoothing._replace(discount="1")},
+        {"smoothing": small()._stages.content.counts.smoothing._replace(corpus_strength=0.0)},
+        {"smoothing": small()._stages.content.counts.smoothing._replace(discount="1")},
     ],
 )
 def test_a_right_checksum_does_not_excuse_wrong_counts(tmp_path, change):
-    content = small()._content
+    content = small()._stages.content
     (tmp_path / "encoder").write_bytes(
-        _file.to_bytes(dataclasses.replace(content, counts=dataclasses.replace(content.counts, **change)))
+        _encoder_file.to_bytes(dataclasses.replace(content, counts=dataclasses.replace(content.counts, **change)))
     )
     with pytest.raises(ValueError, match=r"malformed|each word"):
         rn.Encoder.load(tmp_path / "encoder")

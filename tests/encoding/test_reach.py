@@ -23,7 +23,7 @@ def assert_reach_is_exact(encoder, text, surface):
         assert all(costs[member.spelling] <= member.cost for member in members)
         assert reach.count == len(members)
         # Only a surface that adds or removes spaces can spell one encoding in two ways.
-        if surface._native:
+        if surface._threat().native:
             assert [(member.encoding, member.cost) for member in members] == [(e, expected[e]) for e in reach]
             assert reach.count == len(expected)
 

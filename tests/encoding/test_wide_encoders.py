@@ -9,7 +9,7 @@ import pytest
 import wordfreq
 
 import robustnlp as rn
-from robustnlp.encoding import _file
+from robustnlp.encoding import _encoder_file
 from robustnlp.surfaces._fold import Fold
 from robustnlp.surfaces._languages import LANGUAGES, letters_of
 from tests.reference.text import ed1
@@ -102,9 +102,9 @@ def test_a_stored_encoder_keeps_its_output_and_its_own_disguises():
     ],
 )
 def test_a_fold_that_would_void_certificates_is_refused(fold, tmp_path):
-    content = rn.Encoder.build(LETTERS_ONLY, surface=rn.Disguises())._content
+    content = rn.Encoder.build(LETTERS_ONLY, surface=rn.Disguises())._stages.content
     (tmp_path / "encoder").write_bytes(
-        _file.to_bytes(dataclasses.replace(content, reading=content.reading._replace(fold=fold)))
+        _encoder_file.to_bytes(dataclasses.replace(content, reading=dataclasses.replace(content.reading, fold=fold)))
     )
     with pytest.raises(ValueError, match="malformed"):
         rn.Encoder.load(tmp_path / "encoder")
@@ -114,9 +114,9 @@ def test_a_fold_that_would_void_certificates_is_refused(fold, tmp_path):
     ("old", "new"), [(b'"Edits"', b'"Edist"'), (b'"k": 1', b'"k": 0'), (b'"de"', b'"xx"'), (b'"k"', b'"z"')]
 )
 def test_a_purpose_that_is_not_understood_is_refused(old, new, tmp_path):
-    body = _file.to_bytes(rn.Encoder.build(WEIGHTS, surface=rn.Edits(1), language="de")._content)[:-32].replace(
-        old, new
-    )
+    body = _encoder_file.to_bytes(rn.Encoder.build(WEIGHTS, surface=rn.Edits(1), language="de")._stages.content)[
+        :-32
+    ].replace(old, new)
     (tmp_path / "encoder").write_bytes(body + hashlib.sha256(body).digest())
     with pytest.raises(ValueError, match="malformed"):
         rn.Encoder.load(tmp_path / "encoder")

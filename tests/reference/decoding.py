@@ -6,7 +6,7 @@ import itertools
 import math
 from collections import Counter
 
-from robustnlp.encoding._ngram import Smoothing
+from robustnlp.encoding.decoders._ngram import Smoothing
 from tests.reference.text import lower, spans
 
 BREAK, UNKNOWN = "<break>", "<unknown>"

@@ -19,8 +19,13 @@ def small_encoder(**options):
 def core_calls():
     """By name, a function and its arguments."""
     encoder = small_encoder()
-    content, native, lexicon, decoder = encoder._content, encoder._native, encoder._lexicon, encoder._ngram
-    surface, count = encoder.surface._core_surface(), encoder.size
+    content, native, lexicon, decoder = (
+        encoder._stages.content,
+        encoder._stages.native,
+        encoder._stages.lexicon,
+        encoder._stages.ngram,
+    )
+    surface, count = encoder.surface._threat().core, encoder.size
     text, unknown = "abt, aba é", "[MASK]"
     entries, pairs = np.array([66, 97, 98, 2**32 - 1], np.uint32), np.array([769, 97, 225], np.uint32)
     fold, parts = _core.Fold(entries, pairs, ""), ((text, surface), (text, ((0, 3, ("wa", "zzzzz"), True),)))

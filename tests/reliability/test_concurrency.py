@@ -8,21 +8,21 @@ import pytest
 
 import robustnlp as rn
 from robustnlp import _core
-from robustnlp.encoding._vectors import no_vectors
+from robustnlp.encoding._build import no_vectors
 from tests.reliability.calls import small_encoder
 from tests.worlds import fickle_texts, random_model
 
 TEXT = "abt aba wa, " * 10_000
 TEXTS = (TEXT,) * 20_000
 ONE_WORD = "é" * 8_000_000
-KEYBOARD = rn.ED1(alphabet="keyboard")._native
+KEYBOARD = rn.ED1(alphabet="keyboard")._threat().native
 
 
 def cluster_one_bucket(threads):
     """Words that share their first and last letter, of which one thread gets all but two."""
     letters = np.random.default_rng(0).choice(list("bcdefghijklmnopq"), (60_000, 5)).view("U5").ravel()
     words = ("bab", "bob", *(f"a{inside}a" for inside in letters))
-    surface = rn.ED1()._core_surface()
+    surface = rn.ED1()._threat().core
     ranked, weights = surface.rank(words, np.ones(len(words)), len(words))
     lexicon, count = _core.Lexicon(surface, ranked, np.frombuffer(weights)), len(weights) // 8
     unlisted = np.empty(0, np.uintp), np.empty(0, np.uint32)
@@ -31,17 +31,17 @@ def cluster_one_bucket(threads):
 
 # Each is a single call into the core, of seconds or minutes.
 LONG_CALLS = {
-    "encode": lambda e: (e._native.encode, (TEXTS, "?")),
-    "decode": lambda e: (e._ngram.decode, (TEXTS, 0.5, "?", "")),
-    "lattice": lambda e: (e._ngram.lattice, (TEXT * 50, "?", "")),
-    "fold": lambda e: (rn.Disguises()._fold.native.apply, (TEXTS,)),
+    "encode": lambda e: (e._stages.native.encode, (TEXTS, "?")),
+    "decode": lambda e: (e._stages.ngram.decode, (TEXTS, 0.5, "?", "")),
+    "lattice": lambda e: (e._stages.ngram.lattice, (TEXT * 50, "?", "")),
+    "fold": lambda e: (rn.Disguises()._threat().fold.native.apply, (TEXTS,)),
     "sample": lambda e: (KEYBOARD.sample, (TEXTS, 0)),
     "count": lambda e: (KEYBOARD.factors, (TEXT * 100,)),
     "count one word": lambda e: (KEYBOARD.factors, (ONE_WORD,)),
     "spell one word": lambda e: (KEYBOARD.spellings, (ONE_WORD, 1 << 26)),
-    "bigrams": lambda e: (_core.count_bigrams, (e._native, TEXTS, "")),
-    "reach": lambda e: (_core.Reach, (e._native, "?", ((TEXT * 100, KEYBOARD),), 1)),
-    "edit reach": lambda e: (_core.edit_reach, (e._native, "?", ("q " * 500_000,), "qxz", 1, 10**6)),
+    "bigrams": lambda e: (_core.count_bigrams, (e._stages.native, TEXTS, "")),
+    "reach": lambda e: (_core.Reach, (e._stages.native, "?", ((TEXT * 100, KEYBOARD),), 1)),
+    "edit reach": lambda e: (_core.edit_reach, (e._stages.native, "?", ("q " * 500_000,), "qxz", 1, 10**6)),
     "cluster": lambda e: cluster_one_bucket(1),
     "cluster on threads": lambda e: cluster_one_bucket(3),
 }

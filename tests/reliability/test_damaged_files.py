@@ -17,7 +17,9 @@ from pathlib import Path
 import pytest
 
 import robustnlp as rn
-from robustnlp.encoding import _file
+from robustnlp.encoding import _encoder_file
+from robustnlp.encoding._encoder import with_ngram_only
+from robustnlp.encoding._stages import Stages
 from tests.worlds import FICKLE_WEIGHTS
 
 ROUNDS = int(os.environ.get("ROBUSTNLP_DAMAGE_ROUNDS", "100"))
@@ -44,7 +46,9 @@ def sound_file(name):
     if name == "neural":
         return (Path(__file__).parents[1] / "fixtures" / "encoder-v1-neural.bin").read_bytes()
     options = {"surface": SURFACES[name], "language": "de", "gamma": 0.3, "decoder": "ngram"}
-    return _file.to_bytes(rn.Encoder.build(FICKLE_WEIGHTS, corpus=["at abt, abet", "wa aa"], **options)._content)
+    return _encoder_file.to_bytes(
+        rn.Encoder.build(FICKLE_WEIGHTS, corpus=["at abt, abet", "wa aa"], **options)._stages.content
+    )
 
 
 def places(value):
@@ -82,9 +86,9 @@ def damage_bytes(data, generator):
 
 
 def damaged(data, generator):
-    magic, version, length = _file._PREAMBLE.unpack_from(data)
-    start = _file._PREAMBLE.size + length
-    header = json.loads(data[_file._PREAMBLE.size : start])
+    magic, version, length = _encoder_file._PREAMBLE.unpack_from(data)
+    start = _encoder_file._PREAMBLE.size + length
+    header = json.loads(data[_encoder_file._PREAMBLE.size : start])
     sections = [data[a:b] for a, b in itertools.pairwise(itertools.accumulate(header["bytes"], initial=start))]
     targets = generator.sample(["header", "purpose", "section"], generator.choice([1, 1, 2]))
     if "purpose" in targets and len(sections) > PURPOSE:
@@ -94,7 +98,7 @@ def damaged(data, generator):
         sections[index] = damage_bytes(sections[index], generator)
     header["bytes"] = list(map(len, sections))
     text = json.dumps(damage_json(header, generator) if "header" in targets else header).encode()
-    body = b"".join([_file._PREAMBLE.pack(magic, version, len(text)), text, *sections])
+    body = b"".join([_encoder_file._PREAMBLE.pack(magic, version, len(text)), text, *sections])
     return body + hashlib.sha256(body).digest()
 
 
@@ -118,7 +122,7 @@ def test_a_damaged_file_is_refused_or_gives_a_sound_encoder(name):
         data = damaged(original, random.Random(f"{name} {seed}"))
         try:
             # All of `load` but the opening of a language model, which a damaged name would have it search for.
-            encoder = rn.Encoder._assemble_stored(_file.from_bytes(data))._with_ngram_only()
+            encoder = with_ngram_only(rn.Encoder._holding(Stages(_encoder_file.from_bytes(data))))
         except ValueError:
             outcomes["refused"] += 1
         else:

@@ -4,7 +4,7 @@ import os
 import pytest
 
 import robustnlp as rn
-from robustnlp.cli import _certify, main
+from robustnlp.cli import _certify_command, main
 
 
 @pytest.fixture
@@ -18,7 +18,7 @@ def run(classifier, tmp_path, monkeypatch):
 
     command.loaded = False
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(_certify, "_classifier", load)
+    monkeypatch.setattr(_certify_command, "_classifier", load)
     (tmp_path / "data.csv").write_text("text,label\na good film,good\na bad film,bad\n")
     return command
 

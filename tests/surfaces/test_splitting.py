@@ -79,5 +79,5 @@ def test_the_pinned_table_agrees_with_python_on_every_character_that_both_know()
     for surface in SPLITS[1:]:
         assert surface.spans(text) == reference.spans(text, surface)
     visible = [character for character in known if not character.isspace()]
-    lowered = rn.ED1("whitespace")._core_surface().lexicon_words(" ".join(visible))
+    lowered = rn.ED1("whitespace")._threat().core.lexicon_words(" ".join(visible))
     assert lowered == [reference.lower(character) for character in visible]

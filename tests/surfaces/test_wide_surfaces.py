@@ -22,7 +22,7 @@ EVERY_CHARACTER = "".join(chr(point) for point in range(sys.maxunicode + 1) if n
 
 @functools.cache
 def reducing_fold(language):
-    return rn.Encoder.build({"a": 1}, surface=rn.Disguises(rn.Edits(1)), language=language)._content.reading.fold
+    return rn.Encoder.build({"a": 1}, surface=rn.Disguises(rn.Edits(1)), language=language)._stages.content.reading.fold
 
 
 def strings_up_to(length, characters):

@@ -69,9 +69,9 @@ def test_an_inner_method_attacks_the_worst_encoding(encoder):
 @pytest.mark.parametrize("budget", [None, 1])
 def test_a_large_set_is_sampled_from_its_members(encoder, budget):
     text, generator = "abet, abet abet", random.Random(0)
-    reach = encoder._reach(text, budget, encoder.surface, "?")
-    drawn = Counter(reach._draw(generator) for _ in range(100 * reach.count))
-    assert set(drawn) == {member for member, _, _ in reach._choices()}
+    reach = encoder._stages.reach(text, budget, encoder.surface, "?")
+    drawn = Counter(reach.draw(generator) for _ in range(100 * reach.count))
+    assert set(drawn) == {member for member, _, _ in reach.choices()}
     assert budget or max(drawn.values()) < 2 * min(drawn.values())
 
     collator = rn.WorstCase(encoder, samples=4, budget=budget).collator(small_tokenizer())

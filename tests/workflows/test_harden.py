@@ -48,7 +48,7 @@ def test_it_returns_and_saves_a_defended_copy_with_a_true_certificate(tmp_path):
 
     held_out = [example.text for example in hardened.certificate.examples]
     assert len(held_out) == 12
-    assert [text for text in texts if not hardened.encoder._was_in_corpus(text)] == held_out
+    assert [text for text in texts if not hardened.encoder._stages.was_in_corpus(text)] == held_out
     assert hardened.certificate.certified_accuracy == 1
     assert rn.CertificationResult.load(tmp_path / "out" / "certificate.json").examples == hardened.certificate.examples
     assert "held_out_certified_loss" in json.loads((tmp_path / "out" / "curves.json").read_text())["history"][-1]
@@ -89,7 +89,7 @@ def test_held_out_labels_are_read_as_the_training_labels_were_and_copies_are_lef
     with pytest.warns(UserWarning, match="1 training rows repeat a held-out text"):
         hardened = rn.harden(folder, texts, [1, 2, 3] * 10, held_out=([texts[0].upper(), "at"], [1, 2]), **options)
     assert [hardened.classes[example.label] for example in hardened.certificate.examples] == ["1", "2"]
-    assert not hardened.encoder._was_in_corpus(texts[0])
+    assert not hardened.encoder._stages.was_in_corpus(texts[0])
 
 
 def test_mistakes_are_named_before_any_training(tmp_path, masked_model):

@@ -1,1 +1,0 @@
-"""Exact worst-case accuracy."""

@@ -1,0 +1,73 @@
+"""What `certify` and `attack` share: a model and its data go in, and a result comes out."""
+
+import argparse
+import json
+from typing import Any
+
+from robustnlp._quiet import quiet_transformers
+from robustnlp.cli._checks import check_outputs
+from robustnlp.cli._data_options import add_data_arguments, load_dataset
+from robustnlp.cli._encoder_options import add_encoder_arguments
+from robustnlp.data._dataset import Dataset
+from robustnlp.evaluation._processes import is_first_process
+from robustnlp.models._classifier import Classifier
+from robustnlp.results._file import check_json_name
+from robustnlp.results._result import Result
+
+_OTHER_FILES = ("data", "labels_file", "corpus", "weights", "vectors", "substitutions", "encoder", "checkpoint")
+_MODEL_OPTIONS = ("classes", "thresholds", "max_length", "batch_size", "device")
+
+
+def add_input_arguments(parser: argparse.ArgumentParser, default_encoder: str) -> None:
+    add = parser.add_argument
+    add("--model", required=True, metavar="NAME_OR_FOLDER", help="a Hugging Face classifier")
+    add("--data", required=True, metavar="FILE", help="the texts, with or without labels")
+    add("--encoder", metavar="FILE", help=f"a saved encoder (default: the model's own, or {default_encoder})")
+    add("--no-labels", action="store_true", help="ask only whether the predictions can be changed")
+    add("--protect", nargs="+", metavar="CLASS", help="attack only the texts of these classes")
+    add("--checkpoint", metavar="FILE", help="keep each finished text here, and resume from it")
+
+
+def add_other_arguments(parser: argparse.ArgumentParser) -> None:
+    """Called last, so that the help lists a command's own flags before these."""
+    output = parser.add_argument_group("output")
+    output.add_argument("--json", action="store_true", help="print the whole result as one JSON object")
+    output.add_argument("--output", metavar="FILE", help="save the whole result as JSON")
+    output.add_argument("--html", metavar="FILE", help="save the report, with counterexamples, as one page")
+    model = parser.add_argument_group("the model")
+    model.add_argument("--classes", nargs="+", metavar="NAME", help="the names of its classes, in its order")
+    model.add_argument("--thresholds", nargs="+", type=float, metavar="P", help="for a multi-label or one-logit model")
+    model.add_argument("--max-length", type=int, metavar="TOKENS", help="where texts are cut (default: its limit)")
+    model.add_argument("--batch-size", type=int, metavar="TEXTS")
+    model.add_argument("--device", help="cpu, cuda, cuda:1, ... (default: a GPU if there is one)")
+    add_encoder_arguments(parser)
+    add_data_arguments(parser)
+
+
+def start(arguments: argparse.Namespace, *own_files: str) -> Dataset:
+    """Check the outputs, none of which may be another of the command's files, and read the data."""
+    if is_first_process():
+        if arguments.output is not None:
+            check_json_name(arguments.output)
+        check_outputs(arguments, ("output", "html"), others=(*_OTHER_FILES, *own_files))
+    return load_dataset(arguments.data, arguments, labels="ignore" if arguments.no_labels else "optional")
+
+
+def load_classifier(arguments: argparse.Namespace, **defence: Any) -> Classifier:
+    return load_quietly(arguments.model, **defence, **{name: getattr(arguments, name) for name in _MODEL_OPTIONS})
+
+
+def write_result(result: Result, arguments: argparse.Namespace) -> None:
+    # Neither a full disk nor a closed pipe should cost the other copy of a long run.
+    try:
+        if arguments.output is not None:
+            result.save(arguments.output)
+        if arguments.html is not None:
+            result.save_html(arguments.html)
+    finally:
+        print(json.dumps(result.to_dict()) if arguments.json else result)
+
+
+def load_quietly(name: str, **options: Any) -> Classifier:
+    with quiet_transformers():
+        return Classifier.from_pretrained(name, **options)

@@ -1,0 +1,226 @@
+"""An encoder's content as bytes. docs/encoders.md gives the layout."""
+
+import contextlib
+import dataclasses
+import hashlib
+import json
+import os
+import struct
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from robustnlp._files import PathLike
+from robustnlp._texts import as_text
+from robustnlp.encoding._readings import Reading, reading_type, surface_from_record, surface_record
+from robustnlp.encoding.decoders._decoder import Decoder
+from robustnlp.encoding.decoders._ngram import Counts, Smoothing
+from robustnlp.surfaces._fold import Fold
+from robustnlp.surfaces._languages import as_language
+from robustnlp.surfaces._typos import ED1, Permutation, TypoSurface, Verbatim
+
+_MAGIC = b"robustnlp encoder\n"
+_VERSION = 1
+_PREAMBLE = struct.Struct(f"<{len(_MAGIC)}sII")
+_CHECKSUM_BYTES = hashlib.sha256().digest_size
+_MAX_HEADER_BYTES = 1 << 20
+_MAX_FILE_BYTES = 1 << 31
+
+_TYPOS: dict[str, type[TypoSurface]] = {"ED1": ED1, "Permutation": Permutation, "Verbatim": Verbatim}
+_SECTIONS = ("characters", "words", "weights", "representatives")
+_HEADER_TYPES = {"surface": str, "surface_options": dict, "case": str, "gamma": float, "credit": str, "bytes": list}
+# A file has these too, unless the encoder has no corpus, no decoder and no vectors.
+_FURTHER_SECTIONS = ("corpus", "priors", "bigrams")
+_FURTHER_HEADER_TYPES = {"vectors": bool, "smoothing": dict, "confidence": float, "language_model": dict}
+# These follow if the language is not English, or if the header's typos are not the surface that it was built for.
+_PURPOSE_SECTIONS = ("purpose", "fold", "accents")
+_MORE_SECTIONS = (len(_FURTHER_SECTIONS), len(_FURTHER_SECTIONS) + len(_PURPOSE_SECTIONS))
+
+
+@dataclasses.dataclass(frozen=True)
+class Content:
+    """Everything that an encoder is. The C core checks the arrays when it is given them."""
+
+    reading: Reading
+    case: str
+    gamma: float
+    credit: str
+    characters: NDArray[np.int32]
+    words: bytes
+    weights: NDArray[np.float64]
+    representatives: NDArray[np.uint32]
+    corpus: NDArray[np.uint64]
+    counts: Counts | None
+    chooser: Decoder | None
+    used_vectors: bool = False
+
+    @property
+    def has_own_decoder(self) -> bool:
+        return self.chooser is not None and self.chooser._stored() is None
+
+
+def to_bytes(content: Content) -> bytes:
+    """A decoder of the user's own is left out."""
+    sections = [
+        content.characters.astype("<i4").tobytes(),
+        content.words,
+        content.weights.astype("<f8").tobytes(),
+        content.representatives.astype("<u4").tobytes(),
+    ]
+    header: dict[str, Any] = {
+        "surface": type(content.reading.typos).__name__,
+        "surface_options": Reading.record(content.reading.typos),
+        "case": content.case,
+        "gamma": content.gamma,
+        "credit": content.credit,
+    }
+    has_purpose = content.reading.language != "en" or content.reading.surface != content.reading.typos
+    if (counts := content.counts) is not None or len(content.corpus) or content.used_vectors or has_purpose:
+        sections += [
+            content.corpus.astype("<u8").tobytes(),
+            b"" if counts is None else counts.priors.astype("<f4").tobytes(),
+            b"" if counts is None else counts.bigrams.astype("<u4").tobytes(),
+        ]
+        header["vectors"] = content.used_vectors
+        header["smoothing"] = {} if counts is None else counts.smoothing._asdict()
+        header["confidence"] = 0.0 if counts is None else counts.confidence
+        header["language_model"] = (content.chooser and content.chooser._stored()) or {}
+    if has_purpose:
+        sections += _purpose_sections(content.reading)
+    header["bytes"] = [len(section) for section in sections]
+    header_bytes = json.dumps(header, sort_keys=True).encode()
+    body = b"".join([_PREAMBLE.pack(_MAGIC, _VERSION, len(header_bytes)), header_bytes, *sections])
+    if len(body) + _CHECKSUM_BYTES > _MAX_FILE_BYTES:
+        raise ValueError("the encoder's file would be larger than 2 GiB: use a smaller lexicon or corpus")
+    return body + hashlib.sha256(body).digest()
+
+
+def read_bytes(path: PathLike) -> bytes:
+    """The file's bytes, unless its start or its size already shows that it is no encoder."""
+    with open(path, "rb") as stream:
+        start = stream.read(_PREAMBLE.size)
+        _header_length(start)
+        if os.fstat(stream.fileno()).st_size > _MAX_FILE_BYTES:
+            raise ValueError("it is larger than 2 GiB")
+        return start + stream.read()
+
+
+def from_bytes(data: bytes) -> Content:
+    header_length = _header_length(data)
+    body = memoryview(data)[:-_CHECKSUM_BYTES]
+    if hashlib.sha256(body).digest() != data[-_CHECKSUM_BYTES:]:
+        raise ValueError("its checksum is wrong, so it is truncated or damaged")
+    position = _PREAMBLE.size + header_length
+    header = _parse_header(bytes(body[_PREAMBLE.size : position]))
+    if position + sum(header["bytes"]) != len(body):
+        raise ValueError("its sections do not add up to its size")
+    sections = []
+    for length in header["bytes"]:
+        sections.append(bytes(body[position : position + length]))
+        position += length
+    corpus, priors, bigrams, *purpose = sections[len(_SECTIONS) :] or (b"", b"", b"")
+    typos = _parse_typos(header["surface"], header["surface_options"])
+    reading = _parse_purpose(purpose, typos) if purpose else reading_type(typos)(typos, "en", typos)
+    counts = _parse_counts(header.get("smoothing", {}), priors, bigrams, header.get("confidence", 0.0))
+    return Content(
+        reading=reading,
+        case=header["case"],
+        gamma=header["gamma"],
+        credit=as_text(header["credit"], "its credit"),
+        characters=np.frombuffer(sections[0], "<i4"),
+        words=sections[1],
+        weights=np.frombuffer(sections[2], "<f8"),
+        representatives=np.frombuffer(sections[3], "<u4"),
+        corpus=_parse_digests(corpus),
+        counts=counts,
+        chooser=_parse_language_model(header.get("language_model", {}), counts),
+        used_vectors=header.get("vectors", False),
+    )
+
+
+def _header_length(data: bytes) -> int:
+    if not _MAGIC.startswith(data[: len(_MAGIC)]):
+        raise ValueError("it is not a robustnlp encoder file")
+    if len(data) < _PREAMBLE.size:
+        raise ValueError("it is empty or truncated")
+    _, version, length = _PREAMBLE.unpack_from(data)
+    if version > _VERSION:
+        raise ValueError(f"it has format version {version}, newer than this robustnlp's {_VERSION}: upgrade robustnlp")
+    if version == 0 or length > _MAX_HEADER_BYTES:
+        raise ValueError("its header is damaged")
+    return int(length)
+
+
+def _parse_header(text: bytes) -> dict[str, Any]:
+    try:
+        header: dict[str, Any] = json.loads(text)
+    except (ValueError, RecursionError):
+        raise ValueError("its header is not JSON") from None
+    # A setting that is not understood could change the output, so it is refused rather than passed over.
+    if (
+        not isinstance(header, dict)
+        or {key: type(value) for key, value in header.items()}
+        not in (_HEADER_TYPES, _HEADER_TYPES | _FURTHER_HEADER_TYPES)
+        or header["case"] not in ("lower", "keep")
+        or not 0 <= header["gamma"] <= 1
+        or not 0 <= header.get("confidence", 0) <= 1
+        or len(header["bytes"]) - len(_SECTIONS) not in (_MORE_SECTIONS if "smoothing" in header else (0,))
+        or not all(type(length) is int and length >= 0 for length in header["bytes"])
+    ):
+        raise ValueError("its header is malformed")
+    return header
+
+
+def _parse_typos(name: str, options: dict[str, Any]) -> TypoSurface:
+    with contextlib.suppress(KeyError, TypeError):
+        if Reading.record(typos := _TYPOS[name](**options)) == options:
+            return typos
+    raise ValueError("its surface is malformed")
+
+
+def _purpose_sections(reading: Reading) -> list[bytes]:
+    fold = reading.fold
+    purpose = {
+        "surface": surface_record(reading.surface),
+        "language": reading.language,
+        "alphabet": fold and fold.alphabet,
+    }
+    return [json.dumps(purpose, sort_keys=True).encode(), *([b"", b""] if fold is None else [fold.entries, fold.pairs])]
+
+
+def _parse_purpose(sections: list[bytes], typos: TypoSurface) -> Reading:
+    with contextlib.suppress(ValueError, KeyError, TypeError, AttributeError, RecursionError):
+        purpose = json.loads(sections[0])
+        fold = None if purpose["alphabet"] is None else Fold(sections[1], sections[2], purpose["alphabet"])
+        surface = surface_from_record(purpose["surface"], fold)
+        reading = reading_type(surface)(surface, as_language(purpose["language"]), typos, fold)
+        # A setting that is not understood, or a table of the wrong shape, could change the output.
+        if _purpose_sections(reading) == sections and (fold is None or fold.native is not None):
+            return reading
+    raise ValueError("its surface, language or fold is malformed")
+
+
+def _parse_digests(data: bytes) -> NDArray[np.uint64]:
+    digests = np.frombuffer(data, "<u8")
+    if (digests[1:] <= digests[:-1]).any():
+        raise ValueError("its corpus's digests are out of order")
+    return digests
+
+
+def _parse_counts(smoothing: dict[str, Any], priors: bytes, bigrams: bytes, confidence: float) -> Counts | None:
+    if not (smoothing or priors or bigrams):
+        return None
+    if {key: type(value) for key, value in smoothing.items()} != dict.fromkeys(Smoothing._fields, float):
+        raise ValueError("its decoder is malformed")
+    return Counts(Smoothing(**smoothing), np.frombuffer(priors, "<f4"), np.frombuffer(bigrams, "<u4"), confidence)
+
+
+def _parse_language_model(stored: dict[str, Any], counts: Counts | None) -> Decoder | None:
+    if not stored:
+        return None
+    if counts is None:
+        raise ValueError("its decoder is malformed")
+    from robustnlp.encoding.decoders._neural import NeuralDecoder  # It needs PyTorch.
+
+    return NeuralDecoder._from_stored(stored)

@@ -1,0 +1,158 @@
+"""How well an encoder works: on each word of a text, over its lexicon, and on a user's texts."""
+
+import dataclasses
+import functools
+import html
+import re
+import unicodedata
+from collections.abc import Sequence
+
+import numpy as np
+
+from robustnlp import _core
+from robustnlp._texts import Input, as_text, parts_of
+from robustnlp.encoding._build import thread_count
+from robustnlp.encoding._lexicon import shares
+from robustnlp.encoding._stages import Stages
+from robustnlp.surfaces._languages import letters_of, name_of
+from robustnlp.surfaces._typos import TypoThreat
+
+_STAND_IN = "unKnOwN"
+
+
+@dataclasses.dataclass(frozen=True)
+class ExplainedWord:
+    """A word as typed, the lexicon word that it was read as (if any), and what the encoder wrote for it.
+
+    `reach` holds every cluster that a typo in the word can lead to, by its most frequent word, the word's own first. It
+    is None if the word has too many spellings to try.
+    """
+
+    word: str
+    owner: str | None
+    output: str
+    cluster_size: int
+    reach: tuple[str, ...] | None
+
+
+class Explanation(tuple[ExplainedWord, ...]):
+    """One `ExplainedWord` for each word, shown as a table."""
+
+    __slots__ = ()
+
+    def _rows(self) -> list[tuple[str, ...]]:
+        rows = [("word", "read as", "written as", "cluster size", "typos also reach")]
+        for item in self:
+            others = "(too many to try)" if item.reach is None else ", ".join(item.reach[1:])
+            rows.append((item.word, item.owner or "(unknown)", item.output, str(item.cluster_size), others))
+        return [tuple(cell if cell.isprintable() else repr(cell) for cell in row) for row in rows]
+
+    def __repr__(self) -> str:
+        rows = self._rows()
+        widths = [min(max(map(len, column)), 40) for column in zip(*rows, strict=True)]
+        return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+
+    def _repr_html_(self) -> str:
+        rows = (
+            "".join(f"<{tag}>{html.escape(cell)}</{tag}>" for cell in row)
+            for index, row in enumerate(self._rows())
+            for tag in ["td" if index else "th"]
+        )
+        return f'<table class="tex2jax_ignore mathjax_ignore">{"".join(f"<tr>{row}</tr>" for row in rows)}</table>'
+
+
+def explain(encoder: Stages, text: str, unknown: str) -> Explanation:
+    representatives = encoder.content.representatives
+    sizes = np.bincount(representatives)
+    (text,) = encoder.reading.prepared([as_text(text, "the text")])
+    explained, spans = [], encoder.reading.word_surface.spans(text)
+    for (start, end), output in zip(spans, _outputs(encoder, text, spans, unknown), strict=True):
+        word = text[start:end]
+        owner, reach = encoder.lexicon.owner(word), encoder.reach(word, None, encoder.reading.word_surface, unknown)
+        explained.append(
+            ExplainedWord(
+                word=word,
+                owner=None if owner is None else encoder.lexicon.word(owner),
+                output=output,
+                cluster_size=0 if owner is None else int(sizes[representatives[owner]]),
+                reach=tuple(str(encoding) for encoding, _, _ in reach.choices()) if reach.missing is None else None,
+            )
+        )
+    return Explanation(explained)
+
+
+def _outputs(encoder: Stages, text: str, spans: list[tuple[int, int]], unknown: str) -> list[str]:
+    """What `encode` writes for each word. The output is split again, so an unknown word needs a stand-in."""
+    written = encoder.encode(text, unknown).replace(unknown, _STAND_IN)
+    alone = [encoder.undecoded(text[start:end], unknown) for start, end in spans]
+    found = [written[start:end] for start, end in encoder.reading.word_surface.spans(written)]
+    if len(found) != len(alone):
+        return alone
+    return [unknown if word == _STAND_IN else word for word in found]
+
+
+@dataclasses.dataclass(frozen=True)
+class Objective:
+    """What clustering lowers: ``value = gamma * fidelity + (1 - gamma) * stability``.
+
+    `fidelity` is the chance that two draws from a cluster are different words: 0 when nothing is merged. `stability` is
+    the mean number of encodings that a word's typos reach: 1 when no typo matters. Both weigh words by frequency.
+    """
+
+    value: float
+    fidelity: float
+    stability: float
+
+
+def objective_of(encoder: Stages) -> Objective:
+    weights, representatives = shares(encoder.content.weights), encoder.content.representatives
+    surface, words = encoder.reading.word_surface, encoder.content.words.decode()
+    if (kind := TypoThreat(encoder.reading.typos).core_arguments[0]) in (_core.ED1, _core.PERMUTATION):
+        reach_sizes = encoder.native.survey(thread_count(None))[1]
+        # The survey reads each typo as one word, but deleting the n of rock'n'roll leaves two.
+        unsurveyed = re.findall(r"(?m)^.*'.'.*$", words) if kind == _core.ED1 and surface.split == "words" else []
+    else:
+        reach_sizes, unsurveyed = np.ones(len(weights), np.uint32), words.split()
+    for word in unsurveyed:
+        reach_sizes[encoder.lexicon.owner(word)] = encoder.whole_reach(word, None, surface).count
+    cluster_weights = np.bincount(representatives, weights)[representatives]
+    fidelity = float(weights @ (1 - weights / cluster_weights))
+    stability = float(weights @ reach_sizes)
+    gamma = encoder.content.gamma
+    return Objective(gamma * fidelity + (1 - gamma) * stability, fidelity, stability)
+
+
+def foreign_text_doubts(encoder: Stages, inputs: Sequence[Input]) -> list[str]:
+    """A model that is shown nothing of a text gives one answer however it is spelt, and so looks robust."""
+    if encoder.reading.copies_unknown_words:
+        return []
+    lost = [index for index, item in enumerate(inputs) if any(_is_lost(encoder, part) for part in parts_of(item))]
+    if not lost:
+        return []
+    return [
+        f"{len(lost):,} of the {len(inputs):,} texts, first texts[{lost[0]}], are mostly in letters that this "
+        f"{name_of(encoder.reading.language)} encoder drops or cannot read, so the model sees little of them and their "
+        "robustness means nothing: leave them out, or build an encoder for their language"
+    ]
+
+
+def _is_lost(encoder: Stages, text: str) -> bool:
+    reading = encoder.reading
+    if text.isascii() and _is_own("a", reading.language):
+        return False
+    letters = list(filter(str.isalpha, text))
+    if 2 * sum(_is_own(letter, reading.language) for letter in letters) >= len(letters):
+        return False
+    if reading.reduces:
+        return True
+    # The lexicon may have words of another script, from a corpus or from the user's own weights.
+    (read,) = reading.prepared([text])
+    words = (read[start:end] for start, end in reading.typos.spans(read))
+    return 2 * sum(len(word) for word in words if encoder.lexicon.owner(word) is not None) < len(letters)
+
+
+@functools.lru_cache(maxsize=1 << 16)
+def _is_own(letter: str, language: str) -> bool:
+    """An accent, a capital or another font does not make a letter foreign."""
+    own = letters_of(language)
+    return letter.lower() in own or unicodedata.normalize("NFKD", letter)[0].lower() in own

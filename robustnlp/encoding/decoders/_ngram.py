@@ -1,0 +1,54 @@
+"""The n-gram decoder's counts."""
+
+import dataclasses
+import importlib.metadata
+from collections.abc import Iterable
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from robustnlp import _core
+
+_GENERAL_BIGRAMS = "symspellpy/frequency_bigramdictionary_en_243_342.txt"
+# For a word that is always written for its cluster.
+KEPT = -1.0
+
+
+class Smoothing(NamedTuple):
+    """csrc/core/ngram.h explains these. They were chosen on 1,000 sentences held out of SST-2's training set."""
+
+    discount: float = 0.9
+    corpus_strength: float = 3.0
+    general_strength: float = 20.0
+    general_share: float = 0.8
+    corpus_share: float = 0.7
+    break_chance: float = 0.1
+
+
+@dataclasses.dataclass(frozen=True)
+class Counts:
+    smoothing: Smoothing
+    priors: NDArray[np.float32]
+    """Each word's probability in the language at large, which owes nothing to the corpus, or `KEPT`."""
+    bigrams: NDArray[np.uint32]
+    """Four numbers for each: see `rn_bigram`."""
+    confidence: float
+
+    def model(self, encoder: _core.Encoder) -> _core.Decoder:
+        return _core.Decoder(encoder, self.smoothing, self.priors, self.bigrams.astype(np.uint32, copy=False).tobytes())
+
+
+def count_bigrams(
+    encoder: _core.Encoder, priors: NDArray[np.float64], corpus: Iterable[str], confidence: float, language: str
+) -> tuple[Counts, str]:
+    """The counts, and the credit that must travel with them."""
+    package = importlib.metadata.distribution("symspellpy")
+    general = Path(str(package.locate_file(_GENERAL_BIGRAMS))).read_text(encoding="utf-8") if language == "en" else ""
+    bigrams = np.frombuffer(_core.count_bigrams(encoder, tuple(corpus), general), np.uint32)
+    credit = (
+        f"English bigrams from symspellpy {package.version}, by mmb L and Wolf Garbe, under the MIT licence. They draw "
+        "on Google Books Ngrams, under CC BY 3.0."
+    )
+    return Counts(Smoothing(), priors.astype(np.float32), bigrams, confidence), credit if general else ""

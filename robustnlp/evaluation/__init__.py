@@ -1,0 +1,1 @@
+"""The two bounds on robust accuracy: proofs from below, and attacks from above."""

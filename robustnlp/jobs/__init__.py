@@ -1,1 +1,0 @@
-"""Running a long job over many examples: resumable, and shared among processes."""

@@ -1,0 +1,112 @@
+"""What a classifier needs from a model, and the backend for plain functions."""
+
+import abc
+import contextlib
+import sys
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from robustnlp._texts import Input, length_of
+from robustnlp.encoding._reach import Encodings
+from robustnlp.encoding._stages import UNKNOWN
+
+Scores = NDArray[np.floating[Any]]
+
+# A batch's make-up moves DistilBERT's logits by about 2e-6 in float32 and 0.06 in bfloat16.
+FULL_PRECISION_TOLERANCE = 1e-4
+REDUCED_PRECISION_TOLERANCE = 0.25
+
+
+class Backend(abc.ABC):
+    """Scores texts that have been encoded."""
+
+    unknown_token: str = UNKNOWN
+    classes: tuple[str, ...] | None = None
+    tolerance: float = FULL_PRECISION_TOLERANCE
+    """A margin below this could change sign with a text's batch mates."""
+    tokenizer: Any = None
+    max_length: int | None = None
+
+    @abc.abstractmethod
+    def requests(self, inputs: Sequence[Input]) -> list[Hashable]:
+        """What the model would be given for each input. Equal requests get equal scores."""
+
+    @abc.abstractmethod
+    def run(self, requests: Sequence[Any]) -> Scores:
+        """One row of scores for each request, of which there is at least one."""
+
+    @abc.abstractmethod
+    def fingerprint(self) -> str:
+        """Changes when the model does, as far as can be told without running it."""
+
+    def fills_window(self, request: Any) -> bool:
+        """If not, the input that it came from was not truncated."""
+        return False
+
+    def truncated(self, inputs: Sequence[Input]) -> list[bool]:
+        return [False] * len(inputs)
+
+    def visible(self, reach: Encodings) -> Encodings:
+        """A part of the reach that gives every request that the whole gives, at no higher cost."""
+        return reach
+
+
+@contextlib.contextmanager
+def evaluating(model: Any) -> Iterator[None]:
+    """Switch dropout off in a PyTorch module for a while. Anything else is left alone."""
+    torch = sys.modules.get("torch")
+    if torch is None or not isinstance(model, torch.nn.Module):
+        yield
+        return
+    training = [module for module in model.modules() if module.training]
+    try:
+        for module in training:
+            module.training = False
+        with torch.no_grad():
+            yield
+    finally:
+        for module in training:
+            module.training = True
+
+
+class FunctionBackend(Backend):
+    def __init__(self, function: Callable[[list[Any]], Any], batch_size: int | None) -> None:
+        self._function = function
+        self._batch_size = batch_size or 256
+
+    def requests(self, inputs: Sequence[Input]) -> list[Hashable]:
+        return list(inputs)
+
+    def run(self, requests: Sequence[Input]) -> Scores:
+        order = np.argsort([length_of(request) for request in requests], kind="stable")
+        with evaluating(self._function):
+            batches = [
+                self._call([requests[index] for index in order[start : start + self._batch_size]])
+                for start in range(0, len(order), self._batch_size)
+            ]
+        if len({batch.shape[1] for batch in batches}) > 1:
+            raise ValueError("the model returned different numbers of classes for different batches")
+        scores: Scores = np.concatenate(batches)[np.argsort(order)]
+        return scores
+
+    def fingerprint(self) -> str:
+        return str(getattr(self._function, "__qualname__", type(self._function).__qualname__))
+
+    def _call(self, batch: list[Input]) -> Scores:
+        count, output = len(batch), self._function(batch)
+        if "float16" in str(getattr(output, "dtype", "")):
+            self.tolerance = REDUCED_PRECISION_TOLERANCE
+        if hasattr(output, "detach"):
+            output = output.detach().cpu().double()
+        try:
+            scores = np.array(output.numpy() if hasattr(output, "numpy") else output, dtype=np.float64)
+        except (TypeError, ValueError):
+            raise ValueError(
+                f"the model must return numbers, a row for each text and a column for each class, not {output!r:.80}"
+            ) from None
+        if scores.ndim not in (1, 2) or len(scores) != count or scores.size == 0:
+            raise ValueError(f"the model returned shape {scores.shape} for {count} texts, not ({count}, classes)")
+        return scores.reshape(count, -1)

@@ -1,0 +1,158 @@
+"""The inside of a classifier: from texts or encodings to scores and decisions."""
+
+import abc
+import dataclasses
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from typing import Any, NamedTuple, cast
+
+import numpy as np
+from numpy.typing import NDArray
+
+from robustnlp._texts import Input, as_text, length_of, map_texts
+from robustnlp.encoding._encoder import Encoder, stages_of
+from robustnlp.models._backend import Backend, Scores
+from robustnlp.models._decision import Rule
+
+Corrector = Callable[[str], str]
+
+# Texts are tokenized this many at a time, to bound memory.
+_BLOCK = 8192
+# About how many bytes each of a cache's two generations may take.
+_GENERATION = 1 << 27
+_ENTRY_OVERHEAD = 500
+_BYTES_PER_CHARACTER = 3
+
+
+class BatchCorrector(abc.ABC):
+    """One of our own correctors, which takes whole batches, and reads a pair as one sequence."""
+
+    @abc.abstractmethod
+    def _correct_inputs(self, inputs: list[Input]) -> list[Input]: ...
+
+    @property
+    @abc.abstractmethod
+    def _description(self) -> str: ...
+
+
+@dataclasses.dataclass(frozen=True)
+class Scorer:
+    """What a `Classifier` holds, from `scorer_of`. Serving, proofs and attacks all take this one path."""
+
+    model: Any
+    backend: Backend
+    rule: Rule
+    classes: tuple[str, ...] | None
+    tolerance: float | None
+    encoder: Encoder | None
+    corrector: Corrector | None
+
+    def scores(self, inputs: list[Input]) -> Scores:
+        blocks = [
+            self.run(self.backend.requests(self.encode(inputs[start : start + _BLOCK])))
+            for start in range(0, len(inputs), _BLOCK)
+        ]
+        return np.concatenate(blocks) if blocks else np.empty((0, len(self.backend.classes or self.classes or ())))
+
+    def encode(self, inputs: list[Input]) -> list[Input]:
+        """The texts that the model reads."""
+        if self.encoder is None:
+            return self.undecoded(inputs)
+        return cast(list[Input], stages_of(self.encoder).encode(inputs, self.backend.unknown_token))
+
+    def undecoded(self, inputs: list[Input]) -> list[Input]:
+        """The first half of the defence: the bottleneck, or the corrector's output."""
+        if self.encoder is not None:
+            return cast(list[Input], stages_of(self.encoder).undecoded(inputs, self.backend.unknown_token))
+        if (corrector := self.corrector) is None:
+            return inputs
+        if isinstance(corrector, BatchCorrector):
+            return corrector._correct_inputs(inputs)
+
+        def one_by_one(texts: tuple[str, ...]) -> list[str]:
+            return [as_text(corrector(text), "what the corrector returned") for text in texts]
+
+        return cast(list[Input], map_texts(one_by_one, inputs))
+
+    def requests(self, encodings: Sequence[Input]) -> list[Hashable]:
+        """The second half: what the model is given for encodings that are not yet decoded."""
+        if self.encoder is None:
+            return self.backend.requests(encodings)
+        return self.backend.requests(stages_of(self.encoder).decode(encodings, self.backend.unknown_token))
+
+    def run(self, requests: Sequence[Any]) -> Scores:
+        scores = self.backend.run(requests)
+        if self.classes is not None and len(self.classes) != max(2, scores.shape[1]):
+            raise ValueError(f"classes has {len(self.classes)} names, and the model has {max(2, scores.shape[1])}")
+        return scores
+
+    def decide(self, scores: Scores) -> tuple[NDArray[np.int64], NDArray[np.bool_]]:
+        return self.rule.decide(scores, self.least_margin)
+
+    @property
+    def least_margin(self) -> float:
+        return float(self.backend.tolerance if self.tolerance is None else self.tolerance)
+
+    @property
+    def name(self) -> str:
+        name = getattr(self.model, "name_or_path", None) or getattr(self.model, "__name__", None)
+        return str(name or type(self.model).__name__)
+
+    @property
+    def defence(self) -> str | None:
+        """Without the address that a default repr has, as a checkpoint compares it from run to run."""
+        if self.encoder is not None:
+            return f"an encoder: {stages_of(self.encoder).description} ({self.encoder.fingerprint[:8]})"
+        if isinstance(self.corrector, BatchCorrector):
+            return f"the corrector {self.corrector._description}"
+        if self.corrector is not None:
+            return f"the corrector {getattr(self.corrector, '__name__', type(self.corrector).__name__)}"
+        return None
+
+
+class Reply(NamedTuple):
+    """The model's answer to one input. There is one decision, unless the model is multi-label."""
+
+    scores: Scores
+    decisions: tuple[int, ...]
+    unsure: tuple[bool, ...]
+    """Whether each decision was too close to trust."""
+    fills_window: bool
+
+
+class Cache:
+    """Asks the model about each distinct input once. One run has one, so that threads share nothing that changes.
+
+    It remembers by what the model is given, so the typos that a defence or the tokenizer undoes cost nothing.
+    """
+
+    def __init__(self, scorer: Scorer) -> None:
+        self.scorer = scorer
+        self._recent: dict[Hashable, Reply] = {}
+        self._older: dict[Hashable, Reply] = {}
+        self._size = 0
+        self._outputs: int | None = None
+
+    def for_texts(self, inputs: list[Input]) -> list[Reply]:
+        return self.for_encodings(self.scorer.undecoded(inputs))
+
+    def for_encodings(self, encodings: list[Input]) -> list[Reply]:
+        if self._size > _GENERATION:
+            self._recent, self._older, self._size = {}, self._recent, 0
+        distinct = list(dict.fromkeys(encodings))
+        requests = dict(zip(distinct, self.scorer.requests(distinct), strict=True))
+        missing = {request: item for item, request in requests.items() if request not in self._recent}
+        self._recent.update((request, self._older[request]) for request in missing if request in self._older)
+        if new := [request for request in missing if request not in self._older]:
+            self._recent.update(zip(new, self._replies(new), strict=True))
+        for request, item in missing.items():
+            self._size += _ENTRY_OVERHEAD + 3 * self._recent[request].scores.nbytes
+            self._size += _BYTES_PER_CHARACTER * length_of(item)
+        return [self._recent[requests[item]] for item in encodings]
+
+    def _replies(self, requests: list[Hashable]) -> Iterator[Reply]:
+        scores = self.scorer.run(requests)
+        if self._outputs not in (None, scores.shape[1]):
+            raise ValueError("the model returned different numbers of classes for different batches")
+        self._outputs = scores.shape[1]
+        decisions, unsure = (map(tuple, column.tolist()) for column in self.scorer.decide(scores))
+        return map(Reply, scores, decisions, unsure, map(self.scorer.backend.fills_window, requests))

@@ -1,0 +1,1 @@
+"""Folders that serve a model as it was certified. These modules need transformers."""

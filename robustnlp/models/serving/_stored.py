@@ -1,0 +1,52 @@
+"""Finding a saved model's files, here or on the Hub, and reading the versioned ones."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from transformers.utils.hub import cached_file
+
+from robustnlp.models.serving._folder_update import notice_in
+
+
+def find(name: str, file: str, **hub_options: Any) -> Path | None:
+    path = cached_file(
+        name,
+        file,
+        _raise_exceptions_for_missing_entries=False,
+        _raise_exceptions_for_connection_errors=False,
+        **hub_options,
+    )
+    return None if path is None else Path(path)
+
+
+def read_json(path: Path) -> dict[str, Any]:
+    try:
+        content = json.loads(path.read_bytes())
+    except (ValueError, RecursionError):
+        content = None
+    if not isinstance(content, dict):
+        raise damaged(path)
+    return content
+
+
+def write_json(path: Path, content: dict[str, Any]) -> None:
+    path.write_text(json.dumps(content, indent=2, sort_keys=True) + "\n", encoding="utf-8")
+
+
+def checked(record: Any, version: int, fields: dict[str, Any], path: Path) -> dict[str, Any]:
+    """A record without its version. An unknown field could change the answers, so it is refused, not passed over."""
+    found = record.get("version") if isinstance(record, dict) else None
+    if isinstance(found, int) and found > version:
+        raise ValueError(
+            f"{path.name} has format version {found}, newer than this robustnlp's {version}: upgrade robustnlp"
+        )
+    if found != version or set(record) != {"version", *fields}:
+        raise damaged(path)
+    if not all(isinstance(record[name], kind) for name, kind in fields.items()):
+        raise damaged(path)
+    return {name: record[name] for name in fields}
+
+
+def damaged(path: Path) -> ValueError:
+    return ValueError(notice_in(path) or f"{path.name} is damaged: copy the whole folder again, or save it again")
