@@ -7,8 +7,8 @@ from setuptools import Extension, setup
 
 core = Extension(
     "robustnlp._core",
-    sources=sorted(glob("csrc/core/*.c") + glob("csrc/python/*.c")),
-    depends=sorted(glob("csrc/core/*.h") + glob("csrc/python/*.h")),
+    sources=sorted(glob("csrc/core/*/*.c") + glob("csrc/python/*.c")),
+    depends=sorted(glob("csrc/core/*/*.h") + glob("csrc/python/*.h")),
     include_dirs=["csrc", numpy.get_include()],
     define_macros=[("Py_LIMITED_API", "0x030B0000")],
     extra_compile_args=[

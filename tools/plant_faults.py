@@ -32,30 +32,32 @@ class Fault(NamedTuple):
 
 FAULTS = {
     "skip-swaps": Fault(
-        "csrc/core/ed1.c",
+        "csrc/core/surfaces/ed1.c",
         "if (!rn_edit_fits(word, kind, position))",
         "if (kind == RN_SWAP || !rn_edit_fits(word, kind, position))",
         REACH,
     ),
     "skip-last-letter": Fault(
-        "csrc/core/ed1.c", "i < surface->alphabet_size &&", "i + 1 < surface->alphabet_size &&", REACH
+        "csrc/core/surfaces/ed1.c", "i < surface->alphabet_size &&", "i + 1 < surface->alphabet_size &&", REACH
     ),
     "skip-appending": Fault(
-        "csrc/core/wide_ed1.c", "touched = kind == RN_INSERT ? 0 :", "touched = kind == RN_INSERT ? 1 :", WIDE
+        "csrc/core/surfaces/wide_ed1.c", "touched = kind == RN_INSERT ? 0 :", "touched = kind == RN_INSERT ? 1 :", WIDE
     ),
-    "skip-first-anagram": Fault("csrc/core/shortcuts.c", "uint32_t from = 0,", "uint32_t from = 1,", REACH),
-    "give-up-on-long-words": Fault("csrc/core/shortcuts.c", "lexicon->longest + 2;", "lexicon->longest + 1;", REACH),
-    "drop-two-way-slots": Fault("csrc/core/reach.c", "seen.list) > 1 ||", "seen.list) > 2 ||", REACH),
-    "treat-words-apart": Fault("csrc/core/reach.c", "by_word = words_coincide(b);", "by_word = true;", REACH),
-    "hide-unlisted-typos": Fault("csrc/core/reach.c", "*complete = false;", "*complete = true;", REACH),
-    "hide-untried-typos": Fault("csrc/core/reach.c", "slot.complete = false;", "slot.complete = true;", REACH),
-    "hide-a-cut-listing": Fault("csrc/core/reach.c", "target->complete ? RN_OK : RN_TOO_LARGE", "RN_OK", REACH),
+    "skip-first-anagram": Fault("csrc/core/reach/shortcuts.c", "uint32_t from = 0,", "uint32_t from = 1,", REACH),
+    "give-up-on-long-words": Fault(
+        "csrc/core/reach/shortcuts.c", "lexicon->longest + 2;", "lexicon->longest + 1;", REACH
+    ),
+    "drop-two-way-slots": Fault("csrc/core/reach/reach.c", "seen.list) > 1 ||", "seen.list) > 2 ||", REACH),
+    "treat-words-apart": Fault("csrc/core/reach/reach.c", "by_word = words_coincide(b);", "by_word = true;", REACH),
+    "hide-unlisted-typos": Fault("csrc/core/reach/reach.c", "*complete = false;", "*complete = true;", REACH),
+    "hide-untried-typos": Fault("csrc/core/reach/reach.c", "slot.complete = false;", "slot.complete = true;", REACH),
+    "hide-a-cut-listing": Fault("csrc/core/reach/reach.c", "target->complete ? RN_OK : RN_TOO_LARGE", "RN_OK", REACH),
     "stop-one-word-short": Fault(
-        "csrc/core/choices.c", "choices->cost < choices->budget", "choices->cost + 1 < choices->budget", REACH
+        "csrc/core/reach/choices.c", "choices->cost < choices->budget", "choices->cost + 1 < choices->budget", REACH
     ),
-    "never-join-words": Fault("csrc/core/edit_reach.c", "last - first <= s->cost", "last == first", WIDE),
-    "never-combine-edits": Fault("csrc/core/edit_reach.c", "combine(s, 0, 0, s->cost)", "RN_OK", WIDE),
-    "hide-a-full-list": Fault("csrc/core/edit_reach.c", "missing_from = s->cost;", "missing_from = 0;", WIDE),
+    "never-join-words": Fault("csrc/core/reach/edit_reach.c", "last - first <= s->cost", "last == first", WIDE),
+    "never-combine-edits": Fault("csrc/core/reach/edit_reach.c", "combine(s, 0, 0, s->cost)", "RN_OK", WIDE),
+    "hide-a-full-list": Fault("csrc/core/reach/edit_reach.c", "missing_from = s->cost;", "missing_from = 0;", WIDE),
     "ignore-second-text": Fault(
         "robustnlp/encoding/_reach.py",
         "[True] * len(self.slots)",
@@ -104,7 +106,7 @@ def compile_extension(copy: Path, changed: list[Path]) -> None:
     includes = [f"-I{folder}" for folder in (copy / "csrc", np.get_include(), sysconfig.get_path("include"))]
     for source in changed:
         subprocess.run(["cc", *flags, *includes, "-c", source, "-o", source.with_suffix(".o")], check=True)
-    objects = sorted(copy.glob("csrc/*/*.o"))
+    objects = sorted(copy.glob("csrc/**/*.o"))
     subprocess.run(["cc", "-shared", *objects, "-o", copy / "robustnlp/_core.abi3.so", "-pthread", "-lm"], check=True)
 
 
@@ -146,7 +148,7 @@ def main(names: list[str]) -> int:
         for part in ("csrc", "robustnlp", "tests"):
             shutil.copytree(ROOT / part, copy / part, ignore=shutil.ignore_patterns("__pycache__", "*.so"))
         shutil.copy(ROOT / "pyproject.toml", copy)
-        compile_extension(copy, [*copy.glob("csrc/core/*.c"), *copy.glob("csrc/python/*.c")])
+        compile_extension(copy, [*copy.glob("csrc/core/*/*.c"), *copy.glob("csrc/python/*.c")])
         for name in names:
             outcome = plant(copy, FAULTS[name])
             print(f"{name}: {outcome}", flush=True)

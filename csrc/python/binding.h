@@ -12,8 +12,8 @@
 #endif
 #include <numpy/arrayobject.h>
 
-#include "core/parallel.h"
-#include "core/status.h"
+#include "core/base/parallel.h"
+#include "core/base/status.h"
 
 /* Sets the exception for a failure, unless a callback or a signal handler has set one. Returns NULL. */
 PyObject *rn_raise(rn_status status);
@@ -27,13 +27,13 @@ typedef struct {
 void rn_release_gil(rn_released *released);
 void rn_acquire_gil(rn_released *released);
 
-/* Each area adds its names to the module, and returns -1 with an exception on failure. */
-int rn_add_surface(PyObject *module);
-int rn_add_encoder(PyObject *module);
-int rn_add_fold(PyObject *module);
-int rn_add_edit_reach(PyObject *module);
+/* Each binding adds its names to the module, and returns -1 with an exception on failure. */
+int rn_add_text(PyObject *module);
+int rn_add_surfaces(PyObject *module);
+int rn_add_lexicon(PyObject *module);
 int rn_add_reach(PyObject *module);
-int rn_add_decoder(PyObject *module);
+int rn_add_edit_reach(PyObject *module);
+int rn_add_decoding(PyObject *module);
 int rn_add_training(PyObject *module);
 
 #endif

@@ -1,6 +1,6 @@
-#include "python/text.h"
+#include "python/objects.h"
 
-#include "core/edit_reach.h"
+#include "core/reach/edit_reach.h"
 
 static PyObject *describe(const rn_edit_reach *reach) {
     PyObject *members = PyList_New(0);

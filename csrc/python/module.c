@@ -72,20 +72,11 @@ PyMODINIT_FUNC PyInit__core(void) {
     PyObject *module = PyModule_Create(&definition);
     if (!module)
         return NULL;
-    int (*const areas[])(PyObject *) = {
-        /* Text and its encodings. */
-        rn_add_surface,
-        rn_add_encoder,
-        rn_add_fold,
-        rn_add_reach,
-        rn_add_edit_reach,
-        rn_add_decoder,
-
-        /* Adversarial training. */
-        rn_add_training,
+    int (*const bindings[])(PyObject *) = {
+        rn_add_text, rn_add_surfaces, rn_add_lexicon, rn_add_reach, rn_add_edit_reach, rn_add_decoding, rn_add_training,
     };
-    for (size_t i = 0; i * sizeof *areas != sizeof areas; i++) {
-        if (areas[i](module) < 0) {
+    for (size_t i = 0; i * sizeof *bindings != sizeof bindings; i++) {
+        if (bindings[i](module) < 0) {
             Py_DECREF(module);
             return NULL;
         }

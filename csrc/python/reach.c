@@ -1,6 +1,6 @@
-#include "python/text.h"
+#include "python/objects.h"
 
-#include "core/reach.h"
+#include "core/reach/reach.h"
 
 typedef struct {
     PyObject ob_base;

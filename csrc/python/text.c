@@ -1,119 +1,49 @@
-#include "python/text.h"
+#include "python/objects.h"
 
-PyTypeObject *rn_add_type(PyObject *module, PyType_Spec *spec) {
-    PyTypeObject *type = (PyTypeObject *)PyType_FromSpec(spec);
-    if (type && PyModule_AddType(module, type) < 0)
-        Py_CLEAR(type);
-    return type;
-}
+PyTypeObject *rn_fold_type;
 
-void rn_free_object(PyObject *self) {
-    PyTypeObject *type = Py_TYPE(self);
-    PyObject_Free(self);
-    Py_DECREF(type);
-}
-
-int rn_to_text(PyObject *object, void *text) {
-    Py_ssize_t length;
-    const char *bytes = PyUnicode_AsUTF8AndSize(object, &length);
-    if (bytes)
-        *(rn_text *)text = (rn_text){bytes, (size_t)length};
-    return bytes != NULL;
-}
-
-int rn_to_size(PyObject *object, void *size) {
-    size_t value = *(size_t *)size = PyLong_AsSize_t(object);
-    return value != (size_t)-1 || !PyErr_Occurred();
-}
-
-/* Puts the texts into the list's empty places from `first` on. Slicing one str is quicker than decoding many, and in
- * ASCII the offsets of bytes are those of characters. */
-static int fill_list(PyObject *list, size_t first, const rn_texts *texts) {
-    PyObject *whole = rn_from_text(rn_view(&texts->bytes));
-    if (!whole)
-        return -1;
-    bool is_ascii = (size_t)PyUnicode_GetLength(whole) == texts->bytes.length;
-    size_t done = 0, count = rn_texts_count(texts);
-    for (Py_ssize_t start = 0; done < count; done++) {
-        Py_ssize_t end = (Py_ssize_t)texts->ends.items[done];
-        PyObject *item = is_ascii ? PyUnicode_Substring(whole, start, end) : rn_from_text(rn_texts_get(texts, done));
-        if (!item || PyList_SetItem(list, (Py_ssize_t)(first + done), item) < 0 ||
-            (done % 4096 == 4095 && PyErr_CheckSignals() < 0))
-            break;
-        start = end;
-    }
-    Py_DECREF(whole);
-    return done == count ? 0 : -1;
-}
-
-PyObject *rn_from_texts(const rn_texts *texts) {
-    PyObject *list = PyList_New((Py_ssize_t)rn_texts_count(texts));
-    if (list && fill_list(list, 0, texts) < 0)
-        Py_CLEAR(list);
-    return list;
-}
-
-rn_text *rn_borrow_texts(PyObject *tuple) {
-    Py_ssize_t count = PyTuple_Size(tuple);
-    if (count < 0)
+static PyObject *fold_new(PyTypeObject *type, PyObject *arguments, PyObject *Py_UNUSED(keywords)) {
+    PyObject *entry_object, *pair_object;
+    rn_text alphabet;
+    if (!PyArg_ParseTuple(arguments, "OOO&", &entry_object, &pair_object, rn_to_text, &alphabet))
         return NULL;
-    rn_text *texts = rn_allocate((size_t)count, sizeof *texts);
-    if (!texts)
-        PyErr_NoMemory();
-    for (Py_ssize_t i = 0; texts && i < count; i++) {
-        if (!rn_to_text(PyTuple_GetItem(tuple, i), &texts[i])) {
-            free(texts);
-            return NULL;
-        }
+    PyArrayObject *entries = rn_as_vector(entry_object, NPY_UINT32, -1);
+    PyArrayObject *pairs = entries ? rn_as_vector(pair_object, NPY_UINT32, -1) : NULL;
+    rn_fold_object *self = pairs ? (rn_fold_object *)PyType_GenericAlloc(type, 0) : NULL;
+    rn_status status = RN_NO_MEMORY;
+    if (self) {
+        size_t entry_bytes = (size_t)PyArray_DIM(entries, 0) * sizeof(uint32_t);
+        size_t pair_bytes = (size_t)PyArray_DIM(pairs, 0) * sizeof(uint32_t);
+        status = entry_bytes % sizeof(rn_fold_entry) || pair_bytes % sizeof(rn_fold_pair)
+                     ? RN_BAD_CHARACTER_TABLE
+                     : rn_fold_init(&self->fold, PyArray_DATA(entries), entry_bytes / sizeof(rn_fold_entry),
+                                    PyArray_DATA(pairs), pair_bytes / sizeof(rn_fold_pair), alphabet);
     }
-    return texts;
+    Py_XDECREF((PyObject *)entries);
+    Py_XDECREF((PyObject *)pairs);
+    return rn_keep_if_ok(status, (PyObject *)self);
 }
 
-PyArrayObject *rn_as_vector(PyObject *object, int type, npy_intp count) {
-    PyArrayObject *array = (PyArrayObject *)PyArray_FROMANY(object, type, 1, 1, NPY_ARRAY_IN_ARRAY);
-    if (array && count >= 0 && PyArray_DIM(array, 0) != count) {
-        PyErr_SetString(PyExc_ValueError, "there must be one number for each word");
-        Py_CLEAR(array);
-    }
-    return array;
+static void fold_dealloc(PyObject *self) {
+    rn_fold_free(&((rn_fold_object *)self)->fold);
+    rn_free_object(self);
 }
 
-PyObject *rn_convert_texts(PyObject *tuple, rn_converter convert, void *context) {
-    /* Enough to make the GIL's release free, and little enough for the buffer to stay in the cache. */
-    enum { BATCH_BYTES = 1 << 17, BATCH_TEXTS = 1 << 14 };
-    rn_text *texts = rn_borrow_texts(tuple);
-    if (!texts)
+static rn_status fold_one(void *fold, size_t Py_UNUSED(index), rn_text text, rn_bytes *out, rn_cancel *cancel) {
+    return rn_fold_text(fold, text, out, cancel);
+}
+
+static PyObject *apply(PyObject *self, PyObject *arguments) {
+    PyObject *texts;
+    if (!PyArg_ParseTuple(arguments, "O!", &PyTuple_Type, &texts))
         return NULL;
-    size_t count = (size_t)PyTuple_Size(tuple);
-    PyObject *results = PyList_New((Py_ssize_t)count);
-    rn_texts batch = {0};
-    for (size_t next = 0; results && next < count;) {
-        size_t first = next;
-        rn_status status = RN_OK;
-        rn_released released;
-        rn_texts_clear(&batch);
-        rn_release_gil(&released);
-        for (; status == RN_OK && next < count && next - first < BATCH_TEXTS && batch.bytes.length < BATCH_BYTES;
-             next++) {
-            status = convert(context, next, texts[next], &batch.bytes, &released.cancel);
-            if (status == RN_OK)
-                status = rn_texts_finish(&batch);
-        }
-        rn_acquire_gil(&released);
-        if (status != RN_OK || fill_list(results, first, &batch) < 0 || PyErr_CheckSignals() < 0) {
-            Py_DECREF(results);
-            results = rn_raise(status);
-        }
-    }
-    rn_texts_free(&batch);
-    free(texts);
-    return results;
+    return rn_convert_texts(texts, fold_one, &((rn_fold_object *)self)->fold);
 }
 
-int rn_list_take(PyObject *list, PyObject *item) {
-    if (!item)
-        return -1;
-    int result = PyList_Append(list, item);
-    Py_DECREF(item);
-    return result < 0 ? result : PyErr_CheckSignals();
+int rn_add_text(PyObject *module) {
+    static PyMethodDef methods[] = {{"apply", apply, METH_VARARGS, "The fold of each text."}, {0}};
+    static PyType_Slot slots[] = {{Py_tp_new, fold_new}, {Py_tp_dealloc, fold_dealloc}, {Py_tp_methods, methods}, {0}};
+    static PyType_Spec spec = {"robustnlp._core.Fold", sizeof(rn_fold_object), 0,
+                               Py_TPFLAGS_DEFAULT | Py_TPFLAGS_IMMUTABLETYPE, slots};
+    return (rn_fold_type = rn_add_type(module, &spec)) ? 0 : -1;
 }

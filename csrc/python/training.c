@@ -1,8 +1,8 @@
 /* Perturbation and flooding, on NumPy views of the tensors' own memory. */
 #include "python/binding.h"
 
-#include "core/flood.h"
-#include "core/perturb.h"
+#include "core/training/flood.h"
+#include "core/training/perturb.h"
 
 /* The array's memory, or NULL with an exception. The array must have `rank` axes, sized as `shape` if that is given. */
 static void *memory_of(PyObject *object, const char *name, int type, int rank, const npy_intp *shape, bool written) {

@@ -1,8 +1,8 @@
 #include "tests/invariants.h"
 
-#include "core/decode.h"
-#include "core/edit_reach.h"
-#include "core/reach.h"
+#include "core/decoding/decode.h"
+#include "core/reach/edit_reach.h"
+#include "core/reach/reach.h"
 #include "tests/check.h"
 
 enum { TYPO_BYTES = 4096, DRAWS = 20, MANY = 1 << 20 };

@@ -1,6 +1,6 @@
 /* Drives the decoder over random and damaged inputs, for the sanitizers' sake, and checks it against itself. */
-#include "core/decode.h"
-#include "core/random.h"
+#include "core/base/random.h"
+#include "core/decoding/decode.h"
 #include "tests/check.h"
 #include "tests/invariants.h"
 

@@ -1,8 +1,8 @@
 /* Drives the text side of the core over random inputs, for the sanitizers' sake, and checks it against itself.
  * The twins that say what the right answers are live in tests/reference. */
-#include "core/cluster.h"
-#include "core/ranking.h"
-#include "core/survey.h"
+#include "core/clustering/cluster.h"
+#include "core/clustering/survey.h"
+#include "core/lexicon/ranking.h"
 #include "tests/check.h"
 #include "tests/invariants.h"
 

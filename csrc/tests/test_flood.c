@@ -1,6 +1,6 @@
 #include <math.h>
 
-#include "core/flood.h"
+#include "core/training/flood.h"
 #include "tests/check.h"
 
 static bool near(double found, double expected) {

@@ -2,9 +2,9 @@
 #include <math.h>
 #include <string.h>
 
-#include "core/memory.h"
-#include "core/perturb.h"
-#include "core/random.h"
+#include "core/base/memory.h"
+#include "core/base/random.h"
+#include "core/training/perturb.h"
 #include "tests/check.h"
 
 static size_t floats(const rn_ascent *ascent) {

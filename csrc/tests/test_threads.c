@@ -2,8 +2,8 @@
  * ThreadSanitizer. */
 #include <sched.h>
 
-#include "core/cluster.h"
-#include "core/ranking.h"
+#include "core/clustering/cluster.h"
+#include "core/lexicon/ranking.h"
 #include "tests/workload.h"
 
 enum { THREADS = 4, WORDS = 2000, WORD_LENGTH = 5 };

@@ -2,11 +2,11 @@
 #ifndef RN_WORKLOAD_H
 #define RN_WORKLOAD_H
 
-#include "core/decode.h"
-#include "core/edit_reach.h"
-#include "core/perturb.h"
-#include "core/reach.h"
-#include "core/survey.h"
+#include "core/clustering/survey.h"
+#include "core/decoding/decode.h"
+#include "core/reach/edit_reach.h"
+#include "core/reach/reach.h"
+#include "core/training/perturb.h"
 #include "tests/check.h"
 #include "tests/world.h"
 

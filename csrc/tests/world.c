@@ -1,7 +1,7 @@
 #include "tests/world.h"
 
-#include "core/cluster.h"
-#include "core/ranking.h"
+#include "core/clustering/cluster.h"
+#include "core/lexicon/ranking.h"
 #include "tests/check.h"
 
 const rn_text UNKNOWN = {"?", 1};

@@ -2,7 +2,7 @@
 #ifndef RN_WORLD_H
 #define RN_WORLD_H
 
-#include "core/ngram.h"
+#include "core/decoding/ngram.h"
 
 extern const rn_text UNKNOWN;
 extern const rn_smoothing SMOOTHING;

@@ -1,4 +1,4 @@
-"""A table that undoes disguises. csrc/core/fold.h says how it is applied."""
+"""A table that undoes disguises. csrc/core/text/fold.h says how it is applied."""
 
 import dataclasses
 import functools

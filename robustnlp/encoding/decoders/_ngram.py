@@ -17,7 +17,7 @@ KEPT = -1.0
 
 
 class Smoothing(NamedTuple):
-    """csrc/core/ngram.h explains these. They were chosen on 1,000 sentences held out of SST-2's training set."""
+    """csrc/core/decoding/ngram.h explains these. Chosen on 1,000 sentences held out of SST-2's training set."""
 
     discount: float = 0.9
     corpus_strength: float = 3.0

@@ -1,0 +1,97 @@
+#include "core/lexicon/encoder.h"
+
+rn_status rn_encoder_init(rn_encoder *encoder, const rn_lexicon *lexicon, const rn_fold *fold,
+                          const uint32_t *representatives, bool keeps_case) {
+    *encoder = (rn_encoder){lexicon, fold, rn_allocate(lexicon->count, sizeof *representatives), keeps_case};
+    uint32_t *copy = encoder->representatives;
+    if (!copy)
+        return RN_NO_MEMORY;
+    if (fold && !rn_fold_keeps_spaces(fold, &lexicon->surface->characters))
+        return RN_BAD_CHARACTER_TABLE;
+    memcpy(copy, representatives, lexicon->count * sizeof *copy);
+    for (uint32_t word = 0; word < lexicon->count; word++)
+        if (copy[word] > word || copy[copy[word]] != copy[word])
+            return RN_BAD_CLUSTERS;
+    return RN_OK;
+}
+
+void rn_encoder_free(rn_encoder *encoder) {
+    free(encoder->representatives);
+    encoder->representatives = NULL;
+}
+
+uint32_t rn_owner_of(const rn_lexicon *lexicon, rn_text word) {
+    uint32_t points[RN_MAX_WORD_LENGTH + 1];
+    size_t length = rn_lower_word(&lexicon->surface->characters, word, points, lexicon->longest + 1);
+    return rn_lexicon_owner(lexicon, (rn_word){points, length});
+}
+
+static bool is_capital(const rn_characters *characters, rn_text word, size_t position) {
+    uint32_t point = rn_utf8_read(word, &position);
+    return rn_kind(characters, point) == RN_LETTER && rn_lower(characters, point) != point;
+}
+
+/* Case is read from the first and last character alone, which typos leave as they are. */
+static rn_status append_in_case_of(const rn_lexicon *lexicon, uint32_t representative, rn_text typed, rn_bytes *out) {
+    const rn_characters *characters = &lexicon->surface->characters;
+    size_t last = typed.length - 1;
+    while ((typed.bytes[last] & 0xC0) == 0x80)
+        last--;
+    bool all_capitals = last > 0 && is_capital(characters, typed, last);
+    rn_word word = rn_lexicon_word(lexicon, representative);
+    uint32_t points[RN_MAX_WORD_LENGTH];
+    for (size_t i = 0; i < word.length; i++)
+        points[i] = i == 0 || all_capitals ? rn_upper(characters, word.points[i]) : word.points[i];
+    return rn_append_points(out, points, word.length);
+}
+
+rn_status rn_append_word(const rn_encoder *encoder, uint32_t word, rn_text typed, rn_bytes *out) {
+    const rn_lexicon *lexicon = encoder->lexicon;
+    if (encoder->keeps_case && is_capital(&lexicon->surface->characters, typed, 0))
+        return append_in_case_of(lexicon, word, typed, out);
+    return rn_append(out, rn_lexicon_text(lexicon, word));
+}
+
+static inline rn_status encode_word(const rn_encoder *encoder, rn_text word, rn_text unknown, rn_bytes *out) {
+    uint32_t owner = rn_owner_of(encoder->lexicon, word);
+    return owner == RN_NO_WORD ? rn_append(out, encoder->lexicon->surface->kind == RN_VERBATIM ? word : unknown)
+                               : rn_append_word(encoder, encoder->representatives[owner], word, out);
+}
+
+static rn_status encode_only_words(const rn_encoder *encoder, rn_text text, rn_text unknown, rn_bytes *out,
+                                   rn_cancel *cancel) {
+    rn_splitter splitter = rn_surface_split(encoder->lexicon->surface, text);
+    rn_span word;
+    for (size_t step = 0; rn_next_word(&splitter, &word); step++) {
+        RN_TRY(rn_cancel_check_sometimes(cancel, step));
+        RN_TRY(encode_word(encoder, rn_slice(text, word.start, word.end), unknown, out));
+        RN_TRY(RN_PUSH(out, ' '));
+    }
+    return RN_OK;
+}
+
+static rn_status encode_in_place(const rn_encoder *encoder, rn_text text, rn_text unknown, rn_bytes *out,
+                                 rn_cancel *cancel) {
+    rn_splitter splitter = rn_surface_split(encoder->lexicon->surface, text);
+    rn_span word;
+    size_t copied = 0;
+    for (size_t step = 0; rn_next_word(&splitter, &word); step++, copied = word.end) {
+        RN_TRY(rn_cancel_check_sometimes(cancel, step));
+        RN_TRY(word.start == copied + 1 ? RN_PUSH(out, text.bytes[copied])
+                                        : rn_append(out, rn_slice(text, copied, word.start)));
+        RN_TRY(encode_word(encoder, rn_slice(text, word.start, word.end), unknown, out));
+    }
+    return rn_append(out, rn_slice(text, copied, text.length));
+}
+
+rn_status rn_encode(const rn_encoder *encoder, rn_text text, rn_text unknown, rn_bytes *out, rn_cancel *cancel) {
+    if (!encoder->fold)
+        return encode_in_place(encoder, text, unknown, out, cancel);
+    rn_bytes folded = {0};
+    rn_status status = rn_fold_text(encoder->fold, text, &folded, cancel);
+    if (status == RN_OK)
+        status = (rn_fold_reduces(encoder->fold) ? encode_only_words : encode_in_place)(encoder, rn_view(&folded),
+                                                                                        unknown, out, cancel);
+    free(folded.items);
+    return status;
+}
