@@ -15,9 +15,9 @@ from .evaluation.attacks._interface import Attack as Attack
 from .evaluation.attacks._textattack import for_textattack as for_textattack
 from .evaluation.attacks._textfooler import TextFooler as TextFooler
 from .models._classifier import Classifier as Classifier
-from .results._attack import AttackResult as AttackResult
-from .results._certification import CertificationResult as CertificationResult
 from .results._comparison import compare as compare
+from .results._result import AttackResult as AttackResult
+from .results._result import CertificationResult as CertificationResult
 from .surfaces._disguises import Disguises as Disguises
 from .surfaces._edits import Edits as Edits
 from .surfaces._substitutions import Substitutions as Substitutions

@@ -29,6 +29,12 @@ _MOVED: dict[str, tuple[str, ...]] = {
     "encoding._explanation": ("encoding._inspection",),
     "encoding._listed_reach": ("encoding._reach",),
     "encoding._objective": ("encoding._inspection",),
+    "baselines._file": ("baselines._scrnn",),
+    "baselines._network": ("baselines._scrnn_network",),
+    "results._attack": ("results._result", "results._statistics"),
+    "results._attack_example": ("results._examples",),
+    "results._certification": ("results._result",),
+    "results._example": ("results._examples",),
 }
 # Classes that have another name now.
 _RENAMED = {"EditReach": "Reach"}

@@ -12,12 +12,10 @@ from robustnlp.encoding._inspection import ExplainedWord, Objective
 from robustnlp.encoding._reach import Member, Reach
 from robustnlp.encoding.decoders._decoder import Piece
 from robustnlp.evaluation.attacks._interface import Answer
-from robustnlp.results._attack import AttackedClass
-from robustnlp.results._attack_example import AttackedExample
 from robustnlp.results._comparison import Comparison
-from robustnlp.results._example import CertifiedExample
+from robustnlp.results._examples import AttackedExample, CertifiedExample
 from robustnlp.results._result import Result
-from robustnlp.results._statistics import Bounds, ClassFigures, EncodingCounts, LengthFigures
+from robustnlp.results._statistics import AttackedClass, Bounds, ClassFigures, EncodingCounts, LengthFigures
 from robustnlp.training._evaluation import RobustLoss
 from robustnlp.training._step import Step, StepStatistics
 

@@ -1,33 +1,65 @@
-"""The scRNN typo corrector."""
+"""The scRNN typo corrector, which is stored as one safetensors file of weights with a JSON header."""
 
 import copy
 import itertools
+import json
 import math
 import numbers
+import os
 import re
-from collections.abc import Iterable, Iterator
-from typing import Any, Self, overload
+import zlib
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, NamedTuple, Self, overload
+
+import safetensors.torch
+import torch
 
 from robustnlp._devices import choose_device
-from robustnlp._files import PathLike
+from robustnlp._files import PathLike, replacing
 from robustnlp._texts import Input, as_batch, as_inputs, as_text, as_whole_number, from_parts, parts_of
-from robustnlp.baselines import _file, _training
-from robustnlp.models._scorer import BatchCorrector
+from robustnlp.baselines._scrnn_network import Network, Recipe, train
+from robustnlp.models._scorer import corrected, describe_corrector
 
 _BACKOFFS = ("neutral", "pass-through", "background")
 _NEUTRAL_WORD = "a"
 _TOKEN = re.compile(r"\S+")
+_KEY = "robustnlp scRNN"
+_VERSION = 1
 
 
-class ScRNN(BatchCorrector):
+class Content(NamedTuple):
+    """All that an scRNN holds. The first network corrects, and a second, if there is one, is its background."""
+
+    networks: tuple[Network, ...]
+    backoff: str
+    error_rates: tuple[float, ...]
+
+    def describe(self) -> str:
+        words, checksum = len(self.networks[0].words), _checksum(*_flattened(self))
+        return f"ScRNN of {words:,} words, {self.backoff} back-off ({checksum})"
+
+    def correct(self, inputs: list[Input]) -> list[Input]:
+        sentences = list(map(_tokens, inputs))
+        first, *others = self.networks
+        found = first.read(sentences)
+        for background in others:
+            unsure = [index for index, words in enumerate(found) if None in words]
+            for index, guesses in zip(unsure, background.read([sentences[index] for index in unsure]), strict=True):
+                found[index] = [word or guess for word, guess in zip(found[index], guesses, strict=True)]
+        pairs = zip(itertools.chain(*found), itertools.chain(*sentences), strict=True)
+        written = (word or (_NEUTRAL_WORD if self.backoff == "neutral" else token) for word, token in pairs)
+        return [_rewritten(item, written) for item in inputs]
+
+
+class ScRNN:
     """The word recogniser of Pruthi et al. (2019): an LSTM that reads each token's ends and its bag of inner letters.
 
     Make one with `train` or `load`. It is a function from text to text, so ``Classifier(corrector=scrnn)`` puts it in
     front of a model. It writes lower case, keeps the spaces, and certifies nothing.
     """
 
-    def __init__(self, content: _file.Content) -> None:
-        if not isinstance(content, _file.Content):
+    def __init__(self, content: Content) -> None:
+        if not isinstance(content, Content):
             raise ValueError("make an ScRNN with ScRNN.train(texts) or ScRNN.load(path)")
         _check_backoff(content.backoff, len(content.networks) > 1)
         self._content = content
@@ -67,23 +99,26 @@ class ScRNN(BatchCorrector):
         if not isinstance(learning_rate, numbers.Real) or not 0 < learning_rate < math.inf:
             raise ValueError(f"learning_rate must be a number above 0, not {learning_rate!r}")
         counts = {"size": size, "epochs": epochs, "patience": patience, "batch_size": batch_size}
-        recipe = _training.Recipe(
+        recipe = Recipe(
             **{name: as_whole_number(value, name, 1) for name, value in counts.items()},
             learning_rate=float(learning_rate),
             seed=as_whole_number(seed, "seed", 0),
         )
         sentences = [tokens for item in as_batch(texts) if (tokens := _tokens(item))]
-        network, errors = _training.train(sentences, recipe, choose_device(device), progress)
-        return cls(_file.Content((network,), "neutral", tuple(errors))).with_backoff(backoff, background)
+        network, errors = train(sentences, recipe, choose_device(device), progress)
+        return cls(Content((network,), "neutral", tuple(errors))).with_backoff(backoff, background)
 
     @classmethod
     def load(cls, path: PathLike) -> Self:
         """Read what `save` wrote."""
-        return cls(_file.read(path))
+        return cls(_read(path))
 
     def save(self, path: PathLike) -> None:
         """Write one safetensors file, with the back-off and any background network."""
-        _file.write(self._content, path)
+        header, tensors = _flattened(self._content)
+        stored = {"version": _VERSION, "checksum": _checksum(header, tensors), "content": header}
+        with replacing(path) as stream:
+            stream.write(safetensors.torch.save(tensors, {_KEY: json.dumps(stored)}))
 
     def with_backoff(self, backoff: str, background: "ScRNN | None" = None) -> Self:
         """The same network, with another answer for a token that it takes for no word of its own.
@@ -116,28 +151,22 @@ class ScRNN(BatchCorrector):
     def __call__(self, texts: Any) -> Any:
         """Correct a text, or a collection of texts and pairs. A pair is read as one sequence."""
         if isinstance(texts, str):
-            return self._correct_inputs([as_text(texts, "the text")])[0]
-        return self._correct_inputs(as_inputs(texts))
+            return self._content.correct([as_text(texts, "the text")])[0]
+        return self._content.correct(as_inputs(texts))
 
     def __repr__(self) -> str:
-        return f"<{self._description}>"
+        return f"<{self._content.describe()}>"
 
-    @property
-    def _description(self) -> str:
-        words = len(self._content.networks[0].words)
-        return f"ScRNN of {words:,} words, {self.backoff} back-off ({self._content.checksum})"
 
-    def _correct_inputs(self, inputs: list[Input]) -> list[Input]:
-        sentences = list(map(_tokens, inputs))
-        first, *others = self._content.networks
-        found = first.read(sentences)
-        for background in others:
-            unsure = [index for index, words in enumerate(found) if None in words]
-            for index, guesses in zip(unsure, background.read([sentences[index] for index in unsure]), strict=True):
-                found[index] = [word or guess for word, guess in zip(found[index], guesses, strict=True)]
-        pairs = zip(itertools.chain(*found), itertools.chain(*sentences), strict=True)
-        written = (word or (_NEUTRAL_WORD if self.backoff == "neutral" else token) for word, token in pairs)
-        return [_rewritten(item, written) for item in inputs]
+@corrected.register
+def _corrected(scrnn: ScRNN, inputs: list[Input]) -> list[Input]:
+    """A classifier hands an scRNN whole batches, so that it reads a pair as one sequence."""
+    return scrnn._content.correct(inputs)
+
+
+@describe_corrector.register
+def _described(scrnn: ScRNN) -> str:
+    return f"the corrector {scrnn._content.describe()}"
 
 
 def _tokens(item: Input) -> list[str]:
@@ -159,3 +188,47 @@ def _check_backoff(backoff: Any, has_background: bool) -> None:
         raise ValueError(f"backoff must be one of {list(_BACKOFFS)}, not {backoff!r:.60}")
     if has_background != (backoff == "background"):
         raise ValueError('backoff="background" and background=, an ScRNN of a larger corpus, go together')
+
+
+def _read(path: PathLike) -> Content:
+    name = os.fspath(path)
+    with open(path, "rb"):
+        pass  # For a missing or unreadable file, Python's own error names it.
+    try:
+        with safetensors.safe_open(name, "pt") as file:
+            stored = json.loads(file.metadata()[_KEY])
+            tensors = {key: file.get_tensor(key).clone() for key in file.keys()}  # noqa: SIM118
+        if stored["version"] <= _VERSION:
+            if stored["checksum"] != _checksum(stored["content"], tensors):
+                raise ValueError("its checksum is wrong")
+            return _built(stored["content"], tensors)
+    except (safetensors.SafetensorError, ValueError, LookupError, TypeError, RuntimeError) as error:
+        raise ValueError(f"{name} is damaged, or is not a saved scRNN ({error!r:.100})") from None
+    raise ValueError(f"{name} has format {stored['version']}, newer than this robustnlp reads: upgrade it")
+
+
+def _flattened(content: Content) -> tuple[dict[str, Any], dict[str, torch.Tensor]]:
+    networks = [{"alphabet": network.alphabet, "words": network.words} for network in content.networks]
+    state = torch.nn.ModuleList(content.networks).state_dict()
+    tensors = {key: value.to("cpu", copy=True) for key, value in state.items()}
+    return {"networks": networks, "backoff": content.backoff, "error_rates": content.error_rates}, tensors
+
+
+def _built(header: dict[str, Any], tensors: dict[str, torch.Tensor]) -> Content:
+    # On the meta device, the networks take no memory and draw no random numbers before their shapes are checked.
+    with torch.device("meta"):
+        networks = tuple(
+            Network(network["alphabet"], network["words"], tensors[f"{index}.lstm.weight_hh_l0"].shape[1])
+            for index, network in enumerate(header["networks"])
+        )
+    torch.nn.ModuleList(networks).load_state_dict(tensors, assign=True)
+    if len(networks) != 1 + (header["backoff"] == "background"):
+        raise ValueError("its networks are not those of its back-off")
+    return Content(networks, header["backoff"], tuple(header["error_rates"]))
+
+
+def _checksum(header: Mapping[str, Any], tensors: Mapping[str, torch.Tensor]) -> str:
+    checksum = zlib.crc32(json.dumps(header, sort_keys=True).encode())
+    for key in sorted(tensors):
+        checksum = zlib.crc32(tensors[key].numpy().tobytes(), checksum)
+    return f"{checksum:08x}"

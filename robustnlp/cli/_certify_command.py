@@ -15,7 +15,7 @@ from robustnlp.data._truths import class_indices
 from robustnlp.evaluation._certify import certify
 from robustnlp.evaluation._processes import is_first_process
 from robustnlp.models._classifier import Classifier
-from robustnlp.results._certification import CertificationResult
+from robustnlp.results._result import CertificationResult
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

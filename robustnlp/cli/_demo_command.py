@@ -8,7 +8,7 @@ from robustnlp.data._read import demo_reviews
 from robustnlp.encoding._encoder import Encoder
 from robustnlp.evaluation._certify import certify
 from robustnlp.models._classifier import Classifier
-from robustnlp.results._example import CertifiedExample
+from robustnlp.results._examples import CertifiedExample
 from robustnlp.surfaces._surface import Surface
 
 _MODEL = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"

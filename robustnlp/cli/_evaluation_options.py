@@ -11,8 +11,8 @@ from robustnlp.cli._encoder_options import add_encoder_arguments
 from robustnlp.data._dataset import Dataset
 from robustnlp.evaluation._processes import is_first_process
 from robustnlp.models._classifier import Classifier
-from robustnlp.results._file import check_json_name
 from robustnlp.results._result import Result
+from robustnlp.results._result_file import check_json_name
 
 _OTHER_FILES = ("data", "labels_file", "corpus", "weights", "vectors", "substitutions", "encoder", "checkpoint")
 _MODEL_OPTIONS = ("classes", "thresholds", "max_length", "batch_size", "device")

@@ -15,9 +15,9 @@ from robustnlp.evaluation.attacks._beam import BeamSearch
 from robustnlp.evaluation.attacks._interface import Attack, Run
 from robustnlp.models._classifier import Classifier, scorer_of
 from robustnlp.models._scorer import Cache
-from robustnlp.results._attack import AttackResult
-from robustnlp.results._attack_example import NOT_REPLAYED, AttackedExample
-from robustnlp.results._report import counted
+from robustnlp.results._examples import NOT_REPLAYED, AttackedExample
+from robustnlp.results._result import AttackResult
+from robustnlp.results.views._report import counted
 from robustnlp.surfaces._typos import ED1
 
 _IDENTIFYING_PROBES = 32

@@ -24,8 +24,8 @@ from robustnlp.evaluation._runner import Workload, run_job
 from robustnlp.models._backend import Scores
 from robustnlp.models._classifier import Classifier, scorer_of
 from robustnlp.models._scorer import Cache
-from robustnlp.results._certification import CertificationResult
-from robustnlp.results._example import RANDOM_MODEL, CertifiedExample
+from robustnlp.results._examples import RANDOM_MODEL, CertifiedExample
+from robustnlp.results._result import CertificationResult
 from robustnlp.surfaces._surface import Surface, threat_of
 
 _AT_ONCE = 2048

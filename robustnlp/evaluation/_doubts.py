@@ -5,7 +5,7 @@ import math
 from collections import Counter
 from collections.abc import Sequence
 
-from robustnlp.results._example import RANDOM_MODEL, CertifiedExample, Prediction
+from robustnlp.results._examples import RANDOM_MODEL, CertifiedExample, Prediction
 from robustnlp.surfaces._languages import letters_of, name_of
 
 RANDOM_WARNING = (

@@ -16,7 +16,7 @@ from robustnlp.models._backend import Backend
 from robustnlp.models._classifier import Classifier, scorer_of
 from robustnlp.models._decision import NO_DECISION
 from robustnlp.models._scorer import Reply
-from robustnlp.results._example import (
+from robustnlp.results._examples import (
     CLOSE_CALL,
     OPEN_TO_ANY_CHARACTER,
     OPEN_TO_DISGUISES,

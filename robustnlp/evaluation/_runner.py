@@ -15,7 +15,7 @@ from robustnlp.data._truths import Truths, class_indices, match_truths
 from robustnlp.evaluation._checkpoint import Checkpoint, Identity, Record
 from robustnlp.evaluation._processes import Processes
 from robustnlp.models._scorer import Reply, Scorer
-from robustnlp.results._example import example_fields
+from robustnlp.results._examples import example_fields
 
 with warnings.catch_warnings():
     # In a notebook without ipywidgets the bar is text, which is no reason to warn at every import of this package.

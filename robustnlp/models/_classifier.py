@@ -16,7 +16,7 @@ from robustnlp.encoding._encoder import Encoder, as_encoder
 from robustnlp.models._backend import Backend, FunctionBackend, Scores
 from robustnlp.models._decision import Rule, as_thresholds, transformer_rule
 from robustnlp.models._scorer import Corrector, Scorer
-from robustnlp.results._certification import CertificationResult
+from robustnlp.results._result import CertificationResult
 
 Thresholds = float | Sequence[float] | Mapping[str, float]
 

@@ -1,7 +1,7 @@
 """The inside of a classifier: from texts or encodings to scores and decisions."""
 
-import abc
 import dataclasses
+import functools
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import Any, NamedTuple, cast
 
@@ -23,15 +23,20 @@ _ENTRY_OVERHEAD = 500
 _BYTES_PER_CHARACTER = 3
 
 
-class BatchCorrector(abc.ABC):
-    """One of our own correctors, which takes whole batches, and reads a pair as one sequence."""
+@functools.singledispatch
+def corrected(corrector: Corrector, inputs: list[Input]) -> list[Input]:
+    """Our own correctors register a way that takes whole batches."""
 
-    @abc.abstractmethod
-    def _correct_inputs(self, inputs: list[Input]) -> list[Input]: ...
+    def one_by_one(texts: tuple[str, ...]) -> list[str]:
+        return [as_text(corrector(text), "what the corrector returned") for text in texts]
 
-    @property
-    @abc.abstractmethod
-    def _description(self) -> str: ...
+    return cast(list[Input], map_texts(one_by_one, inputs))
+
+
+@functools.singledispatch
+def describe_corrector(corrector: Corrector) -> str:
+    """Without the address that a default repr has, as a checkpoint compares it from run to run."""
+    return f"the corrector {getattr(corrector, '__name__', type(corrector).__name__)}"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -63,15 +68,7 @@ class Scorer:
         """The first half of the defence: the bottleneck, or the corrector's output."""
         if self.encoder is not None:
             return cast(list[Input], stages_of(self.encoder).undecoded(inputs, self.backend.unknown_token))
-        if (corrector := self.corrector) is None:
-            return inputs
-        if isinstance(corrector, BatchCorrector):
-            return corrector._correct_inputs(inputs)
-
-        def one_by_one(texts: tuple[str, ...]) -> list[str]:
-            return [as_text(corrector(text), "what the corrector returned") for text in texts]
-
-        return cast(list[Input], map_texts(one_by_one, inputs))
+        return inputs if self.corrector is None else corrected(self.corrector, inputs)
 
     def requests(self, encodings: Sequence[Input]) -> list[Hashable]:
         """The second half: what the model is given for encodings that are not yet decoded."""
@@ -99,14 +96,9 @@ class Scorer:
 
     @property
     def defence(self) -> str | None:
-        """Without the address that a default repr has, as a checkpoint compares it from run to run."""
         if self.encoder is not None:
             return f"an encoder: {stages_of(self.encoder).description} ({self.encoder.fingerprint[:8]})"
-        if isinstance(self.corrector, BatchCorrector):
-            return f"the corrector {self.corrector._description}"
-        if self.corrector is not None:
-            return f"the corrector {getattr(self.corrector, '__name__', type(self.corrector).__name__)}"
-        return None
+        return None if self.corrector is None else describe_corrector(self.corrector)
 
 
 class Reply(NamedTuple):

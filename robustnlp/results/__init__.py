@@ -1,1 +1,1 @@
-"""Results as plain data, and their views."""
+"""Results of certification and of attacks: their examples, statistics, files and views."""

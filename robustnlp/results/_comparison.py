@@ -5,16 +5,12 @@ import warnings
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from robustnlp.results import _attack_report, _html, _text
-from robustnlp.results._attack import AttackResult
-from robustnlp.results._certification import CertificationResult
-from robustnlp.results._certification_report import attack_facts, figure_name
-from robustnlp.results._example import class_names
-from robustnlp.results._report import Fact, Headline, Report, counted, percent
+from robustnlp.results._examples import class_names
+from robustnlp.results._result import AttackResult, CertificationResult
 from robustnlp.results._statistics import Interval, paired_interval
-from robustnlp.results._visible import shortened
-
-_LONGEST_NAME = 200
+from robustnlp.results.views import _html, _terminal
+from robustnlp.results.views._report import Report, counted, points
+from robustnlp.results.views._wording import comparison_report
 
 _Result = CertificationResult | AttackResult
 
@@ -46,10 +42,16 @@ class Comparison:
     warnings: tuple[str, ...]
 
     def __repr__(self) -> str:
-        return _text.summary(_report(self))
+        return _terminal.summary(self._report())
 
     def _repr_html_(self) -> str:
-        return _html.fragment(_report(self))
+        return _html.fragment(self._report())
+
+    def _report(self) -> Report:
+        differences = [(self.difference, self.interval)]
+        if self.clean_difference is not None and self.clean_interval is not None:
+            differences.append((self.clean_difference, self.clean_interval))
+        return comparison_report(self.a, self.b, differences, (self.only_a, self.only_b), self.warnings)
 
 
 def compare(a: _Result, b: _Result) -> Comparison:
@@ -60,14 +62,13 @@ def compare(a: _Result, b: _Result) -> Comparison:
     for result in (a, b):
         if not isinstance(result, _Result):
             raise ValueError(f"compare takes results of certify, attack or load, not a {type(result).__name__}")
-    _check_same_texts(a, b)
-    _check_same_labels(a, b)
+    _check_same_examples(a, b)
     mismatches = list(_mismatches(a, b))
     for mismatch in mismatches:
         warnings.warn(mismatch, stacklevel=2)
     count = len(a.examples)
-    only_a, only_b = _disagreements(a, b, ("certified", "failure", "spared"))
-    clean_a, clean_b = _disagreements(a, b, ("certified", "broken", "unknown", "success", "failure", "spared"))
+    only_a, only_b = _disagreements(_holds(a), _holds(b))
+    clean_a, clean_b = _disagreements(*([e.label == e.prediction for e in result.examples] for result in (a, b)))
     return Comparison(
         a=a,
         b=b,
@@ -81,38 +82,32 @@ def compare(a: _Result, b: _Result) -> Comparison:
     )
 
 
-def _disagreements(a: _Result, b: _Result, successes: Sequence[str]) -> tuple[int, int]:
-    pairs = Counter((x in successes, y in successes) for x, y in zip(_findings(a), _findings(b), strict=True))
+def _disagreements(a: Sequence[bool], b: Sequence[bool]) -> tuple[int, int]:
+    pairs = Counter(zip(a, b, strict=True))
     return pairs[True, False], pairs[False, True]
 
 
-def _findings(result: _Result) -> list[str]:
+def _holds(result: _Result) -> list[bool]:
     if isinstance(result, AttackResult):
-        return [example.outcome for example in result.examples]
-    return [example.verdict for example in result.examples]
+        return [example.survived for example in result.examples]
+    return [example.verdict == "certified" for example in result.examples]
 
 
-def _check_same_texts(a: _Result, b: _Result) -> None:
+def _check_same_examples(a: _Result, b: _Result) -> None:
+    refusal = "the results are not on the same examples"
     first, second = ([example.text for example in result.examples] for result in (a, b))
     if len(first) != len(second):
-        raise ValueError(f"the results are not on the same examples: a has {len(first):,} and b has {len(second):,}")
+        raise ValueError(f"{refusal}: a has {len(first):,} and b has {len(second):,}")
     if first != second:
         cause = "their order differs" if Counter(first) == Counter(second) else "the texts differ"
-        raise ValueError(f"the results are not on the same examples: {cause} at {_first_difference(first, second)}")
-
-
-def _check_same_labels(a: _Result, b: _Result) -> None:
+        raise ValueError(f"{refusal}: {cause} at {_first_difference(first, second)}")
     if a.labelled != b.labelled:
         raise ValueError("one result has labels and the other has none, so they measure different things")
-    first, second = _label_names(a), _label_names(b)
-    if first == second:
-        return
-    if not _share_class_names(a, b):
-        first, second = ([example.label for example in result.examples] for result in (a, b))
-    if first != second:
-        raise ValueError(
-            f"the results are not on the same examples: labels differ at {_first_difference(first, second)}"
-        )
+    labels = _label_names(a), _label_names(b)
+    if labels[0] != labels[1] and not _share_class_names(a, b):
+        labels = [example.label for example in a.examples], [example.label for example in b.examples]
+    if labels[0] != labels[1]:
+        raise ValueError(f"{refusal}: labels differ at {_first_difference(*labels)}")
 
 
 def _share_class_names(a: _Result, b: _Result) -> bool:
@@ -167,57 +162,6 @@ def _unknowns(a: CertificationResult, b: CertificationResult) -> Iterator[str]:
         limits = "" if a.limit == b.limit else f" (with limits of {a.limit:,} and {b.limit:,})"
         yield (
             f"a leaves {counted(unknown_a, 'example')} unknown and b {unknown_b:,}{limits}, so the true worst cases on "
-            f"these examples differ by {_points(first.lower - second.upper)} to {_points(first.upper - second.lower)} "
+            f"these examples differ by {points(first.lower - second.upper)} to {points(first.upper - second.lower)} "
             "points"
         )
-
-
-def _report(comparison: Comparison) -> Report:
-    a, b = comparison.a, comparison.b
-    (name_a, share_a), (name_b, share_b) = _figure(a), _figure(b)
-    name = name_a if name_a == name_b else f"{name_a} less {name_b.lower()}"
-    headlines = [_headline(name, comparison.difference, comparison.interval, share_a, share_b)]
-    if comparison.clean_difference is not None and comparison.clean_interval is not None:
-        clean = a.clean_accuracy, b.clean_accuracy
-        headlines.append(_headline("Clean accuracy", comparison.clean_difference, comparison.clean_interval, *clean))
-    held = "Held" if isinstance(a, AttackResult) or isinstance(b, AttackResult) else "Certified"
-    facts = [Fact(held, f"{comparison.only_a:,} by a alone, {comparison.only_b:,} by b alone")]
-    first, second = (_settings(result) for result in (a, b))
-    if type(a) is not type(b):  # What an attack calls the defence is a certificate's encoder.
-        first, second = ({"Defence" if k == "Encoder" else k: v for k, v in side.items()} for side in (first, second))
-    for name in first | second:
-        if first.get(name) == second.get(name):
-            facts.append(Fact(name, first[name]))
-        else:
-            # No word of protected classes means all of them. Any other setting that is missing does not apply.
-            unsaid = "all" if name == "Protected" else None
-            sides = {"a": first.get(name, unsaid), "b": second.get(name, unsaid)}
-            facts += [Fact(f"{name} ({side})", text) for side, text in sides.items() if text is not None]
-    title = f"Comparison on {counted(len(a.examples), 'example')}: a less b"
-    return Report(title=title, headlines=headlines, warnings=comparison.warnings, facts=facts)
-
-
-def _figure(result: _Result) -> tuple[str, float]:
-    if isinstance(result, AttackResult):
-        return _attack_report.figure_name(result), result.attacked_accuracy
-    return figure_name(result), result.certified_accuracy
-
-
-def _settings(result: _Result) -> dict[str, str]:
-    if isinstance(result, AttackResult):
-        return dict(_attack_report.setting_facts(result))
-    settings = dict(attack_facts(result))
-    if result.protect is not None:
-        spared = sum(not example.attacked for example in result.examples)
-        settings["Protected"] += f"; {counted(spared, 'example')} scored with no attack"
-    encoder = "none" if result.encoder == "none" else f"{result.encoder} ({result.encoder_fingerprint[:8]})"
-    return settings | {"Model": shortened(result.model, _LONGEST_NAME), "Encoder": shortened(encoder, _LONGEST_NAME)}
-
-
-def _headline(name: str, difference: float, interval: Interval, a: float | None, b: float | None) -> Headline:
-    remark = f"95% interval {_points(interval[0])} to {_points(interval[1])}; a {percent(a)}, b {percent(b)}"
-    return Headline(name, f"{_points(difference)} points", remark)
-
-
-def _points(difference: float) -> str:
-    return f"{100 * difference:+.1f}" if abs(difference) >= 0.001 or not difference else f"{100 * difference:+.1g}"

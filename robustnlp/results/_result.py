@@ -1,65 +1,69 @@
-"""What every kind of result can do: give its clean accuracy, and be saved, loaded and shown."""
+"""The results that users are handed: findings that can also be saved, loaded and shown."""
 
-import abc
 import dataclasses
+import json
+from collections.abc import Callable
 from typing import Any, ClassVar, Self
 
 from robustnlp._files import PathLike, replacing
-from robustnlp.results import _file, _html, _text
-from robustnlp.results._edits import respelt_words
-from robustnlp.results._frame import frame
-from robustnlp.results._report import NOTEBOOK, PAGE, TERMINAL, Detail, Report
-from robustnlp.results._statistics import Interval, wilson_interval
+from robustnlp._texts import parts_of
+from robustnlp.results import _result_file
+from robustnlp.results._examples import Prediction, class_names
+from robustnlp.results._statistics import AttackFindings, CertificationFindings, Findings
+from robustnlp.results.views import _html, _terminal
+from robustnlp.results.views._report import NOTEBOOK, PAGE, TERMINAL, Detail, Report
+from robustnlp.results.views._wording import attack_report, certification_report
+
+# Without these, a DataFrame's column with gaps would turn to floats or to objects, depending on the data.
+_COLUMN_TYPES = {
+    **dict.fromkeys(("words_changed", "certified_budget", "encodings"), "Int64"),
+    **dict.fromkeys(("log10_encodings", "changed_share"), "float64"),
+}
 
 
-class Result(abc.ABC):
-    """The base of a dataclass with `examples` and `classes`, whose `_figures` name the properties to save."""
+class Result(Findings):
+    """What every result can do. A subclass sets `_findings`, whose properties are saved, and `_report`."""
 
     kind: ClassVar[str]
     format_version: ClassVar[int]
-    _figures: ClassVar[tuple[str, ...]]
-    _example_type: ClassVar[type]
-
-    examples: tuple[Any, ...]
-    classes: tuple[str, ...]
-    protect: tuple[str, ...] | None
-
-    @property
-    def labelled(self) -> bool:
-        return self.examples[0].label is not None
-
-    @property
-    def clean_accuracy(self) -> float | None:
-        """Accuracy with no attacker, through any defence. None without labels."""
-        return self._clean_count / len(self.examples) if self.labelled else None
-
-    @property
-    def clean_interval(self) -> Interval | None:
-        """Its 95% (Wilson) interval, taking the examples as a random sample."""
-        return wilson_interval(self._clean_count, len(self.examples)) if self.labelled else None
-
-    @property
-    @abc.abstractmethod
-    def counts(self) -> dict[str, int]: ...
-
-    @property
-    def breaking_words(self) -> dict[str, int]:
-        """How many counterexamples change each word, in lower case, most often first."""
-        return respelt_words((e.text, e.counterexample) for e in self.examples if e.counterexample is not None)
+    _findings: ClassVar[type[Findings]]
+    _report: ClassVar[Callable[[Any, Detail], Report]]
 
     def to_dict(self) -> dict[str, Any]:
         """Every attribute, by name, as data that `json` can write."""
         settings = [name for name in vars(self) if name != "examples"]
-        names = ("kind", "format_version", *self._figures, *settings, "examples")
-        return {name: _plain(getattr(self, name)) for name in names}
+        own = [name for name, member in vars(self._findings).items() if isinstance(member, property)]
+        figures = ("labelled", "clean_accuracy", "clean_interval", *own, "breaking_words")
+        data = {name: getattr(self, name) for name in ("kind", "format_version", *figures, *settings, "examples")}
+        return dict(json.loads(json.dumps(data, default=vars)))
 
     def to_pandas(self) -> Any:
         """A DataFrame with a row for each example, and classes by name. A pair's second text is in `text_pair`."""
-        return frame(self.examples, self.classes)
+        try:
+            import pandas
+        except ImportError:
+            raise ImportError("to_pandas needs pandas: pip install pandas") from None
+
+        has_pairs = any(isinstance(example.text, tuple) for example in self.examples)
+        columns: dict[str, Any] = {}
+        for name in (field.name for field in dataclasses.fields(self.examples[0])):
+            values = [getattr(example, name) for example in self.examples]
+            if name in ("text", "counterexample"):
+                parts = [(None, None) if value is None else (*parts_of(value), None) for value in values]
+                columns[name] = [part[0] for part in parts]
+                if has_pairs:
+                    columns[f"{name}_pair"] = [part[1] for part in parts]
+            elif name in ("label", "prediction", "counterexample_prediction"):
+                columns[name] = [self._named(value) for value in values]
+            elif name == "certified_classes":
+                columns[name] = [tuple(self.classes[index] for index in value) for value in values]
+            else:
+                columns[name] = pandas.Series(values, dtype=_COLUMN_TYPES.get(name))
+        return pandas.DataFrame(columns)
 
     def save(self, path: PathLike) -> None:
         """Write `to_dict` as JSON, which `load` reads back whole."""
-        _file.write(self.to_dict(), path)
+        _result_file.write(self.to_dict(), path)
 
     def save_html(self, path: PathLike) -> None:
         """Write the report as one self-contained page. It quotes texts that were broken."""
@@ -69,47 +73,65 @@ class Result(abc.ABC):
     @classmethod
     def load(cls, path: PathLike) -> Self:
         """Read what `save`, ``--output`` or ``--json`` wrote. The figures are worked out again from the examples."""
-        return _file.read(path, cls.kind, cls.format_version, cls._from_dict)
+        return _result_file.read(path, cls, cls.kind, cls.format_version)
 
     def __repr__(self) -> str:
-        return _text.summary(self._report(TERMINAL))
+        return _terminal.summary(self._report(TERMINAL))
 
     def _repr_html_(self) -> str:
         return _html.fragment(self._report(NOTEBOOK))
 
-    @property
-    @abc.abstractmethod
-    def _clean_count(self) -> int: ...
-
-    @abc.abstractmethod
-    def _report(self, detail: Detail) -> Report: ...
-
-    @abc.abstractmethod
-    def _check_stored(self) -> None:
-        """Refuse settings and examples that have the right types, and still cannot be true."""
-
-    @classmethod
-    def _from_dict(cls, data: dict[str, Any]) -> Self:
-        """From JSON data that nothing has checked."""
-        fields = _file.checked_fields(cls, data)
-        fields["examples"] = tuple(
-            cls._example_type(**_file.checked_fields(cls._example_type, example, f"examples[{index}]."))
-            for index, example in enumerate(fields["examples"])
-        )
-        result = cls(**fields)
-        if not result.examples:
-            raise ValueError("it has no examples")
-        if not set(result.protect or ()) <= set(result.classes):
-            raise ValueError("protect names a class that the model lacks")
-        result._check_stored()
-        if data.get("counts") != result.counts:
-            raise ValueError("its counts are not those of its examples")
-        return result
+    def _named(self, prediction: Prediction | None) -> str | tuple[str, ...] | None:
+        names = None if prediction is None else class_names(prediction, self.classes)
+        return names[0] if names and isinstance(prediction, int) else names
 
 
-def _plain(value: Any) -> Any:
-    if dataclasses.is_dataclass(value):
-        value = vars(value)
-    if isinstance(value, dict):
-        return {key: _plain(item) for key, item in value.items()}
-    return [_plain(item) for item in value] if isinstance(value, tuple | list) else value
+@dataclasses.dataclass(frozen=True, kw_only=True, repr=False)
+class CertificationResult(CertificationFindings, Result):
+    """Verdicts for a data set, what they were reached under, and the figures that follow. Shares are fractions.
+
+    Attributes:
+        examples: One for each text, in order.
+        classes: The classes' names, by index.
+        model: The model's name.
+        encoder: The encoder, in words.
+        encoder_fingerprint: Its `Encoder.fingerprint`.
+        surface: What the attacker could do, in words.
+        unit: What `accuracy_by_budget` and each example's costs count: words respelt or, against `Edits`, edits.
+            None against disguises alone, which cost nothing.
+        budget: The most words that the attacker could respell, or None for all.
+        limit: The most encodings that were tried for one example.
+        protect: The classes that were attacked, or None for all.
+        exhaustive: Whether the search went on past each first break.
+        warnings: Reasons to doubt the model.
+    """
+
+    kind: ClassVar[str] = "certification"
+    format_version: ClassVar[int] = 1
+    _findings = CertificationFindings
+    _report = certification_report
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True, repr=False)
+class AttackResult(AttackFindings, Result):
+    """An attack's outcomes for a data set, what they were reached under, and the figures. Shares are fractions.
+
+    Attributes:
+        examples: One for each text, in order.
+        classes: The classes' names, by index.
+        model: The model's name.
+        defence: The encoder or corrector before it, in words, or None.
+        method: The attack and its settings, in words.
+        surface: The surface that it stayed inside, in words, or None if it was confined to none.
+        budget: The most words that it could respell, if it had such a limit.
+        resources: The synonyms, models and the like that it used, by their role. Others give other figures.
+        max_queries: The most queries for one example, or None for no limit.
+        protect: The classes that were attacked, or None for all.
+        seed: The seed.
+        warnings: Reasons to doubt the figures.
+    """
+
+    kind: ClassVar[str] = "attack"
+    format_version: ClassVar[int] = 1
+    _findings = AttackFindings
+    _report = attack_report

@@ -7,9 +7,8 @@ import pytest
 import torch
 
 import robustnlp as rn
-from robustnlp.baselines import _file, _training
-from robustnlp.baselines._network import Network
-from robustnlp.baselines._noise import noised
+from robustnlp.baselines import _scrnn, _scrnn_network
+from robustnlp.baselines._scrnn_network import Network, noised
 
 FIXTURE = Path(__file__).parents[1] / "fixtures" / "scrnn-v1.safetensors"
 COMMON, RARE = ("the", "movie", "was", "wonderful"), ("zebra", "quick", "jumps", "pixel")
@@ -77,7 +76,7 @@ def test_the_noise_is_the_papers():
 
 
 def test_held_out_sentences_are_never_trained_on():
-    training, held_out = _training._split([text.split() for text in CORPUS * 2], Random(0))
+    training, held_out = _scrnn_network._split([text.split() for text in CORPUS * 2], Random(0))
     assert (len(training), len(held_out)) == (216, 12)
     assert not set(map(tuple, training)) & set(held_out)
 
@@ -85,7 +84,7 @@ def test_held_out_sentences_are_never_trained_on():
 def test_the_best_epoch_is_kept_and_patience_ends_training(monkeypatch):
     def trained(rates, **options):
         scripted = iter(rates)
-        monkeypatch.setattr(_training, "_error_rate", lambda *_: next(scripted))
+        monkeypatch.setattr(_scrnn_network, "_error_rate", lambda *_: next(scripted))
         return rn.ScRNN.train(CORPUS[:9], progress=False, **options)._content
 
     state = torch.get_rng_state()
@@ -113,7 +112,7 @@ def test_damaged_and_newer_files_are_refused(scrnn, tmp_path, monkeypatch):
         with pytest.raises(ValueError, match="is damaged"):
             rn.ScRNN.load(path)
     with monkeypatch.context() as patch:
-        patch.setattr(_file, "_VERSION", 2)
+        patch.setattr(_scrnn, "_VERSION", 2)
         scrnn.save(path)
     with pytest.raises(ValueError, match="upgrade"):
         rn.ScRNN.load(path)

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import robustnlp as rn
-from robustnlp.results._example import OVER_LIMIT, CertifiedExample
+from robustnlp.results._examples import OVER_LIMIT, CertifiedExample
 
 _BY_VERDICT = {
     "certified": {"stable": True, "certified_classes": (1,), "encodings": 1},

@@ -3,8 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import robustnlp as rn
-from robustnlp.results._edits import align
-from robustnlp.results._excerpt import Gap, excerpt
+from robustnlp.results._alignment import align
+from robustnlp.results.views._html import Gap, excerpt
 
 TEXTS = st.text("ab'-, \né\u0301", max_size=30)
 

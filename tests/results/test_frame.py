@@ -47,7 +47,7 @@ def test_the_other_views_load_no_large_library():
 def test_results_import_no_other_layer():
     imported = {
         node.module.split(".")[1]
-        for path in Path(robustnlp.results.__file__).parent.glob("*.py")
+        for path in Path(robustnlp.results.__file__).parent.rglob("*.py")
         for node in ast.walk(ast.parse(path.read_text(encoding="utf-8")))
         if isinstance(node, ast.ImportFrom) and node.module.startswith("robustnlp.")
     }

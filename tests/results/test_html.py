@@ -3,7 +3,7 @@ import re
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from robustnlp.results._visible import visible
+from robustnlp.results.views._report import visible
 
 FRAGMENTS = ["<script>", "</div>", "<!--", '"', "'", "&lt;", "$", "\\(", "{0}", "\u202e", "\x00", "\n", " ", "א", "a"]
 

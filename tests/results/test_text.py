@@ -1,10 +1,10 @@
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from rich.cells import cell_len as width
 
-from robustnlp.results._example import CLOSE_CALL, TOO_MANY_SPELLINGS
-from robustnlp.results._report import percent
-from robustnlp.results._visible import visible, width
+from robustnlp.results._examples import CLOSE_CALL, TOO_MANY_SPELLINGS
+from robustnlp.results.views._report import percent, visible
 
 SUMMARY = """\
 Certification of 10 examples

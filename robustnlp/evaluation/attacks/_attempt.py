@@ -19,8 +19,7 @@ from robustnlp.models._backend import Scores
 from robustnlp.models._classifier import Classifier, scorer_of
 from robustnlp.models._decision import NO_DECISION, Rule
 from robustnlp.models._scorer import Reply
-from robustnlp.results._attack_example import NOT_REPLAYED, OUT_OF_QUERIES, SEARCH_ENDED
-from robustnlp.results._example import as_prediction
+from robustnlp.results._examples import NOT_REPLAYED, OUT_OF_QUERIES, SEARCH_ENDED, as_prediction
 
 _SUM_TOLERANCE = 1e-6
 _MOST_REMEMBERED = 64

@@ -1,16 +1,17 @@
-"""What a report says, apart from how it is drawn. Every string is plain text, which each view must escape."""
+"""The parts of a report, and how figures and names are written in one. Each view must escape its strings."""
 
 import dataclasses
-from collections.abc import Sequence
+import itertools
+import re
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from robustnlp._texts import Input
-from robustnlp.results._statistics import Interval
-from robustnlp.results._visible import shortened
 
 LONGEST_NAME = 60
-LONGEST_SETTING = 1000
 _MOST_NAMES = 8
+# Unicode counts these as letters, marks or symbols, and they are drawn as nothing.
+_BLANK = re.compile("[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0f\uffa0\U000e0100-\U000e01ef]")
 
 
 class Detail(NamedTuple):
@@ -39,7 +40,7 @@ class Fact(NamedTuple):
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Table:
-    """With `bars`, one length from 0 to 1 for each row, it is a chart. A terminal prints `brief`, if any, instead."""
+    """A table, or a chart if `bars` gives each row a length from 0 to 1. A terminal shows `brief` instead, if set."""
 
     title: str
     header: Sequence[str]
@@ -75,8 +76,12 @@ def percent(share: float | None) -> str:
     return ">99.9%" if 0.999 < share < 1 else "<0.1%" if 0 < share < 0.001 else f"{share:.1%}"
 
 
-def percent_range(interval: Interval | None) -> str:
+def percent_range(interval: tuple[float, float] | None) -> str:
     return "-" if interval is None else f"{percent(interval[0])} to {percent(interval[1])}"
+
+
+def points(difference: float) -> str:
+    return f"{100 * difference:+.1f}" if abs(difference) >= 0.001 or not difference else f"{100 * difference:+.1g}"
 
 
 def counted(count: int, noun: str) -> str:
@@ -90,5 +95,19 @@ def list_names(names: Sequence[str] | None) -> str:
     return listed + (f" and {len(names) - _MOST_NAMES:,} more" if len(names) > _MOST_NAMES else "")
 
 
-def protected_fact(protect: Sequence[str]) -> Fact:
-    return Fact("Protected", f"the attacker only tries to escape {list_names(protect)}")
+def shortened(text: str, most: int) -> str:
+    """Keeps both ends, as names and paths that begin alike often end differently."""
+    half = (most - 3) // 2
+    return text if len(text) <= most else f"{text[:half]}...{text[-half:]}"
+
+
+def runs(text: str) -> Iterator[tuple[str, bool]]:
+    """Splits a text into runs. A run of control or invisible characters comes as escape codes, paired with True."""
+    for is_hidden, characters in itertools.groupby(text, lambda c: not c.isprintable() or bool(_BLANK.match(c))):
+        run = "".join(characters)
+        yield run.encode("unicode_escape").decode() if is_hidden else run, is_hidden
+
+
+def visible(text: str) -> str:
+    """The text in a form that shows every character, and cannot control a terminal."""
+    return "".join(run for run, _ in runs(text))

@@ -1,4 +1,4 @@
-"""What certification found for one example."""
+"""What certification or an attack found for one example, as plain data."""
 
 import dataclasses
 from collections.abc import Sequence
@@ -7,7 +7,7 @@ from typing import Any, Literal
 from robustnlp._texts import Input
 
 Verdict = Literal["certified", "broken", "misclassified", "unknown"]
-VERDICTS: tuple[Verdict, ...] = ("certified", "broken", "misclassified", "unknown")
+Outcome = Literal["success", "failure", "skipped", "spared"]
 
 # A class index or, for a multi-label model, a 0 or 1 for each class.
 Prediction = int | tuple[int, ...]
@@ -21,15 +21,24 @@ OPEN_TO_ANY_CHARACTER = "no encoder that was built for any character"
 OPEN_TO_DISGUISES = "no encoder that was built for these disguises"
 RANDOM_MODEL = "a random model"
 
+# Why an attack failed.
+SEARCH_ENDED = "the search ended"
+OUT_OF_QUERIES = "out of queries"
+NOT_REPLAYED = "predict was not fooled"
+
 
 def as_prediction(decisions: tuple[int, ...]) -> Prediction:
     return decisions[0] if len(decisions) == 1 else decisions
 
 
 def example_fields(text: Input, truth: tuple[int, ...] | None, record: dict[str, Any]) -> dict[str, Any]:
-    """From a job's record, which has been through JSON if it came from a checkpoint."""
+    """An example's fields, from a job's record. A record from a checkpoint has lists in place of tuples."""
     found = {name: tuple(value) if isinstance(value, list) else value for name, value in record.items()}
     return {"text": text, "label": truth and as_prediction(truth), **found}
+
+
+def has_class(prediction: Prediction, index: int) -> bool:
+    return prediction == index if isinstance(prediction, int) else prediction[index] == 1
 
 
 def class_names(prediction: Prediction, classes: Sequence[str]) -> tuple[str, ...] | None:
@@ -79,3 +88,42 @@ class CertifiedExample:
     log10_encodings: float | None
     changed_share: float | None
     truncated: bool
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class AttackedExample:
+    """One example's outcome, and the evidence for it.
+
+    Attributes:
+        text: The text or pair, as given.
+        label: Its class index (a 0 or 1 for each class, if the model is multi-label), or None without labels.
+        prediction: The model's answer for the clean text, in the same form; -1 if its scores held NaN.
+        outcome: ``"success"``: right when clean, and wrong on `counterexample`. ``"failure"``: it survived, for
+            `reason`. ``"skipped"``: wrong when clean. ``"spared"``: right, and outside the classes of `protect`.
+        reason: Why the attack failed.
+        counterexample: The adversarial text, which `predict` got wrong.
+        counterexample_prediction: The model's answer for that.
+        queries: How many texts were asked about, counting the clean one and those answered from memory.
+        words: How many words the text has, as the attack finds them.
+        words_changed: How many of them the counterexample has not kept.
+    """
+
+    text: Input
+    label: Prediction | None
+    prediction: Prediction
+    outcome: Outcome
+    reason: str | None
+    counterexample: Input | None
+    counterexample_prediction: Prediction | None
+    queries: int
+    words: int
+    words_changed: int | None
+
+    @property
+    def attacked(self) -> bool:
+        return self.outcome in ("success", "failure")
+
+    @property
+    def survived(self) -> bool:
+        """Whether it counts towards accuracy under attack."""
+        return self.outcome in ("failure", "spared")

@@ -1,15 +1,20 @@
 """A report as HTML, with no script and nothing to fetch."""
 
+import dataclasses
 import html
 import itertools
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from importlib import resources
 
 from robustnlp._texts import parts_of
-from robustnlp.results._excerpt import Gap, excerpt
-from robustnlp.results._report import Counterexample, Report, Table
-from robustnlp.results._visible import runs
+from robustnlp.results._alignment import Piece, align, shared_ends
+from robustnlp.results.views._report import Counterexample, Report, Table, runs
+
+# In characters: what is shown on each side of an edit, of one edit, and of a whole counterexample.
+_CONTEXT = 120
+_LONGEST_EDIT = 60
+_ROOM = 600
 
 _PAGE = """<!DOCTYPE html>
 <html lang="en">
@@ -27,6 +32,14 @@ _PAGE = """<!DOCTYPE html>
 </body>
 </html>
 """
+
+
+@dataclasses.dataclass(frozen=True)
+class Gap:
+    """How many characters were left out of the text and of its misspelling."""
+
+    lengths: tuple[int, int]
+    has_edits: bool
 
 
 def page(report: Report) -> str:
@@ -48,7 +61,8 @@ def fragment(report: Report) -> str:
         *(f'<p class="rn-warning"><b>Warning:</b> {_escaped(warning)}</p>' for warning in report.warnings),
         _group("rn-facts", (_tag("b", name) + _tag("div", text) for name, text in report.facts)),
     ]
-    for are_charts, tables in itertools.groupby(report.tables, key=lambda table: bool(table.bars)):
+    filled = (table for table in report.tables if table.rows)
+    for are_charts, tables in itertools.groupby(filled, key=lambda table: bool(table.bars)):
         parts.append(_group("rn-charts" if are_charts else "rn-tables", map(_table, tables)))
     if report.counterexamples:
         parts += ["<h2>Counterexamples</h2>", _note(report.counterexamples_note)]
@@ -61,7 +75,7 @@ def _escaped(text: str) -> str:
 
 
 def _inert(text: str) -> str:
-    # Not every notebook honours the "ignore" classes, and MathJax finds no formula that crosses an element.
+    # Some notebooks run MathJax despite the "ignore" classes. It skips a $ or \ that has an element to itself.
     return re.sub(r"[$\\]", r"<span>\g<0></span>", html.escape(text))
 
 
@@ -104,10 +118,50 @@ def _counterexample(example: Counterexample) -> str:
     return _group("rn-example", lines)
 
 
-def _marked(pieces: Iterable[tuple[str, str] | Gap], side: int) -> Iterator[str]:
+def _marked(pieces: Iterable[Piece | Gap], side: int) -> Iterator[str]:
     for piece in pieces:
         if isinstance(piece, Gap):
             edits = ", with edits," if piece.has_edits else ""
             yield f'<bdi class="rn-gap">[{piece.lengths[side]:,} characters{edits} left out]</bdi>'
         else:
             yield _escaped(piece[0]) if piece[0] == piece[1] else _tag("mark", piece[side])
+
+
+def excerpt(text: str, changed: str) -> list[Piece | Gap]:
+    """The pieces of a counterexample that fit on the page, with a gap for each part that is left out."""
+    pieces = align(text, changed)
+    if max(len(text), len(changed)) <= _ROOM:
+        return list(pieces)
+    pieces = [part for piece in pieces for part in _narrowed(*piece)]
+    shown: list[Piece | Gap] = []
+    used = 0
+    for index, (old, new) in enumerate(pieces):
+        if used >= _ROOM:
+            return [*shown, _gap(pieces[index:])]
+        shown += _abridged(old, new)
+        used += min(max(len(old), len(new)), 2 * _CONTEXT if old == new else _LONGEST_EDIT)
+    return shown
+
+
+def _narrowed(old: str, new: str) -> list[Piece]:
+    """A very long word is marked only where it differs."""
+    if old == new or max(len(old), len(new)) <= _LONGEST_EDIT:
+        return [(old, new)]
+    start, end = shared_ends(old, new)
+    head, tail = old[:start], old[len(old) - end :]
+    return [(head, head), (old[start : len(old) - end], new[start : len(new) - end]), (tail, tail)]
+
+
+def _abridged(old: str, new: str) -> Iterator[Piece | Gap]:
+    if old == new and len(old) > 3 * _CONTEXT:
+        head, middle, tail = old[:_CONTEXT], old[_CONTEXT:-_CONTEXT], old[-_CONTEXT:]
+        yield from ((head, head), _gap([(middle, middle)]), (tail, tail))
+    elif old != new and max(len(old), len(new)) > _LONGEST_EDIT:
+        yield from ((old[:_LONGEST_EDIT], new[:_LONGEST_EDIT]), _gap([(old[_LONGEST_EDIT:], new[_LONGEST_EDIT:])]))
+    else:
+        yield old, new
+
+
+def _gap(pieces: Sequence[Piece]) -> Gap:
+    lengths = sum(len(old) for old, _ in pieces), sum(len(new) for _, new in pieces)
+    return Gap(lengths, any(old != new for old, new in pieces))

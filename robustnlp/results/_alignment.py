@@ -17,7 +17,7 @@ _MOST_TOKENS_TO_SEARCH = 400
 
 
 def align(text: str, changed: str) -> list[Piece]:
-    """Both texts in matching pieces: each edited word is one, and so is each stretch between them."""
+    """Splits both texts into pieces: one for each edited word, and one for each unchanged stretch between them."""
     pieces: list[Piece] = []
     tokens = _match_tokens(re.split(r"(\s+)", text), re.split(r"(\s+)", changed))
     words = (word for token in tokens for word in _match_words(*token) if word != ("", ""))
@@ -64,7 +64,7 @@ def _match_tokens(old: list[str], new: list[str]) -> Iterator[Piece]:
 
 
 def _match_words(old: str, new: str) -> Iterable[Piece]:
-    """Parts the words of "well-made," unless the edit touched the punctuation."""
+    """Splits a token such as "well-made," into its words, unless the edit touched the punctuation."""
     if old != new:
         old_runs, new_runs = (["".join(run) for _, run in itertools.groupby(token, _in_word)] for token in (old, new))
         pieces = list(zip(old_runs, new_runs, strict=False))
