@@ -1,8 +1,8 @@
 from . import hf as hf
 from .baselines._augmentation import augment as augment
 from .baselines._scrnn import ScRNN as ScRNN
-from .data._read import demo_reviews as demo_reviews
-from .data._read import read_data as read_data
+from .data._dataset import demo_reviews as demo_reviews
+from .data._dataset import read_data as read_data
 from .encoding._encoder import Encoder as Encoder
 from .encoding.decoders._decoder import Decoder as Decoder
 from .encoding.decoders._neural import NeuralDecoder as NeuralDecoder

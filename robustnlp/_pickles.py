@@ -25,6 +25,7 @@ _MOVED: dict[str, tuple[str, ...]] = {
     "classifier._decision": ("models._decision",),
     "classifier._defended": ("models.serving._defended",),
     "classifier._transformer": ("models._transformer",),
+    "data._read": ("data._dataset",),
     "encoding._decoder": ("encoding.decoders._decoder",),
     "encoding._explanation": ("encoding._inspection",),
     "encoding._listed_reach": ("encoding._reach",),

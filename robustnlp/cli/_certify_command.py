@@ -11,7 +11,7 @@ from robustnlp.cli._encoder_options import (
     load_encoder,
     surface_for,
 )
-from robustnlp.data._truths import class_indices
+from robustnlp.data._labels import class_indices
 from robustnlp.evaluation._certify import certify
 from robustnlp.evaluation._processes import is_first_process
 from robustnlp.models._classifier import Classifier

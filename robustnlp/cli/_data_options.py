@@ -7,8 +7,7 @@ from types import EllipsisType
 
 from robustnlp._files import PathLike
 from robustnlp.data._dataset import Dataset, LabelUse, read_dataset
-from robustnlp.data._layout import QUOTINGS, layout_of
-from robustnlp.data._table import Layout
+from robustnlp.data._layout import QUOTINGS, Layout, layout_of
 
 
 def add_data_arguments(parser: argparse.ArgumentParser, labels: bool = True) -> None:

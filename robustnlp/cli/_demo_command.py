@@ -4,7 +4,7 @@ import argparse
 import sys
 
 from robustnlp.cli._evaluation_options import load_quietly
-from robustnlp.data._read import demo_reviews
+from robustnlp.data._dataset import demo_reviews
 from robustnlp.encoding._encoder import Encoder
 from robustnlp.evaluation._certify import certify
 from robustnlp.models._classifier import Classifier

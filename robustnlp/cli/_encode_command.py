@@ -13,10 +13,10 @@ from typing import BinaryIO, cast
 from robustnlp._files import replacing
 from robustnlp.cli._data_options import add_data_arguments, layout_from
 from robustnlp.data._columns import text_columns
-from robustnlp.data._dataset import describe_texts
-from robustnlp.data._formats import open_table
-from robustnlp.data._lines import rewrite_lines
-from robustnlp.data._table import Layout, Transform
+from robustnlp.data._dataset import describe_texts, open_table
+from robustnlp.data._layout import Layout
+from robustnlp.data._rewrite import rewrite_lines
+from robustnlp.data._table import Transform
 from robustnlp.encoding._encoder import Encoder
 
 _FORMATS = {

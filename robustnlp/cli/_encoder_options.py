@@ -6,8 +6,7 @@ from typing import Any
 from robustnlp.cli._checks import flag
 from robustnlp.cli._data_options import load_dataset
 from robustnlp.cli._surface_options import add_surface_arguments, given_surface_flags, surface_from
-from robustnlp.data._vectors import read_vectors
-from robustnlp.data._weights import read_weights
+from robustnlp.data._word_files import read_vectors, read_weights
 from robustnlp.encoding._build import choose_reading
 from robustnlp.encoding._encoder import Encoder
 from robustnlp.surfaces._languages import as_language

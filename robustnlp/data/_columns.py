@@ -1,20 +1,43 @@
 """Choose a table's text and label columns: by flag, else by name, else by what they hold."""
 
+import re
 import shlex
 from collections.abc import Iterable, Sequence
 
-from robustnlp.data._names import (
-    ID_NAMES,
-    LABEL_NAMES,
-    PAIR_NAMES,
-    TEXT_NAMES,
-    filled,
-    looks_like_labels,
-    looks_like_prose,
-    name_key,
-)
 from robustnlp.data._table import Table
 
+# Each has two groups, and a name in the first wins: "text" over "comment", "label" over "class".
+TEXT_NAMES = (
+    ("text", "sentence"),
+    (
+        *("texts", "sentences", "content", "body", "document", "message", "sms", "tweet", "post", "review", "comment"),
+        *("commenttext", "reviewtext", "reviewbody", "tweettext", "messagetext", "fulltext", "utterance", "phrase"),
+        *("question", "questiontext", "query", "prompt", "input", "headline"),
+    ),
+)
+LABEL_NAMES = (
+    ("label", "labels", "goldlabel"),
+    (
+        *("class", "classindex", "classlabel", "target", "category", "sentiment", "polarity", "intent", "emotion"),
+        *("topic", "y", "gold", "labelid", "labelname", "labeltext", "isduplicate", "quality"),
+    ),
+)
+PAIR_NAMES = (
+    ("sentence1", "sentence2"),
+    ("sentencea", "sentenceb"),
+    ("text1", "text2"),
+    ("texta", "textb"),
+    ("text", "textpair"),
+    ("question1", "question2"),
+    ("premise", "hypothesis"),
+    ("question", "sentence"),
+    ("question", "passage"),
+    ("1string", "2string"),
+)
+ID_NAMES = ("id", "idx", "index", "unnamed0")
+USUAL_NAMES = frozenset(name for names in (*TEXT_NAMES, *LABEL_NAMES, *PAIR_NAMES, ID_NAMES) for name in names)
+
+_LONGEST_NAME = 64
 _MOST_LISTED = 12
 
 
@@ -31,10 +54,10 @@ def text_columns(table: Table, given: Sequence[str]) -> list[int]:
         if len(involved) > 2:
             raise _ambiguous(table, "text", involved)
         return [keys.index(key) for key in pairs[0]]
-    prose = [column for column in range(len(keys)) if looks_like_prose(_cells(table, column))]
+    prose = [column for column in range(len(keys)) if _looks_like_prose(_cells(table, column))]
     candidates = _named(table, TEXT_NAMES)
     if len(candidates) == 1:
-        # A spare column of remarks may have a usual name, while the texts have not.
+        # A column called "comment" may hold short remarks, while the texts are in one called "story".
         if prose and candidates[0] not in prose and keys[candidates[0]] not in TEXT_NAMES[0]:
             raise _ambiguous(table, "text", sorted(candidates + prose))
         return candidates
@@ -81,6 +104,41 @@ def label_columns(table: Table, given: Sequence[str], texts: Sequence[int], requ
     return candidates
 
 
+def name_key(name: str) -> str:
+    """Make "Comment Text", "comment_text" and "commentText" the same."""
+    return re.sub(r"[\s_\-#:\ufeff]+", "", name).casefold()
+
+
+def is_number(cell: str) -> bool:
+    return re.fullmatch(r"\s*[-+]?(\d+([.,]\d*)?|\.\d+)([eE][-+]?\d+)?\s*", cell) is not None
+
+
+def could_be_name(cell: str) -> bool:
+    return len(cell) <= _LONGEST_NAME and len(cell.split()) <= 3 and not is_number(cell)
+
+
+def filled(cells: Sequence[object]) -> list[str]:
+    return [text for cell in cells if cell is not None and (text := str(cell).strip())]
+
+
+def looks_like_labels(cells: Sequence[object]) -> bool:
+    """A few short values, which repeat."""
+    values = filled(cells)
+    distinct = set(values)
+    short = all(len(value) <= _LONGEST_NAME and len(value.split()) <= 4 for value in distinct)
+    return bool(values) and short and len(distinct) <= max(len(values) / 2, min(len(values) - 1, 5))
+
+
+def _looks_like_prose(cells: Sequence[object]) -> bool:
+    """Most rows have something here, and many have several words, or a long run of a script without spaces."""
+    values = filled([cell for cell in cells if isinstance(cell, str)])
+    wordy = sum(
+        (len(value.split(maxsplit=1)) > 1 or (len(value) > 8 and not value.isascii())) and any(map(str.isalpha, value))
+        for value in values
+    )
+    return wordy > len(cells) / 3 and not looks_like_labels(values)
+
+
 def _cells(table: Table, column: int) -> list[object]:
     return [row[column] for row in table.sample]
 
@@ -104,9 +162,9 @@ def _may_be_text(table: Table, column: int) -> bool:
 
 
 def _may_be_labels(table: Table, column: int) -> bool:
-    """In a few rows, labels need not repeat."""
+    """A file of 20 rows or fewer may be too short for its labels to repeat."""
     cells = _cells(table, column)
-    return len(table.columns) == 1 or (len(cells) <= 20 and not looks_like_prose(cells))
+    return len(table.columns) == 1 or (len(cells) <= 20 and not _looks_like_prose(cells))
 
 
 def _named(table: Table, ranks: Sequence[Sequence[str]]) -> list[int]:

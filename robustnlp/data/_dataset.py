@@ -1,28 +1,86 @@
 """Read a file's texts and labels into memory."""
 
+import contextlib
 import dataclasses
 import json
-from collections.abc import Sequence
-from typing import Literal
+from collections.abc import Iterator, Sequence
+from importlib import resources
+from typing import Any, Literal
 
 from robustnlp._files import PathLike
-from robustnlp.data._columns import label_columns, text_columns
-from robustnlp.data._formats import open_table
+from robustnlp.data._columns import label_columns, name_key, text_columns
+from robustnlp.data._delimited import DelimitedTable
+from robustnlp.data._json import JsonTable, is_json
 from robustnlp.data._labels import truth_value
-from robustnlp.data._labels_file import align, read_labels_file
-from robustnlp.data._table import Layout, Row, Table
+from robustnlp.data._layout import Layout, layout_of
+from robustnlp.data._source import open_source, open_text
+from robustnlp.data._table import Row, Table
 
 LabelUse = Literal["required", "optional", "ignore"]
+Columns = str | int | Sequence[str | int]
 
 
 @dataclasses.dataclass(frozen=True)
 class Dataset:
     texts: list[str] | list[tuple[str, str]]
-    # An empty label is "": no class for `match_label_sets`, and an error for `match_labels`.
+    # A missing label is "", which `match_label_sets` reads as no class and `match_labels` refuses.
     labels: list[str] | None
     multi_label: bool  # the labels came from several columns, or from lists
     one_column: bool
     description: str
+
+
+def read_data(
+    path: PathLike,
+    *,
+    text_column: Columns = (),
+    label_column: Columns = (),
+    labels: bool = True,
+    labels_file: PathLike | None = None,
+    header: bool | None = None,
+    separator: str | None = None,
+    quoting: Literal["csv", "none"] | None = None,
+    charset: str | None = None,
+) -> tuple[list[Any], list[str] | None]:
+    """The texts (or pairs) of a CSV, TSV, JSON, Parquet or text file, and their labels as strings, or None.
+
+    The layout is found from the file. An error names the flag that settles it, and each flag is a keyword here.
+
+    Args:
+        text_column: A name, or a number from 1. Two make pairs.
+        label_column: The same. Several columns of 0 and 1 make the labels of a multi-label model.
+        labels: False reads none, even if a column looks like them.
+        labels_file: A file with one label for each text, in order.
+        header: Whether a row names the columns.
+        separator: One character, ``"tab"``, or ``"none"`` for one text a line.
+        quoting: Whether quotes enclose cells, or are plain text.
+        charset: The character set of a file that is not Unicode, such as ``"cp1251"``.
+    """
+    if not isinstance(labels, bool):
+        raise ValueError(f"labels says whether to read any, and is not {labels!r:.60}: name a column with label_column")
+    layout = layout_of(text_column, label_column, header, separator, quoting, charset)
+    dataset = read_dataset(path, layout, "optional" if labels else "ignore", labels_file)
+    return dataset.texts, dataset.labels
+
+
+def demo_reviews() -> tuple[list[str], list[str]]:
+    """36 short film reviews, each ``"positive"`` or ``"negative"``. They are model-written and model-labelled."""
+    lines = resources.files(__package__).joinpath("demo_reviews.tsv").read_text(encoding="utf-8").splitlines()
+    rows = [line.split("\t") for line in lines[1:]]
+    return [text for text, _ in rows], [label for _, label in rows]
+
+
+@contextlib.contextmanager
+def open_table(path: PathLike, layout: Layout) -> Iterator[Table]:
+    """Open a file of any of the supported formats."""
+    with open_source(path) as source:
+        if source.head(5) == b"PAR1\x15" or source.suffix in (".parquet", ".pq"):
+            from robustnlp.data._parquet import ParquetTable
+
+            yield ParquetTable(source)
+            return
+        file = open_text(source, layout.charset)
+        yield JsonTable(file) if layout.separator is None and is_json(file) else DelimitedTable(file, layout)
 
 
 def read_dataset(
@@ -40,8 +98,8 @@ def read_dataset(
             label_table = table
             kept = label_rows = [row for row in rows if row.cells is not None]
         else:
-            label_table, labels_at, label_rows = read_labels_file(labels_file, layout, table)
-            kept, label_rows = align(table, rows, label_table, label_rows)
+            label_table, labels_at, label_rows = _read_labels_file(labels_file, layout, table)
+            kept, label_rows = _align(table, rows, label_table, label_rows)
     texts = _texts(table, kept, texts_at)
     found = _labels(label_table, label_rows, labels_at) if labels_at else None
     if found is not None and not any(found) and len(labels_at) == 1:
@@ -56,8 +114,8 @@ def read_dataset(
         description += f", labels from {origin}"
     if len(kept) < len(rows):
         description += f"; skipped {len(rows) - len(kept):,} empty"
-    for read in dict.fromkeys([table, label_table]):
-        read.warn()
+    table.warn()
+    label_table.warn()
     has_lists = any(row.cells and isinstance(row.cells[-1], list) for row in label_rows)
     return Dataset(
         texts,
@@ -123,3 +181,44 @@ def _note(table: Table, rows: list[Row], affected: list[bool], what: str) -> Non
     if any(affected):
         first = rows[affected.index(True)].number
         table.doubts.append(f"{sum(affected):,} row(s), first on {table.unit} {first}, have {what}")
+
+
+def _read_labels_file(path: PathLike, layout: Layout, texts: Table) -> tuple[Table, list[int], list[Row]]:
+    """Return the table, its label columns and their rows. Its header and separator need not be those of the texts."""
+    with open_table(path, Layout(label_columns=layout.label_columns, charset=layout.charset)) as table:
+        table.require_rows()
+        only_column = len(table.columns) == 1 and not layout.label_columns
+        columns = [0] if only_column else label_columns(table, layout.label_columns, [], required=True)
+        for (text_at, text_id), (label_at, label_id) in zip(_ids(texts), _ids(table), strict=False):
+            if text_id != label_id:
+                raise ValueError(
+                    f"{table.place(label_at)}, has the id {label_id!r} where {texts.place(text_at)}, has "
+                    f"{text_id!r}; sort the two files alike, as --labels-file pairs rows by their order"
+                )
+        return table, columns, list(table.rows(columns))
+
+
+def _ids(table: Table) -> Iterator[tuple[int, str]]:
+    keys = [name_key(name) for name in table.columns]
+    if "id" in keys:
+        yield from ((row.number, str(row.cells[0]).strip()) for row in table.rows([keys.index("id")]) if row.cells)
+
+
+def _align(table: Table, rows: list[Row], label_table: Table, label_rows: list[Row]) -> tuple[list[Row], list[Row]]:
+    """Pair two files row by row. Empty rows are dropped as padding if the rest line up, and else keep their places."""
+    texts, labels = ([row for row in side if row.cells is not None] for side in (rows, label_rows))
+    both_have_gaps = _last_filled(rows) > len(texts) and _last_filled(label_rows) > len(labels)
+    if len(texts) == len(labels) and not both_have_gaps:
+        return texts, labels
+    needed = max(_last_filled(rows), _last_filled(label_rows))
+    if needed > min(len(rows), len(label_rows)):
+        raise ValueError(
+            f"{table.name} has {len(texts):,} texts and {label_table.name} has {len(labels):,} labels, which do not "
+            "line up; --labels-file needs one label for each text, in the same order"
+        )
+    pairs = [pair for pair in zip(rows[:needed], label_rows[:needed], strict=True) if pair[0].cells or pair[1].cells]
+    return [text for text, _ in pairs], [label for _, label in pairs]
+
+
+def _last_filled(rows: list[Row]) -> int:
+    return max((count for count, row in enumerate(rows, start=1) if row.cells is not None), default=0)

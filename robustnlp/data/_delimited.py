@@ -5,49 +5,36 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import BinaryIO
 
-from robustnlp.data._dialect import find_dialect, sample_records
-from robustnlp.data._header import find_header, named_header
-from robustnlp.data._names import name_key
-from robustnlp.data._records import Record, cell_spans, read_records
+from robustnlp.data._columns import name_key
+from robustnlp.data._dialect import find_dialect, find_header
+from robustnlp.data._layout import Layout
+from robustnlp.data._records import Record, read_records, sample_records
+from robustnlp.data._rewrite import Piece, Slot, rewrite_file
 from robustnlp.data._source import TextFile
-from robustnlp.data._table import Layout, Piece, Row, Slot, Table, Transform, write_spliced
+from robustnlp.data._table import Row, Table, Transform
 
 _SEPARATOR_NAMES = {"\t": "tab", ",": "comma", ";": "semicolon", " ": "space"}
 
 
 class DelimitedTable(Table):
     def __init__(self, file: TextFile, layout: Layout) -> None:
-        self.name = file.source.name
+        self.name = file.name
         self._file = file
         self._dialect, self.doubts = find_dialect(file, layout)
-        sample = sample_records(file, self._dialect)
-        if len(sample) < 2:
-            # Bad quoting may be why; a full read says so.
-            for _ in read_records(file, self._dialect):
-                pass
-        header = self._find_header(sample, layout)
+        sample, bad_quoting = sample_records(file, self._dialect)
+        if bad_quoting and len(sample) < 2:
+            raise bad_quoting
+        header, doubts = find_header(self.name, sample, self._dialect, layout)
+        self.doubts += doubts
         self._header = None if header is None else sample[header]
         body = sample if header is None else sample[header + 1 :]
         widths = Counter(len(record.cells) for record in body)
         self._usual_width = widths.most_common(1)[0][0] if body else 1
-        if self._header is not None:
-            self.columns = [cell.strip().lstrip("\ufeff") for cell in self._header.cells]
-        else:
-            self.columns = [""] * self._usual_width
+        names = self._header.cells if self._header else [""] * self._usual_width
+        self.columns = [name.strip().lstrip("\ufeff") for name in names]
         width = len(self.columns)
         self.sample = [[*record.cells[:width], *[""] * (width - len(record.cells))] for record in body]
         self.format = self._describe(title_rows=header or 0)
-
-    def _find_header(self, sample: list[Record], layout: Layout) -> int | None:
-        if self._dialect.separator:
-            header, doubts = find_header(self.name, sample, layout)
-            self.doubts += doubts
-            return header
-        if layout.header is None and named_header(sample, layout) == 0:
-            name = sample[0].cells[0].strip()
-            self.doubts.append(f"took line {sample[0].line} ({name}) for a header; give --no-header if it is data")
-            return 0
-        return 0 if layout.header and sample else None
 
     def _describe(self, title_rows: int) -> str:
         separator = self._dialect.separator
@@ -67,14 +54,18 @@ class DelimitedTable(Table):
         width, last_used = len(self.columns), max(columns, default=0)
         named_width = max((index + 1 for index, name in enumerate(self.columns) if name), default=width)
         keys = [name_key(name) for name in self.columns]
-        oddities: dict[str, list[int]] = {}  # a count, and the first line
+        oddities: dict[str, list[int]] = {}  # for each, how many rows have it and the line of the first
         for record in read_records(self._file, self._dialect):
             cells = record.cells
             oddity = None
             is_data = header is None or record.line > header.line
             if is_data and not record.is_empty:
                 if len(cells) <= last_used or any(cell.strip() for cell in cells[width:]):
-                    raise self._wrong_width(record)
+                    raise ValueError(
+                        f"{self.place(record.line)}, has {len(cells)} cell(s) where {width} are expected "
+                        f"({self.format}); mend the row (a text with a separator or a line break needs quotes), "
+                        "or give --separator or --quoting"
+                    )
                 if header and width > 1 and all(map(_is_named, cells, keys)):
                     is_data, oddity = False, "repeat the header, and were skipped"
                 elif len(cells) < named_width or len(cells) > max(width, self._usual_width):
@@ -86,33 +77,28 @@ class DelimitedTable(Table):
             yield record, is_data
         self.doubts += [f"{count:,} row(s), first on line {line}, {what}" for what, (count, line) in oddities.items()]
 
-    def _wrong_width(self, record: Record) -> ValueError:
-        return ValueError(
-            f"{self.place(record.line)}, has {len(record.cells)} cell(s) where {len(self.columns)} are expected "
-            f"({self.format}); mend the row (a text with a separator or a line break needs quotes), "
-            "or give --separator or --quoting"
-        )
-
     def rows(self, columns: Sequence[int]) -> Iterator[Row]:
         for record, is_data in self._records(columns):
             if is_data:
                 yield Row(record.line, None if record.is_empty else [record.cells[column] for column in columns])
 
     def rewrite(self, columns: Sequence[int], transform: Transform, output: BinaryIO) -> None:
-        write_spliced(self._file, self._pieces(sorted(columns)), transform, output)
+        rewrite_file(self._file, self._pieces(columns), transform, output)
 
-    def _pieces(self, columns: list[int]) -> Iterator[Piece]:
+    def _pieces(self, columns: Sequence[int]) -> Iterator[Piece]:
         for record, is_data in self._records(columns):
-            slots = []
-            if is_data and not record.is_empty:
-                spans = list(cell_spans(record, self._dialect))
-                for column in columns:
-                    (start, end), text = spans[column], record.cells[column]
-                    spell = functools.partial(self._spell, record.line, end - start > len(text))
-                    slots.append(Slot(start, end, text, spell))
+            slots, start = [], 0
+            for column, cell in enumerate(record.cells if is_data and not record.is_empty else ()):
+                while self._dialect.padded and record.raw.startswith(" ", start):
+                    start += 1
+                quoted = self._dialect.quoted and record.raw.startswith('"', start)
+                end = start + len(cell) + (2 + cell.count('"') if quoted else 0)
+                if column in columns:
+                    slots.append(Slot(start, end, cell, functools.partial(self._escape, record.line, quoted)))
+                start = end + 1
             yield record.raw, slots
 
-    def _spell(self, line: int, was_quoted: bool, text: str) -> str:
+    def _escape(self, line: int, was_quoted: bool, text: str) -> str:
         separator = self._dialect.separator
         breaks_row = self._file.line_end in text or bool(separator and separator in text)
         if self._dialect.quoted:
@@ -124,4 +110,5 @@ class DelimitedTable(Table):
 
 
 def _is_named(cell: str, key: str) -> bool:
+    """Whether a cell is this column's name. The test of length spares a long text the slower one."""
     return len(cell) < 2 * len(key) + 20 and name_key(cell) == key

@@ -1,38 +1,23 @@
-"""Find the separator and the quoting of a text file."""
+"""Find how a delimited file is written: its separator, its quoting, and which row is its header."""
 
-import contextlib
 import itertools
 import re
+import textwrap
 from collections import Counter
 
-from robustnlp.data._header import named_header
-from robustnlp.data._names import is_number, looks_like_labels
-from robustnlp.data._records import Dialect, QuotingError, Record, read_records
+from robustnlp.data._columns import USUAL_NAMES, could_be_name, filled, is_number, looks_like_labels, name_key
+from robustnlp.data._layout import Layout
+from robustnlp.data._records import Dialect, QuotingError, Record, read_records, sample_records
 from robustnlp.data._source import TextFile
-from robustnlp.data._table import SAMPLE_ROWS, Layout
 
 _SEPARATORS = "\t,;|"
 _TABLE_SUFFIXES = {".csv": ",", ".tsv": "\t", ".tab": "\t"}
-_SAMPLE_CHARACTERS = 1 << 22
 _QUOTED_CELL = re.compile(r'"(?:[^"]++|"")*+"')
-
-
-def sample_records(file: TextFile, dialect: Dialect) -> list[Record]:
-    """Return the first records that are not empty. Bad quoting ends the sample, and is reported by a full read."""
-    sample: list[Record] = []
-    size = 0
-    with contextlib.suppress(QuotingError):
-        for record in read_records(file, dialect):
-            if not record.is_empty:
-                sample.append(record)
-                size += len(record.raw)
-            if len(sample) == SAMPLE_ROWS or (size > _SAMPLE_CHARACTERS and len(sample) > 4):
-                break
-    return sample
+_LONGEST_TITLE = 20  # rows
 
 
 def find_dialect(file: TextFile, layout: Layout) -> tuple[Dialect, list[str]]:
-    """Return the dialect, and the doubts about it."""
+    """Return the dialect, and a warning for each choice that could be wrong."""
     separator, doubts = _find_separator(file, layout) if layout.separator is None else (layout.separator, [])
     if not separator:
         return Dialect(""), []
@@ -44,7 +29,7 @@ def find_dialect(file: TextFile, layout: Layout) -> tuple[Dialect, list[str]]:
 
 
 def _is_padded(file: TextFile, separator: str) -> bool:
-    rows = [record.cells for record in sample_records(file, Dialect(separator))]
+    rows = [record.cells for record in sample_records(file, Dialect(separator))[0]]
     seconds = [cells[1] for cells in rows if len(cells) > 1 and cells[1] and not cells[1].startswith('"')]
     return bool(seconds) and all(cell.startswith(" ") for cell in seconds)
 
@@ -59,16 +44,15 @@ def _usual_width(sample: list[Record]) -> tuple[int, float]:
 def _find_separator(file: TextFile, layout: Layout) -> tuple[str, list[str]]:
     if declared := re.fullmatch(r'"?sep=(.)"?[\r\n]*', next(file.lines(), "")):
         return declared[1], []
-    expected = _TABLE_SUFFIXES.get(file.source.suffix, "")
+    expected = _TABLE_SUFFIXES.get(file.suffix, "")
     scores: dict[str, tuple[bool, float, bool, bool]] = {}
     certain = {"\t"}
     for separator, quoted in itertools.product(_SEPARATORS, (True, False)):
-        sample = sample_records(file, Dialect(separator, quoted))
+        sample, bad_quoting = sample_records(file, Dialect(separator, quoted))
         width, share = _usual_width(sample)
-        header = named_header(sample, layout)
+        header = _named_header(sample, layout)
         named = header is not None and sum(bool(cell.strip()) for cell in sample[header].cells) > 1
-        # A sample that bad quoting has cut short says little.
-        if quoted and not named and len(sample) < SAMPLE_ROWS and not _parses(file, separator):
+        if bad_quoting and not named:
             continue
         if named and not expected and separator != "\t":
             named = width > 1 and share > 0.5
@@ -86,21 +70,12 @@ def _find_separator(file: TextFile, layout: Layout) -> tuple[str, list[str]]:
 
 
 def _one_column_separator(file: TextFile, expected: str, layout: Layout) -> str:
-    """One column may still be quoted, and a spreadsheet leaves commas bare if its separator is another."""
+    """Find a separator that leaves one column whole: a spreadsheet that separates by ";" does not quote commas."""
     for separator in expected + ";\t":
-        sample = sample_records(file, Dialect(separator, quoted=True))
+        sample, _ = sample_records(file, Dialect(separator, quoted=True))
         if all(len(record.cells) == 1 for record in sample):
-            return expected if named_header(sample, layout) is None else separator
+            return expected if _named_header(sample, layout) is None else separator
     return expected
-
-
-def _parses(file: TextFile, separator: str) -> bool:
-    try:
-        for _ in itertools.islice(read_records(file, Dialect(separator, quoted=True)), SAMPLE_ROWS):
-            pass
-    except QuotingError:
-        return False
-    return True
 
 
 def _is_table(sample: list[Record], separator: str, expected: str, layout: Layout) -> bool:
@@ -123,6 +98,7 @@ def _is_table(sample: list[Record], separator: str, expected: str, layout: Layou
 def _tabs_are_quoted(file: TextFile) -> tuple[bool, list[str]]:
     """Tell a spreadsheet's TSV from GLUE's, where a quote is a character like any other, by the whole file."""
     widths = Counter[int]()
+    # Cells with quotes are enclosed ("a b"), unclosed ("a b) or bare (a "b").
     enclosed = unclosed = bare = doubled = with_comma = 0
     first_enclosed = first_unclosed = 0
     first_row_enclosed = None
@@ -179,10 +155,84 @@ def _quoted_widths(file: TextFile) -> Counter[int] | None:
     widths = Counter[int]()
     try:
         for record in read_records(file, Dialect("\t", quoted=True)):
-            # Whatever writes quoted cells leaves no quote in an unquoted one.
+            # A program that quotes cells never leaves a quote in an unquoted cell.
             if '"' in record.raw and '"' in _QUOTED_CELL.sub("", record.raw):
                 return None
             widths[len(record.cells)] += not record.is_empty
     except QuotingError:
         return None
     return widths
+
+
+def find_header(name: str, sample: list[Record], dialect: Dialect, layout: Layout) -> tuple[int | None, list[str]]:
+    """Return the index of the header in the sample, or None, and a warning if that could be wrong."""
+    if layout.header is False or not sample:
+        return None, []
+    index = _named_header(sample, layout)
+    if not dialect.separator:
+        if index == 0 and not layout.header:
+            only_name = sample[0].cells[0].strip()
+            return 0, [f"took line {sample[0].line} ({only_name}) for a header; give --no-header if it is data"]
+        return 0 if layout.header else None, []
+    if index is not None:
+        if any(len(filled(above.cells)) >= len(filled(sample[index].cells)) for above in sample[:index]):
+            return index, [f"took {index} row(s) above line {sample[index].line} for a title; move any data down"]
+        return index, []
+    index = next((row for row, record in enumerate(sample[:_LONGEST_TITLE]) if len(filled(record.cells)) > 1), 0)
+    if layout.header:
+        return index, []
+    first, body = sample[index], [record.cells for record in sample[index + 1 :]]
+    names = filled(first.cells)
+    if len(names) > 1 and names == [str(number) for number in range(len(names))]:
+        return index, [f"took line {first.line} for the numbers of the columns; give --no-header if it is data"]
+    if any(map(is_number, names)):
+        return None, []
+    columns = [
+        (cell.strip(), filled([row[at] for row in body if at < len(row)])) for at, cell in enumerate(first.cells)
+    ]
+    columns = [(cell, values) for cell, values in columns if cell and values]
+    # A survey's header is made of whole questions, but it has words where the rows have numbers.
+    above_numbers = any(len(values) > 1 and all(map(is_number, values)) for _, values in columns)
+    if not above_numbers and not all(could_be_name(cell) and not re.search(r"[.!,]$", cell) for cell in names):
+        return None, []
+    if any(cell in values and looks_like_labels([cell, *values]) for cell, values in columns):
+        return None, []
+    shown = f"line {first.line} ({textwrap.shorten(', '.join(names), 80)})"
+    if any(all(map(is_number, values)) or looks_like_labels(values) for _, values in columns):
+        return index, [f"took {shown} for a header; give --no-header if it is data"]
+    raise ValueError(f"{name}: cannot tell whether {shown} is a header; give --header or --no-header")
+
+
+def _named_header(sample: list[Record], layout: Layout) -> int | None:
+    """Return the index of the record that has the usual names of columns, or those that the user gave."""
+    given = {name_key(name) for name in layout.text_columns + layout.label_columns if not name.isdecimal()}
+    lone_name = None
+    for index, record in enumerate(sample[: _LONGEST_TITLE + 1]):
+        names = filled(record.cells)
+        known = [
+            column
+            for column, cell in enumerate(record.cells)
+            if name_key(cell) in given or (name_key(cell) in USUAL_NAMES and not _recurs(sample, index, column))
+        ]
+        under_title = all(len(filled(above.cells)) == 1 for above in sample[:index])
+        only_names = all(could_be_name(name) for name in names)
+        if len(known) > 1 and (under_title or only_names):
+            return index
+        if known and len(names) > 1 and under_title:
+            # The row "Message,ham" is data, not a header, if "ham" comes again below.
+            labelled = any(cell.strip() and _recurs(sample, index, at) for at, cell in enumerate(record.cells))
+            if name_key(record.cells[known[0]]) in given or (only_names and not labelled):
+                return index
+        set_apart = index == 0 or (under_title and record.line > sample[index - 1].line + 1)
+        if known and len(record.cells) == 1 and set_apart and lone_name is None:
+            lone_name = index  # The header of a single column, unless it proves to be a title.
+    return lone_name
+
+
+def _recurs(sample: list[Record], index: int, column: int) -> bool:
+    """Whether a cell comes again in its column, as a class called "question" does and a column's name does not."""
+    cells = sample[index].cells
+    # Files that were joined end to end repeat their whole header.
+    others = (record.cells for record in sample[index + 1 :] if record.cells != cells or len(cells) == 1)
+    again = any(other[column : column + 1] == [cells[column]] for other in others)
+    return again and looks_like_labels([cell for record in sample for cell in record.cells[column : column + 1]])

@@ -8,17 +8,45 @@ import unicodedata
 import warnings
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import numpy.typing as npt
+
+from robustnlp._texts import as_list
 
 _NAME_THE_CLASSES = "name the model's classes in order with --classes (classes= in Python)"
 _TRUTH = {"false": False, "true": True}
 _MISSING_NUMBER = re.compile(r"nan|n/?a|null|-?inf(inity)?|#.+[!?]|#n/a")
 _MOST_LISTED = 20
 
-# A label after cleaning. Strings are kept apart from ints, as only a string is surely a name.
+# A label after cleaning. Its type matters: where the classes are numbers, "1" is a name and 1 may be an index.
 _Label = str | int | bool
+Truths = Sequence[tuple[int, ...] | None]
+
+
+def match_truths(labels: Any, count: int, classes: tuple[str, ...], multi_label: bool) -> Truths:
+    """For each example: (class index,), or a 0 or 1 for each class if multi-label, or None if there are no labels."""
+    if labels is None:
+        return [None] * count
+    if not hasattr(labels, "columns"):
+        labels = as_list(labels, "labels")
+    if len(labels) != count:
+        raise ValueError(f"there are {count:,} texts and {len(labels):,} labels")
+    if multi_label:
+        return [tuple(row) for row in match_label_sets(labels, classes).astype(int).tolist()]
+    return [(index,) for index in match_labels(labels, classes)]
+
+
+def class_indices(given: Any, classes: tuple[str, ...], name: str) -> frozenset[int]:
+    """Return the indices of the class or classes that the argument `name` gives, by name or by index."""
+    names = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    if not names:
+        raise ValueError(f"{name} is empty: name at least one of {list(classes)}, or leave it out")
+    try:
+        return frozenset(match_labels(names, classes))
+    except ValueError:
+        raise ValueError(f"{name} is {given!r}, and the model's classes are {list(classes)}") from None
 
 
 def match_labels(labels: Iterable[object], class_names: Sequence[str]) -> list[int]:
@@ -47,7 +75,7 @@ def infer_classes(labels: Iterable[object]) -> list[str]:
 
 
 def _check_strays(spellings: dict[str | int, Counter[str]], first_rows: dict[str | int, int]) -> None:
-    """Any stray cell would become a class of the new model."""
+    """Keep a slip, such as "N/A" among numbers or a misspelt name, from becoming a class unnoticed."""
     words = [key for key in spellings if isinstance(key, str)]
     if len(spellings) - len(words) > 1 and words and all(map(_MISSING_NUMBER.fullmatch, words)):
         raise ValueError(
@@ -72,7 +100,7 @@ def match_label_sets(labels: Iterable[object], class_names: Sequence[str]) -> np
         return np.array(marks, dtype=np.bool_)
     all_pairs = all(len(row) == 2 and None not in row for row in marks)
     for row, (members, row_marks) in enumerate(zip(rows, marks, strict=True), start=1):
-        # A set of indices never repeats one, and is not 0 and 1 in every row.
+        # A row such as [0, 1, 1], or [0, 1] in every row, is a 0/1 vector of the wrong length, not a set of indices.
         if None not in row_marks and (len(set(row_marks)) < len(row_marks) or all_pairs):
             odd = next(at for at, other in enumerate(marks) if len(other) != len(class_names) or None in other)
             raise ValueError(
@@ -160,7 +188,7 @@ def _match(labels: list[tuple[int, _Label]], class_names: Sequence[str]) -> list
 def _names_or_indices(
     labels: list[_Label], by_name: list[int | None], by_index: list[int | None], class_names: Sequence[str]
 ) -> list[int | None]:
-    """Where the classes are called 1 to 5, a 1 has two readings, and one of them must hold for every label."""
+    """Where the classes are called 1 to 5, the label 1 may be a name or an index. Choose one way for all labels."""
     if None in by_index or by_name == by_index:
         return by_name
     classes = f"the model's classes are numbers ({_listed(class_names)})"

@@ -1,13 +1,25 @@
 """A file's layout, from the flags of a command or the keywords of the same names."""
 
 import numbers
+from dataclasses import dataclass
 from typing import Any
 
 from robustnlp._texts import as_list, as_text
-from robustnlp.data._table import Layout
 
 QUOTINGS = ("csv", "none")
 _SEPARATORS = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "space": " ", "none": ""}
+
+
+@dataclass(frozen=True)
+class Layout:
+    """What the user has said about a file. Whatever is left out is found from the file itself."""
+
+    text_columns: tuple[str, ...] = ()
+    label_columns: tuple[str, ...] = ()
+    header: bool | None = None
+    separator: str | None = None  # "" for one text a line
+    quoted: bool | None = None
+    charset: str | None = None
 
 
 def layout_of(
@@ -18,6 +30,7 @@ def layout_of(
     quoting: str | None,
     charset: str | None,
 ) -> Layout:
+    """Check what the user gave, and put it in one form."""
     if quoting not in (None, *QUOTINGS):
         raise ValueError(f"quoting must be 'csv' or 'none', not {quoting!r}")
     if not (header is None or isinstance(header, bool)):

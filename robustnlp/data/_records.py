@@ -6,9 +6,11 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from robustnlp.data._source import TextFile
+from robustnlp.data._table import SAMPLE_ROWS
 
 # Without a limit, one quote that never closes would draw the rest of the file into memory.
-LONGEST_QUOTED_CELL = 1 << 24
+_LONGEST_QUOTED_CELL = 1 << 24
+_SAMPLE_CHARACTERS = 1 << 22
 
 
 @dataclass(frozen=True)
@@ -29,11 +31,11 @@ class Record(NamedTuple):
 
 
 class QuotingError(ValueError):
-    pass
+    """A quoted cell is not closed where it should be."""
 
 
 def read_records(file: TextFile, dialect: Dialect) -> Iterator[Record]:
-    """The `raw` of the records add up to the whole file."""
+    """Yield every record, empty ones too, so that joining their `raw` gives back the file."""
     if dialect.quoted:
         yield from _quoted_records(file, dialect)
         return
@@ -50,7 +52,7 @@ def _quoted_records(file: TextFile, dialect: Dialect) -> Iterator[Record]:
             consumed.append(line)
             yield line
 
-    csv.field_size_limit(max(csv.field_size_limit(), LONGEST_QUOTED_CELL))
+    csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_QUOTED_CELL))
     number = 1
     try:
         for cells in csv.reader(lines(), delimiter=dialect.separator, skipinitialspace=dialect.padded, strict=True):
@@ -60,20 +62,23 @@ def _quoted_records(file: TextFile, dialect: Dialect) -> Iterator[Record]:
     except csv.Error as error:
         cause = "a quote that is not closed at the end of its cell"
         if "limit" in str(error):
-            cause = f"a quote that is not closed, or a cell of over {LONGEST_QUOTED_CELL:,} characters"
+            cause = f"a quote that is not closed, or a cell of over {_LONGEST_QUOTED_CELL:,} characters"
         raise QuotingError(
-            f"{file.source.name}, line {number}, has {cause}; mend it, or give --quoting none if quotes are plain text"
+            f"{file.name}, line {number}, has {cause}; mend it, or give --quoting none if quotes are plain text"
         ) from None
 
 
-def cell_spans(record: Record, dialect: Dialect) -> Iterator[tuple[int, int]]:
-    """Yield where each cell lies in the raw record, with its quotes."""
-    start = 0
-    for cell in record.cells:
-        while dialect.padded and record.raw.startswith(" ", start):
-            start += 1
-        end = start + len(cell)
-        if dialect.quoted and record.raw.startswith('"', start):
-            end += 2 + cell.count('"')
-        yield start, end
-        start = end + 1
+def sample_records(file: TextFile, dialect: Dialect) -> tuple[list[Record], QuotingError | None]:
+    """Return the first records that are not empty, and the error if bad quoting cut them short."""
+    sample: list[Record] = []
+    size = 0
+    try:
+        for record in read_records(file, dialect):
+            if not record.is_empty:
+                sample.append(record)
+                size += len(record.raw)
+            if len(sample) == SAMPLE_ROWS or (size > _SAMPLE_CHARACTERS and len(sample) > 4):
+                break
+    except QuotingError as error:
+        return sample, error
+    return sample, None

@@ -4,19 +4,28 @@ import codecs
 import contextlib
 import gzip
 import io
+import math
 import os
 import re
 import shutil
 import sys
 import tempfile
+import warnings
 import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+import charset_normalizer
+
 from robustnlp._files import PathLike
 
 _BLOCK = 1 << 18
+_SAMPLE_BLOCK = 1 << 14
+# In order of preference. Given every code page, charset-normalizer takes short Western files for something else.
+_GUESSED_CHARSETS = ["utf_8", "cp1252", "latin_1", "utf_16_le", "utf_16_be"]
+# charset-normalizer's measure of disorder: up to about 2 for unusual text, and 4 if every other character is NUL.
+_GARBLED = 3
 # UTF-32's little-endian mark begins with UTF-16's, so it comes first.
 _MARKED_CHARSETS = ("utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be", "utf-8")
 _UNREADABLE = {
@@ -50,7 +59,7 @@ class Source:
 
 @contextlib.contextmanager
 def open_source(path: PathLike) -> Iterator[Source]:
-    """Finding a layout takes several passes, so a pipe ("-" is standard input) or a gzip file is copied to disk."""
+    """Open a file for several passes. A pipe ("-" is standard input) or a gzip file is first copied to disk."""
     source = Source(os.fspath(path), Path(path))
     with contextlib.ExitStack() as stack:
 
@@ -78,94 +87,92 @@ def open_source(path: PathLike) -> Iterator[Source]:
 
 
 @dataclass(frozen=True)
-class TextFile:
-    source: Source
+class TextFile(Source):
     charset: str
     byte_order_mark: bytes
     line_end: str
 
     def lines(self, any_line_end: bool = False) -> Iterator[str]:
         """Yield the lines with their ends. A stray CR in a file of LFs is part of a text, unless `any_line_end`."""
-        with open(self.source.path, "rb") as stream:
+        with open(self.path, "rb") as stream:
             stream.seek(len(self.byte_order_mark))
             with io.TextIOWrapper(stream, self.charset, newline="" if any_line_end else self.line_end) as lines:
                 yield from lines
 
 
 def open_text(source: Source, charset: str | None = None) -> TextFile:
-    """Find how the whole file decodes. `charset` yields to a file that shows itself to be Unicode."""
+    """Settle the character set and the line ends. A byte-order mark or valid UTF-8 overrules `charset`."""
     head = source.head()
     mark = b""
     if marked := next((name for name in _MARKED_CHARSETS if head.startswith("\ufeff".encode(name))), None):
         charset, mark = marked, "\ufeff".encode(marked)
-    elif charset is not None:
-        charset = _checked_charset(charset)
-        if not all(block.isascii() for block in source.blocks()) and _first_bad_line(source, "utf-8") is None:
-            charset = "utf-8"
     else:
-        charset = _unmarked_utf16(head) or "utf-8"
-        if charset == "utf-8" and (line := _first_bad_line(source, charset)) is not None:
-            charset = _western_charset(source, line)
+        charset = _guess_charset(source) if charset is None else _given_charset(source, charset)
     if (line := _first_bad_line(source, charset)) is not None:
         raise ValueError(f"{source.name}, line {line}, is not valid {charset}; mend it, or give another --charset")
     start = codecs.getincrementaldecoder(charset)().decode(head)
     lone_returns = len(re.findall(r"\r[^\r\n]", start))
     ends_in_returns = lone_returns > start.count("\n") or ("\r" in start and "\n" not in start)
-    return TextFile(source, charset, mark, "\r" if ends_in_returns else "\n")
+    return TextFile(source.name, source.path, charset, mark, "\r" if ends_in_returns else "\n")
 
 
-def _checked_charset(name: str) -> str:
+def _guess_charset(source: Source) -> str:
+    # Unusual text is this library's subject, so no reading is ruled out for its disorder.
+    matches = charset_normalizer.from_bytes(
+        _sample(source), cp_isolation=_GUESSED_CHARSETS, threshold=math.inf, preemptive_behaviour=False
+    )
+    match = max((reading for group in matches for reading in (group, *group.submatch)), key=_preference)
+    charset = match.encoding.replace("_", "-")
+    if not charset.startswith("utf") or match.chaos > _GARBLED:
+        warnings.warn(
+            f"{source.name}: guessed that the character set is {charset}; if letters come out wrong, "
+            "save the file as UTF-8, or name its character set, as in --charset cp1251",
+            stacklevel=2,
+        )
+    return charset
+
+
+def _preference(match: charset_normalizer.CharsetMatch) -> tuple[float, float, int]:
+    """Rank a reading by its share of spaces, separators and line ends, then by its share of printable ASCII.
+
+    charset-normalizer's own ranking can put "½ × ¾" in UTF-8 below the Chinese that the same bytes make in UTF-16.
+    """
+    text = str(match)
+    separators, printable = (len(re.findall(kind, text)) / max(len(text), 1) for kind in ("[ \r\n\t,;]", "[ -~]"))
+    return separators, printable, -_GUESSED_CHARSETS.index(match.encoding)
+
+
+def _sample(source: Source) -> bytes:
+    """The blocks in which some byte value first occurs: few, yet they include a lone "é" on the last line."""
+    sample = seen = b""
+    with open(source.path, "rb") as stream:
+        while block := bytearray(stream.read(_SAMPLE_BLOCK)):
+            # Never end inside a character of UTF-8, or a surrogate pair of UTF-16.
+            while (block[-1] > 0x7F or 0xD8 in (byte & 0xFC for byte in block[-2:])) and (more := stream.read(2)):
+                block += more
+            if new := block.translate(None, seen):
+                sample += block
+                seen += bytes(set(new))
+    return sample
+
+
+def _given_charset(source: Source, name: str) -> str:
     try:
         "a".encode(name)
     except (LookupError, UnicodeError):
         raise ValueError(f"--charset {name} is not a character set; try one such as cp1252 or shift_jis") from None
+    if not all(block.isascii() for block in source.blocks()) and _first_bad_line(source, "utf-8") is None:
+        return "utf-8"
     # These would look for, and write, a byte-order mark that the file does not have.
     unmarked = {"utf-8-sig": "utf-8", "utf-16": "utf-16-le", "utf-32": "utf-32-le"}
     return unmarked.get(codecs.lookup(name).name, name)
 
 
-def _unmarked_utf16(head: bytes) -> str | None:
-    """Spaces, digits and Latin letters put many zero bytes in UTF-16, nearly all on the same side."""
-    if re.search(rb"[^\0]\n[^\0]", head) and head.count(b"\n") > 2 * (head.count(b"\n\0") + head.count(b"\0\n")):
-        return None
-    even, odd = head[0::2].count(0), head[1::2].count(0)
-    if max(even, odd) < max(3, len(head) // 20, 10 * min(even, odd)):
-        return None
-    return "utf-16-le" if odd > even else "utf-16-be"
-
-
 def _first_bad_line(source: Source, charset: str) -> int | None:
-    decoder = codecs.getincrementaldecoder(charset)()
     line = 1
     try:
-        for block in source.blocks():
-            line += decoder.decode(block).count("\n")
-        decoder.decode(b"", final=True)
+        for text in codecs.iterdecode(source.blocks(), charset):
+            line += text.count("\n")
     except UnicodeDecodeError as error:
         return line + error.object[: error.start].decode(charset, "replace").count("\n")
     return None
-
-
-def _western_charset(source: Source, bad_line: int) -> str:
-    """Any bytes decode as Latin-1, so first rule out the files that this would turn into nonsense."""
-    decoder = codecs.getincrementaldecoder("utf-8")("surrogateescape")
-    valid = invalid = high = high_in_runs = letters = 0
-    for block in source.blocks():
-        text = decoder.decode(block)
-        valid += len(re.findall("[^\0-\x7f\udc80-\udcff]", text))
-        invalid += len(re.findall("[\udc80-\udcff]", text))
-        high += len(re.findall(rb"[\x80-\xff]", block))
-        high_in_runs += sum(map(len, re.findall(rb"[\x80-\xff]{3,}", block)))
-        letters += sum(map(len, re.findall(rb"[A-Za-z]+", block)))
-    other_script = high_in_runs > high / 2 and high > letters / 10
-    if valid >= invalid or (valid > invalid / 10 and not other_script):
-        raise ValueError(
-            f"{source.name} has UTF-8 text, but line {bad_line} is not UTF-8; mend that line, or give --charset"
-        )
-    if other_script:
-        raise ValueError(
-            f"{source.name} is neither UTF-8 (see line {bad_line}) nor Western European text; "
-            "save it as UTF-8, or name its character set, as in --charset cp1251"
-        )
-    # What people call Latin-1 is nearly always Windows' superset of it, which leaves five bytes undefined.
-    return "cp1252" if _first_bad_line(source, "cp1252") is None else "latin-1"

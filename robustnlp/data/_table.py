@@ -2,29 +2,12 @@
 
 import abc
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
 from typing import BinaryIO, NamedTuple
 
-from robustnlp.data._source import TextFile
-
 SAMPLE_ROWS = 1000
-_BATCH_ROWS = 4096
-_BATCH_CHARACTERS = 1 << 20
 
 Transform = Callable[[list[str]], list[str]]
-
-
-@dataclass(frozen=True)
-class Layout:
-    """What the user has said about a file. Whatever is left out is found from the file itself."""
-
-    text_columns: tuple[str, ...] = ()
-    label_columns: tuple[str, ...] = ()
-    header: bool | None = None
-    separator: str | None = None  # "" for one text a line
-    quoted: bool | None = None
-    charset: str | None = None
 
 
 class Row(NamedTuple):
@@ -37,7 +20,7 @@ class Table(abc.ABC):
     format: str
     columns: list[str]  # "" where a column has no name
     sample: list[list[object]]  # the first rows that are not empty, each with a cell for every column
-    doubts: list[str]  # what the user should be warned of, if this reading of the file is used
+    doubts: list[str]  # warnings, held back until `warn` in case this reading of the file is not the one used
     unit = "line"
 
     @abc.abstractmethod
@@ -64,59 +47,9 @@ class Table(abc.ABC):
         self.doubts.clear()
 
     def text(self, cell: object, number: int) -> str:
-        """A missing value is an empty text, as it is in CSV; a number is a text that was typed as one."""
+        """Return a cell as a text: a missing value is "", as it is in CSV, and the number 42 is "42"."""
         if cell is None or cell != cell:
             return ""
         if not isinstance(cell, str | int | float):
             raise ValueError(f"{self.place(number)}, has a {type(cell).__name__} for a text; give --text-column")
         return str(cell)
-
-
-class Slot(NamedTuple):
-    """Where a text lies in a piece of a file, and how to write another in its place."""
-
-    start: int
-    end: int
-    text: str
-    spell: Callable[[str], str]
-
-
-Piece = tuple[str, list[Slot]]
-
-
-def splice(pieces: Iterable[Piece], transform: Transform) -> Iterator[str]:
-    """Yield the pieces, a bounded batch at a time, with the text of each slot transformed."""
-    for batch in _batches(pieces):
-        texts = iter(transform([slot.text for _, slots in batch for slot in slots]))
-        parts = []
-        for raw, slots in batch:
-            position = 0
-            for slot in slots:
-                parts += [raw[position : slot.start], slot.spell(next(texts))]
-                position = slot.end
-            parts.append(raw[position:])
-        yield "".join(parts)
-
-
-def write_spliced(file: TextFile, pieces: Iterable[Piece], transform: Transform, output: BinaryIO) -> None:
-    output.write(file.byte_order_mark)
-    for part in splice(pieces, transform):
-        try:
-            output.write(part.encode(file.charset))
-        except UnicodeEncodeError as error:
-            raise ValueError(
-                f"{file.source.name} is in {file.charset}, which has no {part[error.start]!r}; save it as UTF-8"
-            ) from None
-
-
-def _batches(pieces: Iterable[Piece]) -> Iterator[list[Piece]]:
-    batch: list[Piece] = []
-    size = 0
-    for piece in pieces:
-        batch.append(piece)
-        size += len(piece[0])
-        if len(batch) == _BATCH_ROWS or size >= _BATCH_CHARACTERS:
-            yield batch
-            batch, size = [], 0
-    if batch:
-        yield batch

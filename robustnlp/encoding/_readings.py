@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Self, cast
 
 from robustnlp import _core
 from robustnlp._texts import from_parts, parts_of
-from robustnlp.data._synonyms import read_synonyms
+from robustnlp.data._word_files import read_synonyms
 from robustnlp.encoding._reach import Encodings, Gap, ListedEncodings, Query, WordEncodings
 from robustnlp.surfaces._alphabets import A_TO_Z, KEYBOARD
 from robustnlp.surfaces._disguise_table import fold_for, folded_letters

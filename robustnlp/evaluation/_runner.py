@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, Self
 
 from robustnlp._files import PathLike
 from robustnlp._texts import Input, digest, length_of
-from robustnlp.data._truths import Truths, class_indices, match_truths
+from robustnlp.data._labels import Truths, class_indices, match_truths
 from robustnlp.evaluation._checkpoint import Checkpoint, Identity, Record
 from robustnlp.evaluation._processes import Processes
 from robustnlp.models._scorer import Reply, Scorer

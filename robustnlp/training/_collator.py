@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from robustnlp._texts import Input, as_input, as_whole_number, parts_of
-from robustnlp.data._names import PAIR_NAMES, TEXT_NAMES, name_key
+from robustnlp.data._columns import PAIR_NAMES, TEXT_NAMES, name_key
 from robustnlp.encoding._encoder import Encoder, stages_of
 from robustnlp.encoding._reach import Encodings
 from robustnlp.models._transformer import NO_LIMIT, unknown_token

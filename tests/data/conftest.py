@@ -1,9 +1,10 @@
+import contextlib
 import warnings
 
 import pytest
 
 from robustnlp.data._dataset import read_dataset
-from robustnlp.data._table import Layout
+from robustnlp.data._layout import Layout
 
 
 @pytest.fixture(autouse=True)
@@ -11,6 +12,18 @@ def _unexpected_warnings_fail():
     with warnings.catch_warnings():
         warnings.simplefilter("error", UserWarning)
         yield
+
+
+@pytest.fixture
+def guessing():
+    """A context that expects the warning of a guess if the character set is a legacy one, and none if it is Unicode."""
+
+    def guessing(charset):
+        if charset.startswith("utf"):
+            return contextlib.nullcontext()
+        return pytest.warns(UserWarning, match="guessed that the character set is .*--charset")
+
+    return guessing
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@ import pytest
 from robustnlp.cli._data_options import add_data_arguments, load_dataset
 from robustnlp.data._dataset import read_dataset
 from robustnlp.data._labels import match_label_sets
-from robustnlp.data._table import Layout
+from robustnlp.data._layout import Layout
 
 
 def flags(*argv):

@@ -13,7 +13,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from robustnlp.data._dataset import read_dataset
-from robustnlp.data._table import Layout
+from robustnlp.data._layout import Layout
 
 ROWS = [
     ("A fine, warm film", "pos"),
@@ -64,11 +64,12 @@ FILES = {
 
 
 @pytest.mark.parametrize("name", FILES)
-def test_every_way_of_saving_gives_the_same_rows(read, name):
+def test_every_way_of_saving_gives_the_same_rows(read, guessing, name):
     for charset in ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"):
         for line_end in ("\r\n", "\n", "\r", "\r\r\n"):
             content = FILES[name].replace("\r\n", line_end)
-            assert read(name, content.encode(charset)) == ROWS, (charset, line_end)
+            with guessing("utf-8" if content.isascii() else charset):
+                assert read(name, content.encode(charset)) == ROWS, (charset, line_end)
     assert read(name, FILES[name].rstrip()) == ROWS
     assert read(name + ".gz", gzip.compress(FILES[name].encode())) == ROWS
 
@@ -145,15 +146,16 @@ def test_one_column_under_a_title(read):
         assert read("a.csv", "My title\n\ntext\nc d\n", "optional") == ["c d"]
 
 
-def test_a_late_latin1_byte_decides_the_charset(read):
+def test_a_late_latin1_byte_decides_the_charset(read, guessing):
     content = "text,label\n" + "plain words,0\n" * 30_000 + "café noir,1\n"
-    assert read("a.csv", content.encode("latin-1"))[-1] == ("café noir", "1")
+    with guessing("latin-1"):
+        assert read("a.csv", content.encode("latin-1"))[-1] == ("café noir", "1")
 
 
 @pytest.mark.parametrize(("text", "charset"), [("очень хороший фильм", "cp1251"), ("这部电影非常好看", "gbk")])
-def test_other_charsets_are_asked_for(read, text, charset):
+def test_other_charsets_are_asked_for(read, guessing, text, charset):
     content = f"text,label\n{text},1\n"
-    with pytest.raises(ValueError, match="--charset"):
+    with guessing(charset):
         read("a.csv", content.encode(charset))
     assert read("a.csv", content.encode(charset), charset=charset) == [(text, "1")]
     assert read("a.csv", content, charset=charset) == [(text, "1")]
@@ -166,7 +168,6 @@ def test_other_charsets_are_asked_for(read, text, charset):
         ("a.csv", 'text,label\n"two\nlines",1\nno label\n', "line 4, has 1 cell"),
         ("a.csv", 'text,label\nfine,1\n"cut sho', "line 3, has a quote.*--quoting none"),
         ("a.csv", 'text,label\n"never closed,1\nfine,0\n', "line 2, has a quote"),
-        ("a.csv", "text,label\ncafé,1\nthé,0\n".encode() + b"caf\xe9,1\n", "line 4 is not UTF-8.*--charset"),
         ("a.csv", "text,label\nfine,1\n".encode("utf-16")[:-1], "line 2, is not valid utf-16"),
         ("a.csv", "text,label\n", "no rows"),
         ("a.csv", "", "no rows"),

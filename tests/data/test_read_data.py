@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pytest
 
@@ -57,3 +59,7 @@ def test_the_demo_reviews_are_balanced():
 def test_numpy_can_number_the_columns(tmp_path):
     (tmp_path / "data.csv").write_text("text,label\ngood,1\n")
     assert rn.read_data(tmp_path / "data.csv", text_column=np.int64(1), label_column=np.array([2])) == (["good"], ["1"])
+
+
+def test_a_pickle_that_names_the_released_module_opens():
+    assert pickle.loads(b"crobustnlp.data._read\nread_data\n.") is rn.read_data

@@ -3,8 +3,8 @@ from collections import Counter
 import pytest
 
 from robustnlp.data._dataset import read_dataset
-from robustnlp.data._table import Layout
-from robustnlp.data._weights import read_weights
+from robustnlp.data._layout import Layout
+from robustnlp.data._word_files import read_weights
 
 LABELLED = {
     "sst2": {"train": 67_349, "dev": 872, "test": 1_821, "train_sentences": 6_920},
@@ -44,7 +44,7 @@ def test_other_tables_read_by_column_name(shared_data):
 
 
 def test_sms_spam(shared_data):
-    with pytest.warns(UserWarning, match="for a header|50 row.*spilled"):
+    with pytest.warns(UserWarning, match="for a header|50 row.*spilled|character set is cp1252"):
         dataset = read_dataset(shared_data / "wild" / "sms_spam" / "spam.csv", Layout())
     assert Counter(dataset.labels) == {"ham": 4_825, "spam": 747}
     assert "£1.50" in dataset.texts[5]

@@ -8,9 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from robustnlp.data._columns import text_columns
-from robustnlp.data._formats import open_table
-from robustnlp.data._lines import rewrite_lines
-from robustnlp.data._table import Layout
+from robustnlp.data._dataset import open_table
+from robustnlp.data._layout import Layout
+from robustnlp.data._rewrite import rewrite_lines
 
 
 def shout(texts):
@@ -36,10 +36,11 @@ def rewritten(path, transform=shout, **layout):
         ("a.json", '[\n {\n  "text": "<a>",\n  "x": "é"\n },\n {"text": "<b>"}\n]\n'),
     ],
 )
-def test_only_the_texts_change(write, name, template, charset):
+def test_only_the_texts_change(write, guessing, name, template, charset):
     parts = template.replace(">", "<").split("<")
     expected = "".join(part.upper() if index % 2 else part for index, part in enumerate(parts))
-    assert rewritten(write(name, "".join(parts).encode(charset))) == expected.encode(charset)
+    with guessing(charset):
+        assert rewritten(write(name, "".join(parts).encode(charset))) == expected.encode(charset)
 
 
 CELLS = st.text('ab ,"\n\r\0')
@@ -56,10 +57,10 @@ def test_any_new_text_is_quoted_as_it_needs(write, rows, addition):
     assert found[1:] == [[key, addition + text, spare] for key, text, spare in rows]
 
 
-def test_a_text_that_the_file_cannot_hold_is_refused(write):
+def test_a_text_that_the_file_cannot_hold_is_refused(write, guessing):
     with pytest.raises(ValueError, match="line 2: the new text has a separator"):
         rewritten(write("a.tsv", "text\tlabel\na\t1\n"), lambda texts: ["a\tb"])
-    with pytest.raises(ValueError, match="has no 'ő'; save it as UTF-8"):
+    with guessing("cp1252"), pytest.raises(ValueError, match="has no 'ő'; save it as UTF-8"):
         rewritten(write("a.csv", b"text,label\ncaf\xe9,1\n"), lambda texts: ["ő"])
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from robustnlp.data._vectors import read_vectors
+from robustnlp.data._word_files import read_vectors
 
 
 def read(tmp_path, text, charset="utf-8"):

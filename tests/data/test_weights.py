@@ -1,6 +1,6 @@
 import pytest
 
-from robustnlp.data._weights import read_weights
+from robustnlp.data._word_files import read_weights
 
 
 @pytest.mark.parametrize(

@@ -4,8 +4,7 @@ import random
 import pytest
 
 import robustnlp as rn
-from robustnlp.data._vectors import read_vectors
-from robustnlp.data._weights import read_weights
+from robustnlp.data._word_files import read_vectors, read_weights
 from tests.reference.encoding import Lexicon
 from tests.reference.text import ed1
 from tests.worlds import LETTERS, random_surface, random_weights

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from robustnlp._texts import as_list, as_text, digest
-from robustnlp.data._synonyms import read_synonyms
+from robustnlp.data._word_files import read_synonyms
 
 
 class Synonyms(abc.ABC):

@@ -5,7 +5,7 @@ import pytest
 import torch
 
 import robustnlp as rn
-from robustnlp.data._synonyms import read_synonyms
+from robustnlp.data._word_files import read_synonyms
 from robustnlp.evaluation.attacks._greedy import TEXTFOOLER_STOP_WORDS
 from robustnlp.evaluation.attacks._template import Template
 from robustnlp.evaluation.attacks._text_encoder import TextEncoder
