@@ -98,7 +98,8 @@ static void cluster_by_list(const rn_lexicon *lexicon, uint32_t *representatives
 static void check_lexicon(const rn_lexicon *lexicon, rn_random *random) {
     static const rn_fold_entry entries[] = {{'B', {'b', 'b', 'w'}}, {0x301, {RN_NO_POINT, RN_NO_POINT, RN_NO_POINT}}};
     uint32_t representatives[WORDS];
-    (lexicon->surface->kind <= RN_PERMUTATION ? cluster_by_typos : cluster_by_list)(lexicon, representatives, random);
+    (lexicon->surface->rules->sharing != RN_SHARING_LISTED ? cluster_by_typos
+                                                           : cluster_by_list)(lexicon, representatives, random);
     for (uint32_t word = 0; word < lexicon->count; word += 10)
         check_spellings(lexicon->surface, rn_lexicon_text(lexicon, word));
     rn_fold fold;

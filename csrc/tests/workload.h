@@ -65,7 +65,7 @@ static rn_status append_answers(const world *loaded, unsigned threads, scratch *
     RN_TRY(rn_surface_sample(&loaded->surface, text, &random, out, cancel));
     RN_TRY(rn_surface_count(&loaded->surface, text, &s->factors, cancel));
     RN_TRY(append_members(loaded, text, s, out, cancel));
-    if (loaded->surface.kind <= RN_PERMUTATION) {
+    if (loaded->surface.rules->sharing != RN_SHARING_LISTED) {
         uint32_t counts[2][MOST_WORDS] = {{0}};
         CHECK(loaded->lexicon.count <= MOST_WORDS);
         RN_TRY(rn_survey(&loaded->lexicon, loaded->encoder.representatives, threads, counts[0], counts[1], cancel));

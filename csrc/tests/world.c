@@ -76,7 +76,8 @@ static rn_status cluster(build *b, unsigned threads, rn_cancel *cancel) {
     const uint32_t rows[COUNT(WORDS)] = {0, 1, RN_NO_WORD, 1};
     rn_vectors vectors = {rows, (const float[]){1, 0, 0, 1}, 2, 2};
     return rn_cluster(&b->made.lexicon, 0.4, (uint8_t[COUNT(WORDS)]){[4] = 1}, &vectors,
-                      b->made.surface.kind <= RN_PERMUTATION ? NULL : &b->listed, threads, b->representatives, cancel);
+                      b->made.surface.rules->sharing != RN_SHARING_LISTED ? NULL : &b->listed, threads,
+                      b->representatives, cancel);
 }
 
 static rn_status run_build(build *b, uint8_t surface_number, unsigned threads, rn_cancel *cancel) {

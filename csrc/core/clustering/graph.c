@@ -21,27 +21,57 @@ static rn_status list_owners(rn_graph *graph, const uint32_t *typo_owners, uint3
     return RN_OK;
 }
 
-/* A bucket of anagrams: each word is a typo of all the others, and its own owner. */
-static rn_status share_everything(rn_graph *graph, rn_u32s *typo_owners, rn_cancel *cancel) {
-    if (graph->count > RN_MAX_ANAGRAMS)
+/* Words with equal names make one bucket. */
+typedef struct {
+    uint32_t parts[2];
+} bucket_name;
+
+/* ED1 keeps the first and last character, and a single character has no typos. */
+static bucket_name name_by_outer_characters(const rn_lexicon *lexicon, rn_word word) {
+    (void)lexicon;
+    return (bucket_name){{word.points[0], word.length > 1 ? word.points[word.length - 1] : RN_NO_WORD}};
+}
+
+static bucket_name name_by_best_anagram(const rn_lexicon *lexicon, rn_word word) {
+    return (bucket_name){{rn_lexicon_source(lexicon, word, 0), 0}};
+}
+
+/* In a bucket of anagrams, each word is a typo of all the others, and its own owner. */
+static rn_status share_everything(const rn_lexicon *lexicon, const uint32_t *ranks, uint32_t count, rn_lists *sharers,
+                                  rn_u32s *typo_owners, rn_cancel *cancel) {
+    (void)lexicon, (void)ranks;
+    if (count > RN_MAX_ANAGRAMS)
         return RN_TOO_MANY_ANAGRAMS;
-    for (uint32_t typo = 0; typo < graph->count; typo++) {
+    for (uint32_t typo = 0; typo < count; typo++) {
         RN_TRY(rn_cancel_check(cancel));
-        for (uint32_t word = 0; word < graph->count; word++)
-            RN_TRY(RN_PUSH(&graph->sharers.values, word));
-        RN_TRY(rn_lists_finish(&graph->sharers));
+        for (uint32_t word = 0; word < count; word++)
+            RN_TRY(RN_PUSH(&sharers->values, word));
+        RN_TRY(rn_lists_finish(sharers));
         RN_TRY(RN_PUSH(typo_owners, typo));
     }
     return RN_OK;
+}
+
+/* How to find shared typos, for each way in which a surface's words can share them. */
+typedef struct {
+    bucket_name (*name_bucket)(const rn_lexicon *, rn_word word);
+    rn_status (*find_shared)(const rn_lexicon *, const uint32_t *ranks, uint32_t count, rn_lists *sharers,
+                             rn_u32s *typo_owners, rn_cancel *);
+} typo_search;
+
+static const typo_search *search_for(const rn_lexicon *lexicon) {
+    static const typo_search searches[] = {
+        [RN_SHARING_BY_EDIT] = {name_by_outer_characters, rn_find_shared_typos},
+        [RN_SHARING_BY_ORDER] = {name_by_best_anagram, share_everything},
+    };
+    return &searches[lexicon->surface->rules->sharing];
 }
 
 static rn_status build_graph(const rn_lexicon *lexicon, rn_graph *graph, rn_u32s *typo_owners, uint32_t *marks,
                              rn_cancel *cancel) {
     RN_TRY(rn_lists_init(&graph->sharers));
     RN_TRY(rn_lists_init(&graph->owners));
-    RN_TRY(lexicon->surface->kind == RN_ED1
-               ? rn_find_shared_typos(lexicon, graph->ranks, graph->count, &graph->sharers, typo_owners, cancel)
-               : share_everything(graph, typo_owners, cancel));
+    RN_TRY(search_for(lexicon)->find_shared(lexicon, graph->ranks, graph->count, &graph->sharers, typo_owners, cancel));
     RN_TRY(rn_lists_invert(&graph->sharers, graph->count, &graph->shared, cancel));
     return list_owners(graph, typo_owners->items, marks, cancel);
 }
@@ -76,18 +106,14 @@ static rn_status visit_bucket(void *context, size_t index) {
     return status;
 }
 
-/* ED1 keeps the first and last character, and a single character has no typos. Anagrams go by the best of them. */
 static rn_status name_buckets(const tour *plan, rn_text_set *names, rn_lists *bucket_of_word) {
     const rn_lexicon *lexicon = plan->lexicon;
     RN_TRY(rn_lists_init(bucket_of_word));
     for (uint32_t rank = 0; rank < lexicon->count; rank++) {
         RN_TRY(rn_cancel_check_sometimes(plan->cancel, rank));
-        rn_word word = rn_lexicon_word(lexicon, rank);
-        uint32_t name[] = {word.points[0], word.length > 1 ? word.points[word.length - 1] : RN_NO_WORD};
-        if (lexicon->surface->kind == RN_PERMUTATION)
-            name[0] = rn_lexicon_source(lexicon, word, 0);
+        bucket_name name = search_for(lexicon)->name_bucket(lexicon, rn_lexicon_word(lexicon, rank));
         size_t index;
-        RN_TRY(rn_text_set_add(names, (rn_text){(const char *)name, sizeof name}, &index));
+        RN_TRY(rn_text_set_add(names, (rn_text){(const char *)&name, sizeof name}, &index));
         RN_TRY(RN_PUSH(&bucket_of_word->values, (uint32_t)index));
         RN_TRY(rn_lists_finish(bucket_of_word));
     }
@@ -122,7 +148,7 @@ static rn_status find_buckets(tour *plan) {
 
 rn_status rn_for_each_graph(const rn_lexicon *lexicon, unsigned threads, rn_graph_visitor visit, void *context,
                             rn_cancel *cancel) {
-    if (lexicon->surface->kind != RN_ED1 && lexicon->surface->kind != RN_PERMUTATION)
+    if (lexicon->surface->rules->sharing == RN_SHARING_LISTED)
         return RN_BAD_ARGUMENT;
     tour plan = {.lexicon = lexicon, .visit = visit, .context = context, .cancel = cancel};
     rn_status status = find_buckets(&plan);

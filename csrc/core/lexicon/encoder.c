@@ -54,7 +54,7 @@ rn_status rn_append_word(const rn_encoder *encoder, uint32_t word, rn_text typed
 
 static inline rn_status encode_word(const rn_encoder *encoder, rn_text word, rn_text unknown, rn_bytes *out) {
     uint32_t owner = rn_owner_of(encoder->lexicon, word);
-    return owner == RN_NO_WORD ? rn_append(out, encoder->lexicon->surface->kind == RN_VERBATIM ? word : unknown)
+    return owner == RN_NO_WORD ? rn_append(out, encoder->lexicon->surface->rules->copies_unknown_words ? word : unknown)
                                : rn_append_word(encoder, encoder->representatives[owner], word, out);
 }
 

@@ -2,9 +2,12 @@
 
 #include <math.h>
 
-#include "core/surfaces/permutation.h"
-
-enum { WORD_BITS = 24, WORD_MASK = (1 << WORD_BITS) - 1, MAX_KEYS = RN_MAX_WORD_LENGTH + 2 };
+enum {
+    WORD_BITS = 24,
+    WORD_MASK = (1 << WORD_BITS) - 1,
+    LONGEST_TYPO = RN_MAX_WORD_LENGTH + 1,
+    MAX_KEYS = LONGEST_TYPO + 2
+};
 _Static_assert(RN_MAX_WORDS < WORD_MASK, "a table entry holds a word's number, and all ones mean empty");
 
 static inline uint32_t check_bits(uint64_t hash) {
@@ -26,35 +29,8 @@ static unsigned bits_for(size_t count) {
     return bits;
 }
 
-/* A word and each of its typos have a key in common. Under ED1 the keys are the string itself and its interior
- * deletions, about 7 for a word with 270 typos, and under wide ED1 its outer deletions too. Under permutation there is
- * one, which ignores the interior's order. */
 static inline size_t keys_of(const rn_lexicon *lexicon, rn_word string, uint64_t keys[MAX_KEYS]) {
-    const uint64_t *multipliers = lexicon->multipliers;
-    const uint32_t *points = string.points;
-    if (lexicon->surface->kind == RN_PERMUTATION) {
-        keys[0] = 0;
-        for (size_t i = 0; i < string.length; i++)
-            keys[0] += rn_mix(points[i] + (rn_is_movable(lexicon->surface, string, i) ? 1 : multipliers[i]));
-        return 1;
-    }
-    size_t count = 0;
-    keys[count++] = rn_lexicon_hash(lexicon, string);
-    if (lexicon->surface->kind == RN_WIDE_ED1 && string.length > 0) {
-        keys[count++] = rn_lexicon_hash(lexicon, (rn_word){points + 1, string.length - 1});
-        keys[count++] = rn_lexicon_hash(lexicon, (rn_word){points, string.length - 1});
-    }
-    if (string.length < 3 || lexicon->surface->kind == RN_VERBATIM)
-        return count;
-    uint64_t hash = (points[0] + 1) * multipliers[0];
-    for (size_t i = 2; i < string.length; i++)
-        hash += (points[i] + 1) * multipliers[i - 1];
-    keys[count++] = hash;
-    for (size_t i = 2; i + 1 < string.length; i++) {
-        keys[count] = hash += ((uint64_t)points[i - 1] - points[i]) * multipliers[i - 1];
-        count += points[i - 1] != points[i];
-    }
-    return count;
+    return lexicon->surface->rules->keys(lexicon->surface, string, lexicon->multipliers, keys);
 }
 
 static inline uint32_t *exact_slot(const rn_lexicon *lexicon, rn_word string, uint64_t hash) {
@@ -70,7 +46,7 @@ static inline uint32_t *exact_slot(const rn_lexicon *lexicon, rn_word string, ui
 uint32_t rn_lexicon_find(const rn_lexicon *lexicon, rn_word string) {
     if (string.length > lexicon->longest)
         return RN_NO_WORD;
-    uint32_t entry = *exact_slot(lexicon, string, rn_lexicon_hash(lexicon, string));
+    uint32_t entry = *exact_slot(lexicon, string, rn_word_hash(string, lexicon->multipliers));
     return entry == RN_NO_WORD ? entry : entry & WORD_MASK;
 }
 
@@ -153,7 +129,7 @@ static rn_status index_words(rn_lexicon *lexicon, rn_cancel *cancel) {
     for (uint32_t word = 0; word < lexicon->count; word++) {
         RN_TRY(rn_cancel_check_sometimes(cancel, word));
         rn_word string = rn_lexicon_word(lexicon, word);
-        uint64_t hash = rn_lexicon_hash(lexicon, string);
+        uint64_t hash = rn_word_hash(string, lexicon->multipliers);
         uint32_t *slot = exact_slot(lexicon, string, hash);
         if (*slot != RN_NO_WORD)
             return RN_REPEATED_WORD;

@@ -19,9 +19,7 @@ typedef struct {
     uint32_t *points;
     uint32_t *point_starts;
 
-    /* A string's hash is the sum of its code points, each plus one and times the multiplier of its position, so the
-     * hash of a typo follows from the word's in constant time. */
-    uint64_t multipliers[RN_MAX_WORD_LENGTH + 2];
+    uint64_t multipliers[RN_MAX_WORD_LENGTH + 2]; /* For rn_word_hash: one for each position. */
 
     /* Both tables hold 8 bits of a hash above a word's number. A hit is only a candidate: strings are always compared.
      */
@@ -46,13 +44,6 @@ static inline rn_word rn_lexicon_word(const rn_lexicon *lexicon, uint32_t word) 
 static inline rn_text rn_lexicon_text(const rn_lexicon *lexicon, uint32_t word) {
     uint32_t start = lexicon->text_starts[word];
     return (rn_text){lexicon->text.items + start, lexicon->text_starts[word + 1] - start - 1};
-}
-
-static inline uint64_t rn_lexicon_hash(const rn_lexicon *lexicon, rn_word word) {
-    uint64_t hash = 0;
-    for (size_t i = 0; i < word.length; i++)
-        hash += (word.points[i] + 1) * lexicon->multipliers[i];
-    return hash;
 }
 
 /* These take a lower-cased string of any length, and return RN_NO_WORD if there is no such word. A string that is

@@ -28,12 +28,12 @@ typedef struct {
     size_t target_count;
 } draft_slot;
 
-/* Whether the attack keeps outer characters and writes only letters, and the encoder reads a text as it is typed.
- * The quicker ways below hold only then. */
-static bool is_classic(const builder *b) {
+/* The quicker ways below need an attack that keeps outer characters and writes only letters, and an encoder that
+ * neither folds the text nor copies unknown words. */
+static bool allows_shortcuts(const builder *b) {
     const rn_surface *attacked = b->attack->surface;
-    return attacked && (attacked->kind == RN_ED1 || attacked->kind == RN_PERMUTATION) && !b->encoder->fold &&
-           b->encoder->lexicon->surface->kind != RN_VERBATIM;
+    return attacked && attacked->rules->keeps_outer_letters && !b->encoder->fold &&
+           !b->encoder->lexicon->surface->rules->copies_unknown_words;
 }
 
 static rn_status list_typos(builder *b, const draft_slot *slot, const rn_target *target, size_t max_bytes) {
@@ -45,7 +45,7 @@ static rn_status list_typos(builder *b, const draft_slot *slot, const rn_target 
     }
     rn_text word = rn_slice(b->text, target->span.start, target->span.end);
     RN_TRY(rn_decode(word, &b->points));
-    if (word.length == slot->span.end - slot->span.start && is_classic(b)) {
+    if (word.length == slot->span.end - slot->span.start && allows_shortcuts(b)) {
         bool applies;
         RN_TRY(rn_sufficient_typos(b->encoder->lexicon, surface, word, rn_word_of(&b->points), &b->typos, &applies));
         if (applies)
@@ -131,7 +131,7 @@ static rn_status add_slot(builder *b, const draft_slot *draft) {
  * the text between them is then copied whatever the attack, and a slot can be one word. */
 static bool words_coincide(const builder *b) {
     const rn_surface *attacked = b->attack->surface, *encoded = b->encoder->lexicon->surface;
-    return is_classic(b) && attacked->split == encoded->split && attacked->split != RN_SPLIT_WHITESPACE &&
+    return allows_shortcuts(b) && attacked->split == encoded->split && attacked->split != RN_SPLIT_WHITESPACE &&
            rn_characters_equal(&attacked->characters, &encoded->characters);
 }
 

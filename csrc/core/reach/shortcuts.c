@@ -41,7 +41,7 @@ rn_status rn_sufficient_typos(const rn_lexicon *lexicon, const rn_surface *attac
     const rn_surface *encoded = lexicon->surface;
     /* No typo of so long a word has an owner, even after a deletion. */
     bool too_long = word.length > lexicon->longest + 2;
-    bool anagrams = attacked->kind == RN_PERMUTATION && encoded->kind == RN_PERMUTATION &&
+    bool anagrams = attacked->rules->only_reorders && encoded->rules->only_reorders &&
                     same_characters_move(attacked, encoded, word);
     *applies = (too_long || anagrams) && rn_characters_equal(&attacked->characters, &encoded->characters) &&
                rn_is_one_word(&encoded->characters, encoded->split, text) &&

@@ -161,4 +161,21 @@ static bool may_split(const rn_surface *surface, rn_word word) {
     return false;
 }
 
-const rn_surface_rules rn_ed1_rules = {typos, count, sample, contains, may_split};
+/* The string and its interior deletions: about 7 keys for a word with 270 typos. */
+static size_t keys(const rn_surface *surface, rn_word string, const uint64_t *multipliers, uint64_t *out) {
+    (void)surface;
+    out[0] = rn_word_hash(string, multipliers);
+    return 1 + rn_hash_deletions(string, multipliers, out + 1);
+}
+
+const rn_surface_rules rn_ed1_rules = {
+    .typos = typos,
+    .count = count,
+    .sample = sample,
+    .contains = contains,
+    .may_split = may_split,
+    .keys = keys,
+    .sharing = RN_SHARING_BY_EDIT,
+    .needs_small_letters = true,
+    .keeps_outer_letters = true,
+};

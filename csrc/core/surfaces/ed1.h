@@ -52,6 +52,23 @@ static inline rn_edit_kind rn_edit_kind_of(uint64_t number, uint64_t letters) {
                                    : RN_SWAP;
 }
 
+/* Writes the hash of each distinct deletion of an interior character, and returns their number. */
+static inline size_t rn_hash_deletions(rn_word string, const uint64_t *multipliers, uint64_t *hashes) {
+    if (string.length < 3)
+        return 0;
+    const uint32_t *points = string.points;
+    uint64_t hash = (points[0] + 1) * multipliers[0];
+    for (size_t i = 2; i < string.length; i++)
+        hash += (points[i] + 1) * multipliers[i - 1];
+    size_t count = 0;
+    hashes[count++] = hash;
+    for (size_t i = 2; i + 1 < string.length; i++) {
+        hashes[count] = hash += ((uint64_t)points[i - 1] - points[i]) * multipliers[i - 1];
+        count += points[i - 1] != points[i];
+    }
+    return count;
+}
+
 /* Edits `points` in place, which needs room for one more, and returns the new length. */
 size_t rn_edit_apply(uint32_t *points, size_t length, rn_edit edit);
 

@@ -145,4 +145,23 @@ static bool may_split(const rn_surface *surface, rn_word word) {
     return apostrophes > 1;
 }
 
-const rn_surface_rules rn_permutation_rules = {typos, count, sample, contains, may_split};
+/* One key, which ignores the order of the movable characters. */
+static size_t keys(const rn_surface *surface, rn_word string, const uint64_t *multipliers, uint64_t *out) {
+    uint64_t key = 0;
+    for (size_t i = 0; i < string.length; i++)
+        key += rn_mix(string.points[i] + (rn_is_movable(surface, string, i) ? 1 : multipliers[i]));
+    out[0] = key;
+    return 1;
+}
+
+const rn_surface_rules rn_permutation_rules = {
+    .typos = typos,
+    .count = count,
+    .sample = sample,
+    .contains = contains,
+    .may_split = may_split,
+    .keys = keys,
+    .sharing = RN_SHARING_BY_ORDER,
+    .keeps_outer_letters = true,
+    .only_reorders = true,
+};

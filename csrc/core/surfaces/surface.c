@@ -1,14 +1,21 @@
 #include "core/surfaces/surface.h"
 
+static const rn_surface_rules *const RULES[RN_SURFACE_COUNT] = {
+    [RN_ED1] = &rn_ed1_rules,
+    [RN_PERMUTATION] = &rn_permutation_rules,
+    [RN_WIDE_ED1] = &rn_wide_ed1_rules,
+    [RN_VERBATIM] = &rn_verbatim_rules,
+};
+
 rn_status rn_surface_init(rn_surface *surface, rn_surface_kind kind, rn_split split, unsigned options, rn_text alphabet,
                           const rn_character_run *runs, size_t run_count) {
     memset(surface, 0, sizeof *surface);
-    if ((unsigned)kind >= RN_SURFACE_COUNT || (unsigned)split >= RN_SPLIT_COUNT ||
-        ((kind == RN_ED1 || options & RN_KEYBOARD) && alphabet.length == 0))
+    if ((unsigned)kind >= RN_SURFACE_COUNT || (unsigned)split >= RN_SPLIT_COUNT)
         return RN_BAD_ARGUMENT;
-    surface->kind = kind;
-    const rn_surface_rules *rules[] = {&rn_ed1_rules, &rn_permutation_rules, &rn_wide_ed1_rules, &rn_verbatim_rules};
-    surface->rules = rules[kind];
+    surface->rules = RULES[kind];
+    bool needs_small_letters = surface->rules->needs_small_letters;
+    if ((needs_small_letters || options & RN_KEYBOARD) && alphabet.length == 0)
+        return RN_BAD_ARGUMENT;
     surface->options = options;
     surface->split = split;
     RN_TRY(rn_characters_init(&surface->characters, runs, run_count));
@@ -17,7 +24,8 @@ rn_status rn_surface_init(rn_surface *surface, rn_surface_kind kind, rn_split sp
         uint32_t letter = rn_utf8_read(alphabet, &position);
         bool is_small_letter =
             rn_kind(&surface->characters, letter) == RN_LETTER && rn_lower(&surface->characters, letter) == letter;
-        if (surface->alphabet_size == RN_MAX_ALPHABET || letter <= previous || (kind == RN_ED1 && !is_small_letter))
+        if (surface->alphabet_size == RN_MAX_ALPHABET || letter <= previous ||
+            (needs_small_letters && !is_small_letter))
             return RN_BAD_ALPHABET;
         surface->alphabet[surface->alphabet_size++] = letter;
         previous = letter;

@@ -26,4 +26,19 @@ static bool may_split(const rn_surface *surface, rn_word word) {
     return false;
 }
 
-const rn_surface_rules rn_verbatim_rules = {typos, count, sample, contains, may_split};
+static size_t keys(const rn_surface *surface, rn_word string, const uint64_t *multipliers, uint64_t *out) {
+    (void)surface;
+    out[0] = rn_word_hash(string, multipliers);
+    return 1;
+}
+
+const rn_surface_rules rn_verbatim_rules = {
+    .typos = typos,
+    .count = count,
+    .sample = sample,
+    .contains = contains,
+    .may_split = may_split,
+    .keys = keys,
+    .sharing = RN_SHARING_LISTED,
+    .copies_unknown_words = true,
+};

@@ -160,4 +160,23 @@ static bool may_split(const rn_surface *surface, rn_word word) {
     return true;
 }
 
-const rn_surface_rules rn_wide_ed1_rules = {typos, count, sample, contains, may_split};
+/* The string and all of its deletions, those of the first and last character too. */
+static size_t keys(const rn_surface *surface, rn_word string, const uint64_t *multipliers, uint64_t *out) {
+    (void)surface;
+    out[0] = rn_word_hash(string, multipliers);
+    if (string.length == 0)
+        return 1;
+    out[1] = rn_word_hash((rn_word){string.points + 1, string.length - 1}, multipliers);
+    out[2] = rn_word_hash((rn_word){string.points, string.length - 1}, multipliers);
+    return 3 + rn_hash_deletions(string, multipliers, out + 3);
+}
+
+const rn_surface_rules rn_wide_ed1_rules = {
+    .typos = typos,
+    .count = count,
+    .sample = sample,
+    .contains = contains,
+    .may_split = may_split,
+    .keys = keys,
+    .sharing = RN_SHARING_LISTED,
+};
