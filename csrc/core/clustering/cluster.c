@@ -1,10 +1,12 @@
-/* Greedy agglomeration. A merge changes only the deltas of pairs that include the merged cluster, so each pair is the
- * charge of whichever of its two clusters changed last, and a heap holds each cluster's best pair alone. An entry
- * whose partner has since changed is still a lower bound on the cluster's other pairs, and is redone when it surfaces.
+/* Greedy agglomeration: keep merging the pair of clusters whose delta, the change in the objective, is lowest.
  *
- * A cluster that has just grown is nearly always the next to grow. So the tally of one cluster, the leader, is kept up
- * to date and not redone, without which a large cluster would cost the square of its size. A common weight is always
- * summed in the order of the owner's holders, so it rounds alike either way. */
+ * A merge changes only the deltas of pairs that include the merged cluster. So each pair belongs to whichever of its
+ * two clusters changed last, and a heap holds only each cluster's best pair. If an entry's partner has since changed,
+ * the entry is still a lower bound on the cluster's other pairs, and is recomputed when it reaches the top.
+ *
+ * A cluster that has just grown is nearly always the next to grow. So the tally of one cluster, the leader, is updated
+ * and not recomputed; otherwise a large cluster would cost the square of its size. A common weight is always summed in
+ * the order of the owner's holders, so that updating and recomputing round alike. */
 #include "core/clustering/cluster.h"
 
 #include <math.h>
@@ -16,8 +18,8 @@
 
 typedef struct {
     double weight, squares; /* The sum of the members' weights, and of the squares of those without a vector. */
-    rn_u32s holders;        /* Words whose reach holds this cluster: all that hold another too, and maybe more. */
-    uint32_t holder_count;  /* How many hold another too. */
+    rn_u32s holders;        /* Words whose reach holds this cluster: at least all that reach another too. */
+    uint32_t holder_count;  /* How many of them reach another cluster too. */
     uint32_t best, size, last_member;
     uint32_t changed; /* When it last changed, or ABSORBED. No two clusters have the same time. */
 } cluster;
@@ -214,7 +216,7 @@ static inline proposal pair_of(const state *s, const rn_tally *tally, uint32_t o
                       b->changed};
 }
 
-/* The search for the best of the pairs in one cluster's charge. */
+/* The search for the best of the pairs that belong to one cluster. */
 typedef struct {
     state *state;
     const rn_tally *tally;
@@ -233,8 +235,8 @@ static inline void consider(choice *c, uint32_t partner) {
         c->best = pair;
 }
 
-/* The ceiling leaves out the leader's own squares. What remains of the cost in fidelity can only rise as the leader
- * grows, and is shaded by far more than its rounding. */
+/* Returns a ceiling on the gain that still holds after the leader grows. It leaves out the leader's own squares, as the
+ * rest of the cost in fidelity can only rise, and lowers that cost by far more than any rounding error. */
 static double consider_for_leader(void *context, uint32_t partner, double *best_gain) {
     choice *c = context;
     const state *s = c->state;
@@ -258,11 +260,11 @@ static proposal best_pair(state *s, uint32_t owner, bool checks_neighbours) {
     return c.best;
 }
 
-/* Offers the best of the pairs in this cluster's charge, if any lowers the objective. */
+/* Offers the best of the pairs that belong to this cluster, if any lowers the objective. */
 static rn_status propose(state *s, uint32_t owner) {
     if (owner != s->leader)
         tally_afresh(s, &s->passing, owner);
-    /* The best pair is nearly always one of neighbours, and that is dear to check for each pair on the way. */
+    /* Checking that two clusters are neighbours is slow, and the best pair nearly always is: check it last. */
     proposal best = best_pair(s, owner, false);
     if (best.delta < 0 && !are_neighbours(s, owner, best.partner))
         best = best_pair(s, owner, true);
@@ -292,7 +294,7 @@ static rn_status move_holders(state *s, uint32_t survivor, uint32_t absorbed) {
     return RN_OK;
 }
 
-/* The lead changes hands once others have tallied as much as it would cost the leader to regain it. */
+/* Another cluster becomes the leader once others have done as much tallying as rebuilding the leader's tally takes. */
 static rn_status update_lead(state *s, uint32_t survivor, size_t first_new_holder) {
     size_t cost = s->clusters[survivor].holder_count;
     if (survivor == s->leader) {

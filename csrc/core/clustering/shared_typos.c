@@ -242,7 +242,7 @@ static rn_status chain_suspects(search *state) {
     return RN_OK;
 }
 
-/* Words that differ in one place share a typo for every letter there, and one of those says all that the others do. */
+/* `cat` and `cut` share `cbt`, `cct` and so on. These have the same sharers and owner, so one of them is enough. */
 static bool repeats_last(const search *state, uint32_t owner) {
     const rn_lists *sharers = state->sharers;
     size_t count = rn_lists_count(sharers);
@@ -253,7 +253,7 @@ static bool repeats_last(const search *state, uint32_t owner) {
            rn_points_equal(rn_list_begin(sharers, count - 1), rn_list_begin(sharers, count), length);
 }
 
-/* Undoes the chain, so that it is not met again from its middle. */
+/* Records one shared typo, and unlinks its chain so that the later suspects are not recorded again. */
 static rn_status record_chain(search *state, uint32_t first) {
     rn_lists *sharers = state->sharers;
     uint32_t owner = state->suspects.items[first].word, *next_equal = state->next_equal.items;

@@ -25,7 +25,7 @@ static rn_status read_block(rn_decoding *decoding, rn_text encoding, rn_span blo
     rn_tokens *tokens = &decoding->tokens;
     RN_TRY(rn_tokenize(decoding->model->encoder->lexicon, rn_slice(encoding, block.start, block.end), decoding->unknown,
                        tokens, cancel));
-    /* Between two blocks there is no break, only words that cannot be seen. */
+    /* A block's edge inside a text counts as an unknown word, not as a break. */
     if (block.start > 0)
         tokens->items[0].number = RN_NO_WORD;
     if (block.end < encoding.length)

@@ -14,7 +14,7 @@ static bool is_sane(rn_smoothing smoothing) {
            is_between(smoothing.corpus_share, 0, 1) && is_between(smoothing.break_chance, LEAST_CHANCE, 1);
 }
 
-/* A token's counts are at `slot`. All that are no candidates share one slot, which is never read. */
+/* A token's counts are at `slot`. Tokens that are not candidates share one slot, which is never read. */
 typedef struct {
     uint32_t slot;
     uint8_t place;
@@ -242,7 +242,7 @@ void rn_transition_between(const rn_ngram *model, const rn_left_out *left_out, u
     }
 
     const rn_smoothing *smoothing = &model->smoothing;
-    /* The general bigrams list no punctuation, so they say nothing against it. */
+    /* The general bigrams list no punctuation, so a missing pair with a break is no evidence. */
     bool to_break = second == rn_break_token(model->encoder->lexicon);
     double count_weights[RN_MAX_CANDIDATES], general_weights[RN_MAX_CANDIDATES];
     for (unsigned i = 0; i < from.count; i++) {

@@ -8,7 +8,7 @@
 #include "core/decoding/bigrams.h"
 
 #define RN_MAX_CANDIDATES 16
-/* In place of the prior of a word that is to be its cluster's only candidate, and so needs none. */
+/* Given as a word's prior, this makes the word its cluster's only candidate. */
 #define RN_KEPT (-1.0f)
 
 typedef struct {

@@ -21,8 +21,7 @@ typedef struct {
 
     uint64_t multipliers[RN_MAX_WORD_LENGTH + 2]; /* For rn_word_hash: one for each position. */
 
-    /* Both tables hold 8 bits of a hash above a word's number. A hit is only a candidate: strings are always compared.
-     */
+    /* Both tables hold 8 bits of a hash above a word's number. A hit is checked by comparing the strings. */
     uint32_t *exact; /* Open addressing. */
     unsigned exact_bits;
     uint32_t *near; /* In buckets, each in order of rank. A word is filed under keys that it shares with its typos. */

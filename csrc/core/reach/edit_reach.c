@@ -12,7 +12,7 @@ typedef struct {
     bool ends_part;
 } token;
 
-/* Its encoding and spelling have its index in their lists. */
+/* Change i has encoding i and spelling i in the search's lists. */
 typedef struct {
     size_t first, last;
 } change;

@@ -8,7 +8,7 @@
 #define RN_MAX_EDITS 32
 /* The listing stops when its encodings and spellings take more than this. */
 #define RN_MEMBER_BYTES (1 << 28)
-/* Follows each text of a member. No UTF-8 holds it. */
+/* The byte that ends each text of a member. It never occurs in UTF-8. */
 #define RN_END_OF_PART '\xFF'
 
 typedef struct {
@@ -21,7 +21,7 @@ typedef struct {
 typedef struct {
     rn_text_set encodings;
     rn_texts spellings;  /* For each, a way to type it. */
-    rn_sizes costs;      /* And the edits that takes. No fewer will do. */
+    rn_sizes costs;      /* For each, the fewest edits that reach it. */
     size_t missing_from; /* If a limit stopped the listing, the least cost at which members may be missing; else 0. */
 } rn_edit_reach;
 
