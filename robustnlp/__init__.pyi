@@ -24,17 +24,17 @@ from .surfaces._substitutions import Substitutions as Substitutions
 from .surfaces._surface import Surface as Surface
 from .surfaces._typos import ED1 as ED1
 from .surfaces._typos import Permutation as Permutation
-from .training._adversary import Adversary as Adversary
-from .training._evaluation import robust_loss as robust_loss
 from .training._flood import flood as flood
-from .training._infobert import InfoBERT as InfoBERT
-from .training._methods import FGM as FGM
-from .training._methods import PGD as PGD
-from .training._methods import FreeLB as FreeLB
-from .training._smart import SMART as SMART
-from .training._tavat import TAVAT as TAVAT
+from .training._monitor import Monitor as Monitor
+from .training._robust_loss import robust_loss as robust_loss
 from .training._worst_case import WorstCase as WorstCase
+from .training.adversaries._adversary import Adversary as Adversary
+from .training.adversaries._infobert import InfoBERT as InfoBERT
+from .training.adversaries._methods import FGM as FGM
+from .training.adversaries._methods import PGD as PGD
+from .training.adversaries._methods import SMART as SMART
+from .training.adversaries._methods import FreeLB as FreeLB
+from .training.adversaries._tavat import TAVAT as TAVAT
 from .workflows._harden import harden as harden
-from .workflows._monitor import Monitor as Monitor
 
 __version__: str

@@ -9,6 +9,7 @@ from typing import Any
 
 # Each module that is gone, and where the classes and functions that a pickle can name in it are now.
 _MOVED: dict[str, tuple[str, ...]] = {
+    "attacks._attack": ("evaluation._attack",),
     "attacks._beam": ("evaluation.attacks._beam",),
     "attacks._charmer": ("evaluation.attacks._charmer",),
     "attacks._deepwordbug": ("evaluation.attacks._deepwordbug",),
@@ -16,9 +17,10 @@ _MOVED: dict[str, tuple[str, ...]] = {
     "attacks._pretrained": ("evaluation.attacks._text_encoder",),
     "attacks._synonyms": ("evaluation.attacks._synonyms",),
     "attacks._tagger": ("evaluation.attacks._textfooler",),
-    "attacks._textfooler": ("evaluation.attacks._textfooler",),
-    "attacks._attack": ("evaluation._attack",),
     "attacks._textattack": ("evaluation.attacks._textattack",),
+    "attacks._textfooler": ("evaluation.attacks._textfooler",),
+    "baselines._file": ("baselines._scrnn",),
+    "baselines._network": ("baselines._scrnn_network",),
     "certification._certify": ("evaluation._certify",),
     "classifier._backend": ("models._backend",),
     "classifier._classifier": ("models._classifier",),
@@ -30,12 +32,23 @@ _MOVED: dict[str, tuple[str, ...]] = {
     "encoding._explanation": ("encoding._inspection",),
     "encoding._listed_reach": ("encoding._reach",),
     "encoding._objective": ("encoding._inspection",),
-    "baselines._file": ("baselines._scrnn",),
-    "baselines._network": ("baselines._scrnn_network",),
+    "hf._monitoring": ("hf._trainer",),
     "results._attack": ("results._result", "results._statistics"),
     "results._attack_example": ("results._examples",),
     "results._certification": ("results._result",),
     "results._example": ("results._examples",),
+    "training._adversary": ("training.adversaries._adversary",),
+    "training._batches": ("training._robust_loss",),
+    "training._critic": ("training.adversaries._infobert",),
+    "training._distributed": ("training.adversaries._step",),
+    "training._evaluation": ("training._robust_loss",),
+    "training._features": ("training.adversaries._infobert",),
+    "training._infobert": ("training.adversaries._infobert",),
+    "training._methods": ("training.adversaries._methods",),
+    "training._smart": ("training.adversaries._methods",),
+    "training._step": ("training.adversaries._step",),
+    "training._tavat": ("training.adversaries._tavat",),
+    "workflows._monitor": ("training._monitor",),
 }
 # Classes that have another name now.
 _RENAMED = {"EditReach": "Reach"}

@@ -16,8 +16,8 @@ from robustnlp.results._comparison import Comparison
 from robustnlp.results._examples import AttackedExample, CertifiedExample
 from robustnlp.results._result import Result
 from robustnlp.results._statistics import AttackedClass, Bounds, ClassFigures, EncodingCounts, LengthFigures
-from robustnlp.training._evaluation import RobustLoss
-from robustnlp.training._step import Step, StepStatistics
+from robustnlp.training._robust_loss import RobustLoss
+from robustnlp.training.adversaries._step import Step, StepStatistics
 
 # Users are handed these, and never make one.
 RETURNED = (

@@ -18,7 +18,6 @@ import transformers
 
 import robustnlp as rn
 from robustnlp import _core
-from robustnlp.training import _torch_ascent
 from robustnlp.training._ascent import Ascent
 from robustnlp.training._settings import AscentRule
 
@@ -62,7 +61,7 @@ def step(_):
     contenders = {
         "C": lambda: _core.ascent_step(ascent.for_core(), gradient.numpy()),
         "portable C": lambda: _core.ascent_step(ascent.for_core(portable=True), gradient.numpy()),
-        "PyTorch, same step": lambda: _torch_ascent.step(ascent.delta, None, ascent.mask, gradient, rule),
+        "PyTorch, same step": lambda: ascent.step_in_torch(gradient),
         "PyTorch, unguarded": lambda: usual_step(ascent.delta, gradient, ascent.mask, rule.step_size, rule.radius),
     }
     ends = []

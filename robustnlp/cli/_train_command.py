@@ -19,8 +19,8 @@ from robustnlp.data._dataset import Dataset, LabelUse
 from robustnlp.data._labels import match_labels
 
 if TYPE_CHECKING:
-    from robustnlp.training._adversary import Adversary
-    from robustnlp.workflows._monitor import Monitor
+    from robustnlp.training._monitor import Monitor
+    from robustnlp.training.adversaries._adversary import Adversary
     from robustnlp.workflows._rows import TokenizedTexts
 
 _METHODS = ("freelb", "pgd", "fgm", "tavat", "infobert", "smart", "plain")
@@ -162,7 +162,7 @@ def _class_indices(path: str, dataset: Dataset, classes: Sequence[str]) -> list[
 
 def _adversary(arguments: argparse.Namespace) -> "Adversary":
     from robustnlp import FGM, PGD, SMART, TAVAT, FreeLB, InfoBERT
-    from robustnlp.training._methods import Plain
+    from robustnlp.training.adversaries._methods import Plain
 
     method = {kind.__name__.lower(): kind for kind in (FreeLB, PGD, FGM, TAVAT, InfoBERT, SMART, Plain)}[
         arguments.method
@@ -182,7 +182,7 @@ def _adversary(arguments: argparse.Namespace) -> "Adversary":
 def _monitor(
     data: "TokenizedTexts", rows: Sequence[int], held_out: Sequence[int], arguments: argparse.Namespace
 ) -> "Monitor":
-    from robustnlp.workflows._monitor import Monitor
+    from robustnlp.training._monitor import Monitor
     from robustnlp.workflows._rows import stratified_sample
 
     watched = stratified_sample(data.labels, rows, arguments.monitor_size, arguments.seed) or rows

@@ -1,30 +1,53 @@
 """transformers' Trainer, with an adversary in place of its backward pass."""
 
-import contextlib
 import inspect
 import itertools
 import os
 import random
 import warnings
-from collections.abc import Iterator, Sized
-from typing import Any
+from collections.abc import Callable, Mapping, Sized
+from pathlib import Path
+from typing import Any, Protocol
 
+import safetensors
+import safetensors.torch
 import torch
 import transformers
 from torch import Tensor, nn
 from transformers.training_args import OptimizerNames
 
+from robustnlp._files import replacing
 from robustnlp.encoding._encoder import stages_of
-from robustnlp.hf._checkpoints import load_state, save_state
-from robustnlp.hf._monitoring import EpochMonitor, MonitorCallback
-from robustnlp.training import _models
-from robustnlp.training._adversary import Adversary
 from robustnlp.training._collator import Collator
 from robustnlp.training._flood import IGNORED_LABEL
-from robustnlp.training._step import StepStatistics
+from robustnlp.training._torch_models import check_supported, refuse_data_parallel, refuse_sharding, without_members
 from robustnlp.training._worst_case import WorstCase
+from robustnlp.training.adversaries._adversary import Adversary
+from robustnlp.training.adversaries._step import StepStatistics
 
 _NOT_GIVEN: Any = object()
+
+
+class EpochMonitor(Protocol):
+    """What Trainer uses of ``robustnlp.Monitor``, which belongs to a layer that this one does not import."""
+
+    train: list[Any] | None
+    held_out: list[Any] | None
+    train_examples: int
+    embedding: str | nn.Module | None
+    collator: Collator | None
+
+    @property
+    def keep_best(self) -> str | None: ...
+    @property
+    def best(self) -> dict[str, float] | None: ...
+    def record(self, model: nn.Module, epoch: float | None = None) -> dict[str, float]: ...
+    def restore_best(self, model: nn.Module) -> None: ...
+    def reset(self) -> None: ...
+    def plot(self, path: Path) -> object: ...
+    def save(self, path: Path) -> None: ...
+    def state_dict(self) -> dict[str, Tensor]: ...
+    def load_state_dict(self, state: Mapping[str, Tensor]) -> None: ...
 
 
 class Trainer(transformers.Trainer):
@@ -78,7 +101,7 @@ class Trainer(transformers.Trainer):
         self, model: nn.Module, inputs: dict[str, Any], num_items_in_batch: Tensor | int | None = None
     ) -> Tensor:
         if self.adversary is None:
-            return super().training_step(model, _models.without_members(inputs), num_items_in_batch)
+            return super().training_step(model, without_members(inputs), num_items_in_batch)
         if model is not self._attached_to:
             self._attach(model)
         model.train()
@@ -97,7 +120,7 @@ class Trainer(transformers.Trainer):
         return torch.tensor(statistics.loss / accumulate, device=self.args.device)
 
     def prediction_step(self, model: nn.Module, inputs: dict[str, Any], *args: Any, **kwargs: Any) -> Any:
-        return super().prediction_step(model, _models.without_members(inputs), *args, **kwargs)
+        return super().prediction_step(model, without_members(inputs), *args, **kwargs)
 
     def log(self, logs: dict[str, float], start_time: float | None = None) -> None:
         if "loss" in logs and self._unlogged:
@@ -134,28 +157,24 @@ class Trainer(transformers.Trainer):
         """``compute_loss`` as if this micro-batch were the whole batch, on the only device."""
         counted = self.compute_loss_func is not None and "labels" in inputs
         count = inputs["labels"].ne(IGNORED_LABEL).sum() if counted else None
-        with self._counting_on_this_device(), self.compute_loss_context_manager():
-            return self.compute_loss(model, inputs, num_items_in_batch=count)
-
-    @contextlib.contextmanager
-    def _counting_on_this_device(self) -> Iterator[None]:
         across_devices, self.args.average_tokens_across_devices = self.args.average_tokens_across_devices, False
         try:
-            yield
+            with self.compute_loss_context_manager():
+                return self.compute_loss(model, inputs, num_items_in_batch=count)
         finally:
             self.args.average_tokens_across_devices = across_devices
 
     def _check_setup(self) -> None:
-        """What only the built Trainer knows: `accelerate launch` can turn these on without the arguments."""
+        """`accelerate launch` can turn these on without TrainingArguments, so only the built Trainer knows of them."""
         if self.is_deepspeed_enabled or self.is_fsdp_enabled:
-            raise _models.refuse_sharding("DeepSpeed" if self.is_deepspeed_enabled else "FSDP")
+            raise refuse_sharding("DeepSpeed" if self.is_deepspeed_enabled else "FSDP")
         if self.get_tp_size() * self.get_cp_size() * self.get_sp_size() > 1:
-            raise _models.refuse_sharding("tensor, context or sequence parallelism")
+            raise refuse_sharding("tensor, context or sequence parallelism")
         if self.args.n_gpu > 1:
-            raise _models.refuse_data_parallel()
+            raise refuse_data_parallel()
         if self.loss_is_scaled_for_ga:
             raise ValueError("flooding needs each batch's mean loss: return it, and unset loss_is_scaled_for_ga")
-        _models.check_supported(self.model)
+        check_supported(self.model)
 
     def _set_up(self, monitor: EpochMonitor) -> None:
         if monitor.keep_best is not None and self.args.load_best_model_at_end:
@@ -204,7 +223,7 @@ class Trainer(transformers.Trainer):
 
 
 def _with_defence(adversary: Adversary | None, given: dict[str, Any]) -> dict[str, Any]:
-    """The stock Trainer's arguments. It and its callbacks would save a plain tokenizer, and so an undefended model."""
+    """Puts the defended tokenizer in the stock Trainer's arguments, or it would save an undefended model."""
     collator, tokenizer = given.get("data_collator"), given.get("processing_class")
     if isinstance(adversary, WorstCase) and not isinstance(collator, Collator):
         if tokenizer is None:
@@ -221,9 +240,64 @@ def _with_defence(adversary: Adversary | None, given: dict[str, Any]) -> dict[st
 
 def _check_arguments(arguments: transformers.TrainingArguments) -> None:
     if arguments.deepspeed or arguments.fsdp:
-        raise _models.refuse_sharding("DeepSpeed" if arguments.deepspeed else "FSDP")
+        raise refuse_sharding("DeepSpeed" if arguments.deepspeed else "FSDP")
     name = OptimizerNames(arguments.optim).value
     if "lomo" in name or "layerwise" in name:
         raise ValueError(
             f"optim={name!r} updates weights during each backward pass, and an adversary makes several: use AdamW"
         )
+
+
+class MonitorCallback(transformers.TrainerCallback):
+    def __init__(self, monitor: EpochMonitor, log: Callable[[dict[str, float]], None]) -> None:
+        self._monitor = monitor
+        self._log = log
+        self._recorded_step = 0
+
+    def on_train_begin(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        self._recorded_step = state.global_step
+        if state.global_step == 0:  # A second train() or another trial must not end with the first one's weights.
+            self._monitor.reset()
+
+    def on_step_end(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
+        # An epoch's last step may save a checkpoint before on_epoch_end, and that checkpoint needs the epoch's record.
+        if float(state.epoch).is_integer() or control.should_training_stop:
+            self.on_epoch_end(args, state, control, **kwargs)
+
+    def on_train_end(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
+        if self._monitor.best is not None:
+            self._monitor.restore_best(kwargs["model"])
+
+    def on_epoch_end(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
+        if state.global_step == self._recorded_step:
+            return
+        self._recorded_step = state.global_step
+        record = self._monitor.record(kwargs["model"], state.epoch)
+        # Logging clears this flag, and Trainer's own log of the step is still to come.
+        should_log = control.should_log
+        self._log(dict(record))
+        control.should_log = should_log
+        if args.should_save:
+            folder = Path(args.output_dir)
+            folder.mkdir(parents=True, exist_ok=True)
+            self._monitor.save(folder / "curves.json")
+            self._monitor.plot(folder / "curves.png")
+
+
+def save_state(owner: Adversary | EpochMonitor, path: str) -> None:
+    with replacing(path) as stream:
+        stream.write(safetensors.torch.save(owner.state_dict()))
+
+
+def load_state(owner: Adversary | EpochMonitor, path: str) -> None:
+    if not os.path.exists(path):
+        if owner.state_dict().keys() == {"format_version"}:
+            return
+        raise ValueError(
+            f"{path} is missing, so {type(owner).__name__} cannot resume: the checkpoint was saved without it, or with "
+            "save_only_model. To start afresh from its weights, load them with from_pretrained"
+        )
+    try:
+        owner.load_state_dict(safetensors.torch.load_file(path))
+    except (safetensors.SafetensorError, ValueError) as error:
+        raise ValueError(f"cannot resume from {path}: {error}") from error

@@ -1,5 +1,6 @@
-"""The one ascent loop that every method shares: in C for CPU tensors, in PyTorch operations for the others."""
+"""The gradient ascent that every method shares: in C for CPU tensors, in PyTorch operations for the others."""
 
+import math
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
@@ -7,11 +8,14 @@ import torch
 from torch import Tensor
 
 from robustnlp import _core
-from robustnlp.training import _torch_ascent
 from robustnlp.training._settings import AscentRule
 
 if TYPE_CHECKING:
     from robustnlp._core import _Ascent
+
+# The axes that a norm is taken over.
+_EXAMPLE = (1, 2)
+_TOKEN = (2,)
 
 
 def runs_in_core(tensor: Tensor) -> bool:
@@ -35,20 +39,68 @@ class Ascent:
         if runs_in_core(self.delta):
             _core.ascend(self.for_core(), self._seed, ascents, lambda: gradient().contiguous().numpy())
         else:
-            _torch_ascent.start(self.delta, self.mask, self.rule, self._seed)
+            self.start_in_torch()
             for _ in range(ascents):
-                _torch_ascent.step(self.delta, self.tokens, self.mask, gradient(), self.rule)
+                self.step_in_torch(gradient())
         return self.delta
 
     def project_jointly(self) -> None:
-        assert self.tokens is not None
+        """Shrink ``delta`` and ``tokens`` together, until their sum is inside the radius."""
         if runs_in_core(self.delta):
             _core.project_jointly(self.for_core())
         else:
-            _torch_ascent.project_jointly(self.delta, self.tokens, self.rule)
+            self._project(self.tokens)
 
     def for_core(self, *, portable: bool = False) -> "_Ascent":
         rule = self.rule
         tokens = None if self.tokens is None else self.tokens.numpy()
         settings = (rule.norm == "linf", rule.step_size, rule.init, rule.radius)
         return (self.delta.numpy(), tokens, self.mask.numpy(), *settings, torch.get_num_threads(), portable)
+
+    def start_in_torch(self) -> None:
+        self.delta.zero_()
+        if bound := self.rule.init:
+            self.delta.uniform_(-bound, bound, generator=torch.Generator(self.delta.device).manual_seed(self._seed))
+            self.delta.mul_(self.mask[..., None])
+            if self.rule.norm == "l2":
+                self.delta.div_((self.mask.sum(1).clamp(min=1) * self.delta.shape[2]).sqrt()[:, None, None])
+            self._project(None)
+
+    def step_in_torch(self, gradient: Tensor) -> None:
+        """It never reads a value back, so it does not wait for the device."""
+        gradient = torch.where(self.mask[..., None], gradient, 0.0)
+        largest = gradient.abs().amax(_EXAMPLE, keepdim=True)
+        moves = largest.isfinite() & (largest > 0)
+        gradient = torch.where(moves, gradient, 0.0)
+
+        direction = gradient.sign() if self.rule.norm == "linf" else _unit(gradient, _EXAMPLE)
+        self.delta.add_(direction, alpha=self.rule.step_size)
+        if self.tokens is not None:
+            self.tokens.add_(_unit(gradient, _TOKEN), alpha=self.rule.step_size)
+            norms = _norm(self.tokens, _TOKEN)
+            longest = norms.amax(1, keepdim=True)
+            self.tokens.mul_(torch.where(moves & (longest > 0), norms / longest, 1.0))
+        self._project(self.tokens)
+
+    def _project(self, tokens: Tensor | None) -> None:
+        delta, radius = self.delta, self.rule.radius
+        if self.rule.norm == "linf" and tokens is None:
+            delta.clamp_(-radius, radius)
+        elif radius != math.inf:
+            norm = _norm(delta if tokens is None else delta + tokens, _EXAMPLE)
+            factor = torch.where(norm > radius, radius / norm, 1.0)
+            delta.mul_(factor)
+            if tokens is not None:
+                tokens.mul_(factor)
+
+
+def _unit(gradient: Tensor, axes: tuple[int, ...]) -> Tensor:
+    # Dividing by the largest entry first keeps the squares from vanishing or overflowing. The norm is then 0 or >= 1.
+    largest = gradient.abs().amax(axes, keepdim=True)
+    scaled = gradient / torch.where(largest > 0, largest, 1.0)
+    return scaled / _norm(scaled, axes).clamp(min=1)
+
+
+def _norm(values: Tensor, axes: tuple[int, ...]) -> Tensor:
+    norm: Tensor = torch.linalg.vector_norm(values, dim=axes, keepdim=True)
+    return norm

@@ -11,11 +11,10 @@ from robustnlp._texts import Input
 from robustnlp.models._backend import evaluating
 from robustnlp.models._decision import Rule
 from robustnlp.models._transformer import Request, as_request, rounding_tolerance, unpadded_batches
-from robustnlp.training import _models
-from robustnlp.training._batches import Examples
 from robustnlp.training._collator import Collator, Members
-from robustnlp.training._evaluation import measure
 from robustnlp.training._flood import IGNORED_LABEL
+from robustnlp.training._robust_loss import Examples, measure
+from robustnlp.training._torch_models import MEMBERS, problem_type, unwrapped
 
 _MOST_ENCODINGS = 4096
 # A text with more cannot be proved. Its cheapest few still give a lower bound on its loss.
@@ -50,22 +49,22 @@ class EncodedTexts:
 
     @classmethod
     def of_batches(cls, collator: Collator, batches: Sequence[Any], as_served: bool) -> Self:
-        members = [batch.get(_models.MEMBERS) if isinstance(batch, Mapping) else None for batch in batches]
+        members = [batch.get(MEMBERS) if isinstance(batch, Mapping) else None for batch in batches]
         if not all(isinstance(m, Members) and m.encoder_fingerprint == collator.encoder.fingerprint for m in members):
             raise ValueError("the monitor's batches were not made by its collator: use that for both loaders")
-        texts = [text for batch in batches for text in batch[_models.MEMBERS].texts]
+        texts = [text for batch in batches for text in batch[MEMBERS].texts]
         return cls(collator, texts, torch.cat([batch["labels"] for batch in batches]), as_served)
 
     def score(self, model: nn.Module, device: torch.device) -> CertifiedLoss:
         """With the batches and the margin rule of `certify`."""
-        model, examples = _models.unwrapped(model), torch.repeat_interleave(self._sizes)
+        model, examples = unwrapped(model), torch.repeat_interleave(self._sizes)
         labels, order, parts = self._labels[examples], [], []
         with evaluating(model), torch.autocast(device.type, enabled=False):
             for rows, fields in unpadded_batches(self._requests, device):
                 parts.append(Examples((), fields, fields["attention_mask"], labels[rows]).logits(model).cpu())
                 order += rows
         logits = torch.cat(parts)[torch.tensor(order).argsort()]
-        losses, right, _ = measure(logits, labels, _models.problem_type(model))
+        losses, right, _ = measure(logits, labels, problem_type(model))
         rule = Rule((0.0,) if labels.numel() == logits.numel() else None)
         _, unsure = rule.decide(logits.reshape(len(logits), -1).float().numpy(), rounding_tolerance(model))
         proved = right * torch.from_numpy(~unsure.any(1))

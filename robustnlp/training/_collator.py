@@ -15,7 +15,7 @@ from robustnlp.encoding._encoder import Encoder, stages_of
 from robustnlp.encoding._reach import Encodings
 from robustnlp.models._transformer import NO_LIMIT, unknown_token
 from robustnlp.models.serving._defended import defend, separated
-from robustnlp.training._models import MEMBERS
+from robustnlp.training._torch_models import MEMBERS
 
 _LABEL_COLUMNS = ("label", "labels")
 _USUAL_COLUMNS = (*PAIR_NAMES, *((name,) for names in TEXT_NAMES for name in names))

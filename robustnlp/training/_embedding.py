@@ -1,7 +1,7 @@
 """Finding a model's word embeddings, and adding a perturbation to their output.
 
 A forward hook is exact where ``inputs_embeds`` is not (it changes Llama's pooling and RoBERTa's positions), and unlike
-a change to the table it works with tied and frozen weights. Its danger is silence, so every pass counts its calls.
+a change to the table it works with tied and frozen weights. A hook can fail to run, so each pass counts its calls.
 """
 
 import contextlib
@@ -12,7 +12,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from robustnlp.training._models import unwrapped
+from robustnlp.training._torch_models import unwrapped
 
 # A function is called with the token ids, for a perturbation that depends on them. None perturbs nothing.
 Perturbation = Tensor | Callable[[Tensor], Tensor] | None
@@ -82,7 +82,7 @@ class Injection:
     """Adds perturbations to an embedding's output. The hook exists only inside ``with``."""
 
     def __init__(self, embedding: WordEmbedding, *, detached: bool = False) -> None:
-        self._embedding = embedding
+        self.embedding = embedding
         self._detached = detached
         self._pass: tuple[Perturbation, Tensor] | None = None
         self._calls = 0
@@ -90,7 +90,7 @@ class Injection:
         self.ids = self.clean = self.perturbed = self.leaf = torch.empty(0)
 
     def __enter__(self) -> "Injection":
-        self._handle = self._embedding.module.register_forward_hook(self._perturb, with_kwargs=True)
+        self._handle = self.embedding.module.register_forward_hook(self._perturb, with_kwargs=True)
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -105,11 +105,11 @@ class Injection:
         finally:
             self._pass = None
         if self._calls == 0:
-            recompile = "call torch.compiler.reset() if the compiled model ran before, " * self._embedding.compiled
+            recompile = "call torch.compiler.reset() if the compiled model ran before, " * self.embedding.compiled
             raise ValueError(
                 "the forward pass never called the word embeddings, so nothing was perturbed: "
                 f"{recompile}pass input_ids and not inputs_embeds, or (as BART and T5 need) "
-                f"{self._embedding.cure()}"
+                f"{self.embedding.cure()}"
             )
 
     def _perturb(self, _: nn.Module, args: tuple[Any, ...], kwargs: dict[str, Any], output: Tensor) -> Tensor:
@@ -120,9 +120,9 @@ class Injection:
         if self._calls > 1:
             raise ValueError(
                 "the word embeddings were called twice in one forward pass, and one mask cannot describe both calls: "
-                f"look all texts up at once, or {self._embedding.cure()}"
+                f"look all texts up at once, or {self.embedding.cure()}"
             )
-        shape = (*mask.shape, self._embedding.width)
+        shape = (*mask.shape, self.embedding.width)
         if not isinstance(output, Tensor) or output.dim() < 3 or output.flatten(0, -3).shape != shape:
             found = tuple(output.shape) if isinstance(output, Tensor) else type(output).__name__
             raise ValueError(
@@ -146,7 +146,7 @@ class Injection:
 
     def check_mask_marks_text(self, mask: Tensor) -> None:
         """PyTorch's own padding masks are True on padding. Given one, the adversary would perturb only padding."""
-        padding = getattr(self._embedding.module, "padding_idx", None)
+        padding = getattr(self.embedding.module, "padding_idx", None)
         if padding is not None and bool((self.ids.reshape(mask.shape)[mask] == padding).all()):
             raise ValueError("the mask marks only padding: it must be 1 (or True) on real tokens, so invert it")
 

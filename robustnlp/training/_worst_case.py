@@ -9,14 +9,13 @@ from torch import Tensor, nn
 from robustnlp._texts import as_budget, as_whole_number
 from robustnlp.encoding._encoder import Encoder, as_encoder
 from robustnlp.surfaces._surface import threat_of
-from robustnlp.training import _models
-from robustnlp.training._adversary import Adversary, Batch
-from robustnlp.training._batches import Examples
 from robustnlp.training._collator import Collator, Members
-from robustnlp.training._evaluation import evaluating, measure
-from robustnlp.training._methods import Plain
+from robustnlp.training._robust_loss import Examples, evaluating, measure
 from robustnlp.training._settings import magnitude
-from robustnlp.training._step import StepStatistics
+from robustnlp.training._torch_models import MEMBERS, problem_type, unwrapped, without_members
+from robustnlp.training.adversaries._adversary import Adversary, Batch
+from robustnlp.training.adversaries._methods import Plain
+from robustnlp.training.adversaries._step import StepStatistics
 
 
 class WorstCase(Adversary):
@@ -84,7 +83,7 @@ class WorstCase(Adversary):
         self, batch: Batch | Callable[[], Any], *, mask: Tensor | None = None, **options: Any
     ) -> StepStatistics:
         """As ``Adversary.backward``, for a batch from `collator`."""
-        members = batch.get(_models.MEMBERS) if isinstance(batch, Mapping) else None
+        members = batch.get(MEMBERS) if isinstance(batch, Mapping) else None
         if not isinstance(batch, Mapping) or not isinstance(members, Members) or mask is not None:
             raise ValueError(
                 "WorstCase needs the raw texts, and takes no closure or mask: make the batches with "
@@ -92,7 +91,7 @@ class WorstCase(Adversary):
             )
         if members.encoder_fingerprint != self.encoder.fingerprint:
             raise ValueError("the batch was made for another encoder: use this adversary's own collator")
-        worst = self._worst(_models.without_members(batch), members)
+        worst = self._worst(without_members(batch), members)
         # `flood` is a plain attribute, which a schedule may have changed.
         own_level, self._method.flood = self._method.flood, self.flood
         try:
@@ -108,7 +107,7 @@ class WorstCase(Adversary):
 
     def _losses(self, logits: Tensor, labels: Tensor, model: nn.Module) -> Tensor:
         """Anything that rises with each example's loss."""
-        return measure(logits, labels, _models.problem_type(model))[2]
+        return measure(logits, labels, problem_type(model))[2]
 
     def _worst(self, batch: dict[str, Any], members: Members) -> dict[str, Any]:
         if not len(members.examples):
@@ -119,10 +118,24 @@ class WorstCase(Adversary):
         examples = torch.cat([contested, others])
         inputs = {name: torch.cat([batch[name][contested], rows.to(device)]) for name, rows in members.inputs.items()}
         # The bare model: a DDP wrapper would wait for ranks whose batches have nothing to choose.
-        model = _models.unwrapped(self._method._attached()[0])
+        model = unwrapped(self._method._attached()[0])
         candidates = Examples((), inputs, inputs["attention_mask"], batch["labels"].to(device)[examples])
         with evaluating(model), torch.no_grad():
             losses = self._losses(candidates.logits(model), candidates.labels, model)
         is_own = examples == contested[:, None]
         rows = torch.where(is_own, losses.to(device), -torch.inf).argmax(1)
         return batch | {name: batch[name].index_copy(0, contested, values[rows]) for name, values in inputs.items()}
+
+
+class Distilling(WorstCase):
+    """For labels that are probabilities."""
+
+    def backward(self, batch: Any, **options: Any) -> StepStatistics:
+        def mean_loss(model: nn.Module, inputs: dict[str, Any]) -> Tensor:
+            labels = inputs.pop("labels")
+            return self._losses(model(**inputs).logits.float(), labels, model).mean()
+
+        return super().backward(batch, compute_loss=mean_loss, **options)
+
+    def _losses(self, logits: Tensor, labels: Tensor, model: nn.Module) -> Tensor:
+        return nn.functional.cross_entropy(logits, labels, reduction="none")

@@ -10,11 +10,11 @@ import torch
 from tqdm import tqdm
 
 from robustnlp._texts import as_whole_number
-from robustnlp.training._adversary import Adversary
-from robustnlp.training._evaluation import robust_loss
-from robustnlp.training._methods import PGD
+from robustnlp.training._monitor import Monitor
+from robustnlp.training._robust_loss import robust_loss
 from robustnlp.training._settings import magnitude
-from robustnlp.workflows._monitor import Monitor
+from robustnlp.training.adversaries._adversary import Adversary
+from robustnlp.training.adversaries._methods import PGD
 from robustnlp.workflows._rows import Rows
 
 _WARM_UP_SHARE = 0.1

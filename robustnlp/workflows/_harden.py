@@ -14,7 +14,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from torch import Tensor, nn
 
 from robustnlp._devices import choose_device
 from robustnlp._files import PathLike, new_folder
@@ -25,12 +24,12 @@ from robustnlp.encoding._corpus import text_digest
 from robustnlp.encoding._encoder import Encoder, stages_of, with_ngram_only
 from robustnlp.evaluation._certify import certify
 from robustnlp.models._classifier import Classifier, attach_certificate, scorer_of
-from robustnlp.training._adversary import Adversary
-from robustnlp.training._step import StepStatistics
-from robustnlp.training._worst_case import WorstCase
+from robustnlp.models.serving._defended import separated
+from robustnlp.training._monitor import Monitor
+from robustnlp.training._worst_case import Distilling, WorstCase
+from robustnlp.training.adversaries._adversary import Adversary
 from robustnlp.workflows import _base_model
 from robustnlp.workflows._fine_tune import Recipe, describe_epoch, fine_tune
-from robustnlp.workflows._monitor import Monitor
 from robustnlp.workflows._rows import RawTexts, hold_out, stratified_sample
 
 _WATCHED_ROWS = 256
@@ -113,10 +112,10 @@ def harden(
             stages_of(encoder).check_savable()
 
         # Decoding each encoding with a language model would cost more than the training itself.
-        adversary = (_Distilling if labels is None else WorstCase)(
+        adversary = (Distilling if labels is None else WorstCase)(
             with_ngram_only(encoder), inner, flood=flood, samples=samples
         )
-        collator = adversary.collator(tokenizer)
+        collator = adversary.collator(separated(tokenizer)[0])
         labelled = RawTexts(collator, data.texts, indices)
         reach_size = statistics.median_low(collator.reach(data.texts[row]).count for row in rows[:_SURVEYED_ROWS])
         most_rows = min(_WATCHED_ROWS, max(4, _WATCHED_ENCODINGS // reach_size))
@@ -145,20 +144,6 @@ def harden(
         if folder is not None:
             _save_results(folder, defended, monitor)
     return defended
-
-
-class _Distilling(WorstCase):
-    """For labels that are probabilities."""
-
-    def backward(self, batch: Any, **options: Any) -> StepStatistics:
-        def mean_loss(model: nn.Module, inputs: dict[str, Any]) -> Tensor:
-            labels = inputs.pop("labels")
-            return self._losses(model(**inputs).logits.float(), labels, model).mean()
-
-        return super().backward(batch, compute_loss=mean_loss, **options)
-
-    def _losses(self, logits: Tensor, labels: Tensor, model: nn.Module) -> Tensor:
-        return nn.functional.cross_entropy(logits, labels, reduction="none")
 
 
 def _read(texts: Any, labels: Any, held_out: Any) -> _Data:

@@ -33,8 +33,9 @@ def edit_json(path, change):
 
 
 def assert_same(loaded, classifier):
-    for name in ("encoder", "classes", "thresholds", "_least_margin"):
+    for name in ("encoder", "classes", "thresholds"):
         assert getattr(loaded, name) == getattr(classifier, name)
+    assert loaded._scorer.least_margin == classifier._scorer.least_margin
     np.testing.assert_allclose(loaded.scores(INPUTS), classifier.scores(INPUTS), atol=1e-5)
     np.testing.assert_array_equal(loaded.predict(INPUTS), classifier.predict(INPUTS))
 

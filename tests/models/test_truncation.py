@@ -6,6 +6,7 @@ import pytest
 import transformers
 
 import robustnlp as rn
+from robustnlp.encoding._reach import Reach
 from robustnlp.models._truncation import _stops_at_spaces
 from tests.reference.text import attacks
 from tests.small_transformers import small_model, small_tokenizer
@@ -95,7 +96,7 @@ def test_a_typo_that_shortens_the_start_brings_later_words_into_view():
     classifier = rn.Classifier(small_model(), small_tokenizer(), encoder=encoder, max_length=8)
     visible = classifier._scorer.backend.visible(encoder._stages.reach("wwwwwww abet", None, encoder.surface, "<mask>"))
     assert classifier._scorer.backend.truncated(["wwwwww abet", "<mask> at"]) == [True, False]
-    assert "<mask> at" in visible
+    assert "<mask> at" in Reach(visible)
 
 
 def test_tokenizers_that_can_look_across_a_space_are_not_trusted():

@@ -10,10 +10,11 @@ from pathlib import Path
 
 import pytest
 import transformers
+from tests.classifier.families import make_classifier, make_tokenizer
 
 import robustnlp as rn
 from robustnlp.cli import main
-from robustnlp.hf._checkpoints import save_state
+from robustnlp.hf._trainer import save_state
 from tests.models.families import make_classifier, make_tokenizer
 from tests.training.support import make_batch, tiny
 from tests.worlds import fickle_texts, figure_two, random_model

@@ -4,9 +4,9 @@ import pytest
 import torch
 
 import robustnlp as rn
-from robustnlp.training import _information
 from robustnlp.training._embedding import WordEmbedding
-from robustnlp.training._features import Features
+from robustnlp.training.adversaries import _infobert
+from robustnlp.training.adversaries._infobert import Features
 from tests.training.support import (
     LSTM,
     adversarial_gradient,
@@ -32,7 +32,7 @@ def test_without_its_two_terms_it_is_freelb(device):
 
 def test_the_bottleneck_is_the_mean_over_all_ordered_pairs():
     tokens = torch.randn(9, 5)
-    assert_close(_information.bottleneck(tokens), (torch.cdist(tokens, tokens) ** 2 / 2).mean())
+    assert_close(_infobert.bottleneck(tokens), (torch.cdist(tokens, tokens) ** 2 / 2).mean())
 
 
 def textbook_info_nce(critic, tokens, summaries):
@@ -48,24 +48,24 @@ def textbook_info_nce(critic, tokens, summaries):
 
 def test_info_nce_is_the_mean_over_chunks_of_the_textbook_bound():
     torch.manual_seed(0)
-    critic, tokens, summaries = _information.new_critic(5, 3), 5 * torch.randn(7, 5), 5 * torch.randn(7, 3)
+    critic, tokens, summaries = _infobert.new_critic(5, 3), 5 * torch.randn(7, 5), 5 * torch.randn(7, 3)
     chunks = [textbook_info_nce(critic, tokens[rows], summaries[rows]) for rows in (slice(4), slice(4, 7))]
-    assert_close(_information.info_nce(critic, tokens, summaries, 4), sum(chunks) / 2)
-    assert _information.info_nce(critic, tokens[:0], summaries[:0], 4) == 0
+    assert_close(_infobert.info_nce(critic, tokens, summaries, 4), sum(chunks) / 2)
+    assert _infobert.info_nce(critic, tokens[:0], summaries[:0], 4) == 0
 
 
 def test_info_nce_rises_to_the_log_of_the_chunk_and_is_zero_for_a_constant_critic():
     torch.manual_seed(0)
-    critic, tokens = _information.new_critic(4, 4), torch.eye(4)
+    critic, tokens = _infobert.new_critic(4, 4), torch.eye(4)
     optimizer = torch.optim.Adam(critic.parameters(), 0.02, maximize=True)
     for _ in range(80):
         optimizer.zero_grad()
-        (bound := _information.info_nce(critic, tokens, tokens, 4)).backward()
+        (bound := _infobert.info_nce(critic, tokens, tokens, 4)).backward()
         optimizer.step()
         assert bound <= math.log(4) + 1e-6
     assert bound > 0.9 * math.log(4)
     torch.nn.init.zeros_(critic[2].weight)
-    assert _information.info_nce(critic, tokens, tokens, 4).item() == pytest.approx(0, abs=1e-6)
+    assert _infobert.info_nce(critic, tokens, tokens, 4).item() == pytest.approx(0, abs=1e-6)
 
 
 @pytest.mark.parametrize("left", [False, True])
@@ -75,7 +75,7 @@ def test_anchors_are_chosen_by_rank_among_real_tokens(device, left, scale):
     gradient = torch.full((2, 12, 3), 4.5, device=device)
     ranks = torch.randperm(10).to(device)
     gradient[0, mask[0]] = ranks[:, None] + 1.0
-    kept = _information.anchors(gradient * scale, mask, (0.5, 0.9))
+    kept = _infobert.anchors(gradient * scale, mask, (0.5, 0.9))
     assert sorted(ranks[kept[0, mask[0]]].tolist()) == [5, 6, 7, 8]
     assert kept.sum() == 4
 

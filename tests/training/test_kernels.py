@@ -14,7 +14,6 @@ from hypothesis import strategies as st
 
 import robustnlp as rn
 from robustnlp import _core
-from robustnlp.training import _torch_ascent
 from robustnlp.training._ascent import Ascent
 from robustnlp.training._flood import flooded_cross_entropy
 from robustnlp.training._settings import AscentRule
@@ -220,8 +219,8 @@ def test_training_on_the_cpu_calls_every_kernel(monkeypatch):
 
     for name in ("ascend", "project_jointly", "flooded_cross_entropy"):
         spy(name)
-    for name in ("start", "step", "project_jointly"):
-        monkeypatch.delattr(_torch_ascent, name)
+    for name in ("start_in_torch", "step_in_torch", "_project"):
+        monkeypatch.delattr(Ascent, name)
 
     adversarial_gradient(rn.FreeLB(steps=3, flood=0.1), tiny(), make_batch())
     assert [name for name, _ in calls] == ["ascend"] + ["flooded_cross_entropy"] * 3

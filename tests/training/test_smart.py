@@ -3,7 +3,7 @@ import torch
 from torch.distributions import Bernoulli, Categorical, kl_divergence
 
 import robustnlp as rn
-from robustnlp.training._smart import symmetric_divergence, training_divergence
+from robustnlp.training.adversaries._methods import symmetric_divergence, training_divergence
 from tests.training.support import assert_close, flat_gradient, make_batch, recorded_step, tiny
 
 PROBLEMS = [None, "multi_label_classification", "regression"]

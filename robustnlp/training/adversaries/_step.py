@@ -1,15 +1,14 @@
-"""One training step: the passes that a method is made of, and the bookkeeping that copied snippets get wrong."""
+"""One training step: its forward and backward passes, with flooding, loss scaling, shared dropout and DDP."""
 
 import contextlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, distributed
 from torch.nn.parallel import DistributedDataParallel
 
-from robustnlp.training._distributed import Ranks
 from robustnlp.training._embedding import Injection, Perturbation, gradient_at, outside_autocast, unreached
 from robustnlp.training._flood import TaskLoss
 
@@ -48,7 +47,7 @@ class Backpropagation:
                 (loss if self.scaler is None else self.scaler.scale(loss)).backward()
 
     def scaled(self, loss: Tensor) -> Tensor:
-        """For a sweep that reaches only the perturbation. The scale cancels, but float16 underflows without it."""
+        """For the perturbation's gradient alone. Steps are normalised, but float16 underflows without the scale."""
         owner = getattr(self.function, "__self__", None)
         # An Accelerator holds its scaler; a LightningModule's trainer does.
         scaler = self.scaler or getattr(getattr(owner, "_trainer", owner), "scaler", None)
@@ -70,18 +69,16 @@ class Step:
     def __init__(
         self,
         task: Task,
-        mask: Tensor,
-        width: int,
+        mask: Tensor | None,
         injection: Injection,
         backpropagation: Backpropagation,
         wrapper: DistributedDataParallel | None,
-        *,
         flood: float,
         flood_reverses_attack: bool,
         share_dropout: bool,
     ) -> None:
-        self.mask = mask
-        self.width = width
+        self.mask = injection.embedding.real_tokens(mask)
+        self.width = injection.embedding.width
         self.ranks = Ranks(wrapper)
         self._task = task
         self._injection = injection
@@ -89,7 +86,8 @@ class Step:
         self._wrapper = wrapper
         self._flood = flood
         self._flood_reverses_attack = flood_reverses_attack
-        self._dropout = _SharedDropout(mask.device) if share_dropout else None
+        self._share_dropout = share_dropout
+        self._random_states: tuple[Tensor, Tensor | None] | None = None
         self._trained: list[TaskLoss] = []
         self._passes = 0
 
@@ -118,8 +116,8 @@ class Step:
         return current.leaf.grad * self.attack_sign(current) if self._flood else current.leaf.grad
 
     def forward(self, delta: Perturbation, *, flooded: bool = True) -> Pass:
-        if self._dropout is not None:
-            self._dropout.rewind()
+        if self._share_dropout:
+            self._rewind_dropout()
         with self._injection.adding(delta, self.mask):
             loss, logits = self._task(self._flood if flooded else 0.0)
         if self._passes == 0:
@@ -139,11 +137,9 @@ class Step:
         self._backpropagation.into_parameters(objective)
         self._trained.append(current.loss)
 
-    @contextlib.contextmanager
-    def syncing(self, last: bool) -> Iterator[None]:
-        """Around a whole pass. The last follows the caller's own ``no_sync``; the others never communicate."""
-        with contextlib.nullcontext() if last or self._wrapper is None else self._wrapper.no_sync():
-            yield
+    def syncing(self, last: bool) -> contextlib.AbstractContextManager[None]:
+        """Wrap a whole pass in this. Only the last shares gradients under DDP, and not inside the user's no_sync."""
+        return contextlib.nullcontext() if last or self._wrapper is None else self._wrapper.no_sync()
 
     @torch.no_grad()
     def statistics(self) -> StepStatistics:
@@ -162,19 +158,39 @@ class Step:
         )
         return float(torch.where(clean > 0, delta / clean, 0.0).sum() / (clean > 0).sum().clamp(min=1))
 
-
-class _SharedDropout:
-    """Gives every pass the first one's random numbers, so that the attack climbs one function and not several."""
-
-    def __init__(self, device: torch.device) -> None:
-        self._device = device
-        self._states: tuple[Tensor, Tensor | None] | None = None
-
-    def rewind(self) -> None:
-        backend: Any = None if self._device.type == "cpu" else getattr(torch, self._device.type)
-        if self._states is None:
-            self._states = torch.get_rng_state(), backend.get_rng_state(self._device) if backend else None
+    def _rewind_dropout(self) -> None:
+        """Gives every pass the first one's random numbers, so that the attack climbs one function and not several."""
+        device = self.mask.device
+        backend: Any = None if device.type == "cpu" else getattr(torch, device.type)
+        if self._random_states is None:
+            self._random_states = torch.get_rng_state(), backend.get_rng_state(device) if backend else None
             return
-        torch.set_rng_state(self._states[0])
+        torch.set_rng_state(self._random_states[0])
         if backend:
-            backend.set_rng_state(self._states[1], self._device)
+            backend.set_rng_state(self._random_states[1], device)
+
+
+class Ranks:
+    """Keeps an adversary's own state equal on all ranks, as DDP does the model's. With one rank it does nothing."""
+
+    def __init__(self, wrapper: DistributedDataParallel | None) -> None:
+        # Lightning keeps its wrapper to itself, and uses the default group.
+        self._group = None if wrapper is None else wrapper.process_group
+        running = distributed.is_available() and distributed.is_initialized()
+        self.count = distributed.get_world_size(self._group) if running else 1
+
+    def copy_from_first(self, tensors: Iterable[Tensor]) -> None:
+        if self.count > 1:
+            first = 0 if self._group is None else distributed.get_global_rank(self._group, 0)
+            for tensor in tensors:
+                distributed.broadcast(tensor.detach(), first, self._group)
+
+    def add_up(self, tensor: Tensor) -> None:
+        if self.count > 1:
+            distributed.all_reduce(tensor, group=self._group)
+
+    @torch.no_grad()
+    def average(self, tensors: Iterable[Tensor]) -> None:
+        if self.count > 1:
+            for tensor in tensors:
+                self.add_up(tensor.div_(self.count))

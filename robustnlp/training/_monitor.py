@@ -10,16 +10,15 @@ from torch import Tensor, nn
 
 from robustnlp._files import PathLike, replacing
 from robustnlp._texts import as_whole_number
-from robustnlp.training._batches import Examples, Unpack
 from robustnlp.training._certified_loss import EncodedTexts
 from robustnlp.training._collator import Collator
-from robustnlp.training._evaluation import checked_attack, robust_loss
+from robustnlp.training._curves import draw
 from robustnlp.training._flood import IGNORED_LABEL
-from robustnlp.training._methods import PGD
-from robustnlp.training._models import unwrapped
+from robustnlp.training._robust_loss import Examples, Unpack, checked_attack, robust_loss
 from robustnlp.training._settings import one_of
-from robustnlp.training._state import copy_into, stamped, unstamped
-from robustnlp.workflows._curves import draw
+from robustnlp.training._torch_models import unwrapped
+from robustnlp.training.adversaries._adversary import copy_into, stamped, unstamped
+from robustnlp.training.adversaries._methods import PGD
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -1,20 +1,20 @@
 """Token-aware virtual adversarial training."""
 
 import math
-from collections.abc import Mapping
-from typing import Any, ClassVar, Literal
+from typing import ClassVar, Literal
 
 import torch
 from torch import Tensor, nn
 
 from robustnlp.training._ascent import Ascent
 from robustnlp.training._embedding import WordEmbedding
-from robustnlp.training._methods import ZHU2023_TRAINING, FreeAdversary
 from robustnlp.training._settings import one_of
-from robustnlp.training._step import Step
+from robustnlp.training.adversaries._adversary import Presets
+from robustnlp.training.adversaries._methods import ZHU2023_TRAINING, IterativeAdversary, ascent_rule
+from robustnlp.training.adversaries._step import Step
 
 
-class TAVAT(FreeAdversary):
+class TAVAT(IterativeAdversary):
     """TAVAT (Li & Qiu 2021): FreeLB plus a perturbation per token, remembered per word. Costs ``steps`` passes.
 
     The memory, ``vocabulary``, has the embedding table's shape and belongs in checkpoints. Preset: ``"zhu2023"``.
@@ -26,7 +26,8 @@ class TAVAT(FreeAdversary):
             authors' code: it adds them all, and divides what it reads by one norm over the whole batch.
     """
 
-    _PRESETS: ClassVar[Mapping[str, Mapping[str, Any]]] = {"zhu2023": {**ZHU2023_TRAINING, "write_back": "accumulate"}}
+    _steps_count_passes = True
+    _PRESETS: ClassVar[Presets] = {"zhu2023": {**ZHU2023_TRAINING, "write_back": "accumulate"}}
 
     vocabulary: Tensor
 
@@ -42,14 +43,13 @@ class TAVAT(FreeAdversary):
         flood_reverses_attack: bool = False,
         share_dropout: bool = True,
     ) -> None:
-        super().__init__(flood=flood, share_dropout=share_dropout)
-        self._configure(steps, step_size, init, radius, "l2")
+        super().__init__(steps, step_size, init, radius, "l2", flood=flood, share_dropout=share_dropout)
         one_of("write_back", write_back, ("overwrite", "accumulate"))
         self.write_back = write_back
         self.flood_reverses_attack = flood_reverses_attack
 
     def passes(self, step: Step) -> None:
-        ascent = Ascent(step.mask, step.width, self._rule(), with_tokens=True)
+        ascent = Ascent(step.mask, step.width, ascent_rule(self), with_tokens=True)
         tokens = ascent.tokens
         assert tokens is not None
         words: Tensor | None = None

@@ -8,7 +8,7 @@ import torch
 from torch import nn
 
 import robustnlp as rn
-from robustnlp.training._evaluation import RobustLoss
+from robustnlp.training._robust_loss import RobustLoss
 from tests.training.support import LSTM, flat_weights, make_batch, tiny
 
 ATTACK = rn.PGD(steps=2)
@@ -41,7 +41,7 @@ def scripted(monkeypatch, scores, **settings):
     model, monitor = nn.Linear(1, 1), rn.Monitor([make_batch()], [make_batch()], **settings)
     for epoch, (loss, accuracy) in enumerate(scores, 1):
         result = RobustLoss(loss, accuracy, 0.125, 1.0, 4)
-        monkeypatch.setattr("robustnlp.workflows._monitor.robust_loss", lambda *_, result=result, **__: result)
+        monkeypatch.setattr("robustnlp.training._monitor.robust_loss", lambda *_, result=result, **__: result)
         nn.init.constant_(model.bias, epoch)
         monitor.record(model)
     return model, monitor

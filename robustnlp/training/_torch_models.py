@@ -1,8 +1,9 @@
-"""What kind of model this is, under its wrappers, and what it returned."""
+"""What training needs to know of a PyTorch model: what it is under its wrappers, what it takes and what it returns."""
 
 from collections.abc import Mapping
 from typing import Any
 
+import torch
 from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
@@ -108,3 +109,12 @@ def loss_of(output: object) -> Tensor:
     if not output.requires_grad:
         raise ValueError("the loss has no gradient: do not detach it, nor call backward() under torch.no_grad()")
     return output.reshape(())
+
+
+def attention_mask(batch: Mapping[str, Any]) -> Any:
+    """A Hugging Face batch's mask. Without one the model reads every token, so every token is real."""
+    if batch.get("attention_mask") is not None:
+        return batch["attention_mask"]
+    if not isinstance(batch.get("input_ids"), Tensor):
+        raise ValueError(f"the batch needs a tensor named attention_mask or input_ids, but it holds {list(batch)}")
+    return torch.ones_like(batch["input_ids"])

@@ -1,20 +1,33 @@
-"""The PGD attack as a measurement."""
+"""The robust loss: a model's loss and accuracy under a PGD attack on its word embeddings."""
 
 import contextlib
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from robustnlp.training import _models
 from robustnlp.training._ascent import Ascent
-from robustnlp.training._batches import Examples, Unpack
 from robustnlp.training._embedding import Injection, WordEmbedding, gradient_at
 from robustnlp.training._flood import IGNORED_LABEL, check_labels, log_odds_of_error
-from robustnlp.training._methods import PGD
+from robustnlp.training._torch_models import (
+    MEMBERS,
+    attention_mask,
+    check_supported,
+    logits_of,
+    problem_type,
+    unwrapped,
+)
+from robustnlp.training.adversaries._methods import PGD, ascent_rule
+
+# Takes a batch, and returns the model's arguments (a tuple, a dict or one tensor), the mask and the labels.
+Unpack = Callable[[Any], tuple[Any, Tensor, Tensor]]
+
+_PER_TOKEN = {"input_ids", "attention_mask", "token_type_ids"}
+# On a CPU, one more model call costs about as much as this many more tokens in a call.
+_TOKENS_PER_CALL = 48
 
 
 @dataclass(frozen=True)
@@ -51,20 +64,16 @@ def robust_loss(
         seed: Fixes the random starts.
     """
     attack = checked_attack(attack)
-    _models.check_supported(model)
-    model = _models.unwrapped(model)
+    check_supported(model)
+    model = unwrapped(model)
     words = WordEmbedding(model, embedding)
-    with (
-        evaluating(model),
-        torch.random.fork_rng(devices=[]),
-        Injection(words, detached=True) as injection,
-    ):
+    with evaluating(model), torch.random.fork_rng(devices=[]), Injection(words, detached=True) as injection:
         torch.default_generator.manual_seed(seed)
-        scorer = _Scorer(model, words, injection, attack)
+        attacker = _Attacker(model, injection, attack)
         scores = [
-            scorer.score(group).cpu()
+            attacker.score(group).cpu()
             for batch in loader
-            for group in scorer.groups(Examples.of(batch, unpack, words.device))
+            for group in attacker.groups(Examples.of(batch, unpack, words.device))
         ]
     if not sum(map(len, scores)):
         raise ValueError("the loader yielded no labelled examples; if it is a generator, it may have been used up")
@@ -97,10 +106,62 @@ def evaluating(model: nn.Module) -> Iterator[None]:
         torch.clear_autocast_cache()
 
 
-class _Scorer:
-    def __init__(self, model: nn.Module, words: WordEmbedding, injection: Injection, attack: PGD) -> None:
-        self._model, self._words, self._injection, self._attack = model, words, injection, attack
-        self._problem = _models.problem_type(model)
+@dataclass(frozen=True)
+class Examples:
+    """A batch in one form, whatever form the loader gave it."""
+
+    args: tuple[Any, ...]
+    kwargs: dict[str, Any]
+    mask: Tensor
+    labels: Tensor
+
+    @classmethod
+    def of(cls, batch: Any, unpack: Unpack | None, device: torch.device | None) -> "Examples":
+        inputs, mask, labels = (unpack or _unpack)(batch)
+        if not isinstance(labels, Tensor) or not isinstance(mask, Tensor) or 0 in (labels.dim(), mask.dim()):
+            raise ValueError("the mask and the labels must be tensors, with one row an example")
+        if len(labels) != len(mask):
+            raise ValueError(f"the batch has {len(mask)} examples but {len(labels)} labels")
+
+        def usable(value: Any) -> Any:
+            # Autograd refuses tensors made under inference_mode, as Lightning's validation batches are.
+            return value.to(device=device, copy=value.is_inference()) if isinstance(value, Tensor) else value
+
+        if isinstance(inputs, Mapping):
+            return cls((), {name: usable(value) for name, value in inputs.items()}, usable(mask), usable(labels))
+        args = inputs if isinstance(inputs, tuple | list) else (inputs,)
+        return cls(tuple(map(usable, args)), {}, usable(mask), usable(labels))
+
+    def logits(self, model: nn.Module) -> Tensor:
+        logits = logits_of(model(*self.args, **self.kwargs))
+        if logits is None:
+            raise ValueError("the model must return logits: a tensor, or an object with a `logits` attribute")
+        return logits.float()
+
+    def without_padding(self) -> Iterator[tuple[Tensor, "Examples"]]:
+        """Groups of examples of like length, with their row numbers. Yields nothing if no padding can be cut.
+
+        Only padding on the right goes: cutting it on the left would move the tokens' positions.
+        """
+        known = "attention_mask" in self.kwargs and self.kwargs.keys() <= _PER_TOKEN
+        if not known or self.mask.dim() != 2 or any(value.shape != self.mask.shape for value in self.kwargs.values()):
+            return
+        width = self.mask.shape[1]
+        lengths, order = (width - (self.mask > 0).flip(1).int().argmax(1)).sort(stable=True)
+        # An accelerator prefers one large call to several small ones.
+        ends = _cheapest_cuts(lengths.tolist()) if self.mask.device.type == "cpu" else [len(order)]
+        if len(ends) == 1 and lengths[-1] == width:
+            return
+        for start, end in zip([0, *ends], ends, strict=False):
+            rows, length = order[start:end], int(lengths[end - 1])
+            kwargs = {name: value[rows, :length] for name, value in self.kwargs.items()}
+            yield rows, Examples((), kwargs, self.mask[rows, :length], self.labels[rows])
+
+
+class _Attacker:
+    def __init__(self, model: nn.Module, injection: Injection, attack: PGD) -> None:
+        self._model, self._words, self._injection, self._attack = model, injection.embedding, injection, attack
+        self._problem = problem_type(model)
         self._ignores_padding: bool | None = None
 
     def groups(self, examples: Examples) -> list[Examples]:
@@ -121,7 +182,7 @@ class _Scorer:
 
     def score(self, examples: Examples) -> Tensor:
         """One row for each labelled example: robust loss, robustly right, clean loss, right when clean."""
-        rule = self._attack._rule()
+        rule = ascent_rule(self._attack)
         ascent = Ascent(self._words.real_tokens(examples.mask), self._words.width, rule)
         path: list[tuple[Tensor, Tensor]] = []
 
@@ -180,3 +241,29 @@ def measure(logits: Tensor, labels: Tensor, problem: str | None) -> tuple[Tensor
         raise ValueError("targets other than 0 and 1 need a regression: set model.config.problem_type = 'regression'")
     losses = nn.functional.softplus(logits * (1 - 2 * labels)).mean(1)
     return losses, (((logits > 0) == (labels == 1)) & ~logits.isnan()).all(1).float(), losses
+
+
+def _cheapest_cuts(lengths: list[int]) -> list[int]:
+    """Cuts sorted lengths into groups, each padded to its longest, at the least cost. Returns the groups' ends."""
+    best: dict[int, tuple[int, list[int]]] = {0: (0, [])}
+    for end, length in enumerate(lengths, 1):
+        if end == len(lengths) or lengths[end] != length:
+            cost, start = min((spent + (end - start) * length, start) for start, (spent, _) in best.items())
+            best[end] = cost + _TOKENS_PER_CALL, [*best[start][1], end]
+    return best[len(lengths)][1]
+
+
+def _unpack(batch: Any) -> tuple[Any, Tensor, Tensor]:
+    if isinstance(batch, Mapping):
+        if "labels" not in batch:
+            raise ValueError(f"the attack needs `labels`, but the batch holds {list(batch)}")
+        inputs = {name: value for name, value in batch.items() if name not in ("labels", MEMBERS) and value is not None}
+        return inputs, attention_mask(batch), batch["labels"]
+    if isinstance(batch, tuple | list) and len(batch) == 3 and all(isinstance(item, Tensor) for item in batch):
+        ids, mask, labels = batch
+        if ids.shape == mask.shape and bool(((mask == 0) | (mask == 1)).all()):
+            return (ids, mask), mask, labels
+    raise ValueError(
+        "a batch must be a Hugging Face dict or (ids, mask, labels); for any other, pass unpack=, a function that "
+        "returns (the model's arguments, mask, labels)"
+    )

@@ -1,4 +1,4 @@
-"""The interface of every training method."""
+"""The interface of every training method, and the format of the state that it saves."""
 
 import inspect
 from collections.abc import Callable, Mapping
@@ -8,15 +8,24 @@ import torch
 from torch import Tensor, nn
 
 from robustnlp._texts import as_whole_number
-from robustnlp.training import _models
-from robustnlp.training._distributed import Ranks
 from robustnlp.training._embedding import Injection, WordEmbedding
 from robustnlp.training._flood import TaskLoss, flooded_cross_entropy, flooded_loss
 from robustnlp.training._settings import magnitude, one_of
-from robustnlp.training._state import copy_into, stamped, unstamped
-from robustnlp.training._step import Backpropagation, Step, StepStatistics, Task
+from robustnlp.training._torch_models import (
+    attention_mask,
+    check_supported,
+    data_parallel_wrapper,
+    logits_of,
+    loss_of,
+    minimises_cross_entropy,
+    unwrapped,
+    without_members,
+)
+from robustnlp.training.adversaries._step import Backpropagation, Ranks, Step, StepStatistics, Task
 
 Batch = Mapping[str, Any]
+Presets = Mapping[str, Mapping[str, Any]]
+_FORMAT = 1
 
 
 class Adversary:
@@ -30,7 +39,7 @@ class Adversary:
     """
 
     flood_reverses_attack = False
-    _PRESETS: ClassVar[Mapping[str, Mapping[str, Any]]] = {}
+    _PRESETS: ClassVar[Presets] = {}
 
     # Defaults on the class, so that a subclass works without calling __init__.
     flood = 0.0
@@ -66,8 +75,8 @@ class Adversary:
             embedding: The module that looks tokens up, or its name. By default ``get_input_embeddings()``, or the
                 model's only ``nn.Embedding``. Attaching the same model again keeps this choice and the state.
         """
-        _models.check_supported(model)
-        same_model = self._model is not None and _models.unwrapped(self._model) is _models.unwrapped(model)
+        check_supported(model)
+        same_model = self._model is not None and unwrapped(self._model) is unwrapped(model)
         known = self._embedding if same_model else None
         if embedding is None and known is not None and any(known.module is module for module in model.modules()):
             embedding = known.module
@@ -77,7 +86,7 @@ class Adversary:
             self._state_is_shared = False
         self._enrol(optimizer)
         self._model, self._embedding = model, found
-        self._wrapper = _models.data_parallel_wrapper(model)
+        self._wrapper = data_parallel_wrapper(model)
         return self
 
     def backward(
@@ -102,15 +111,15 @@ class Adversary:
             compute_loss: ``compute_loss(model, batch)`` returns the mean loss, in place of the model's own.
         """
         model, embedding = self._attached()
-        if not callable(batch) and not isinstance(batch, Mapping):
+        if isinstance(batch, Mapping):
+            self._check_ranks_will_communicate(backward)
+            task = _batch_task(model, without_members(batch), compute_loss)
+            mask = attention_mask(batch) if mask is None else mask
+        elif not callable(batch):
             raise ValueError(
                 f"backward() takes a dict of tensors, not a {type(batch).__name__}; for any other batch pass a closure "
                 "and a mask: backward(lambda: criterion(model(ids, mask), labels), mask=mask)"
             )
-        if isinstance(batch, Mapping):
-            self._check_ranks_will_communicate(backward)
-            task = _batch_task(model, _models.without_members(batch), compute_loss)
-            mask = attention_mask(batch) if mask is None else mask
         elif mask is None or compute_loss is not None:
             raise ValueError("a closure needs mask=, which is 1 on real tokens and 0 on padding, and no compute_loss=")
         else:
@@ -120,14 +129,13 @@ class Adversary:
         with Injection(embedding) as injection:
             step = Step(
                 task,
-                embedding.real_tokens(mask),
-                embedding.width,
+                mask,
                 injection,
                 backpropagation,
                 self._wrapper,
-                flood=self.flood,
-                flood_reverses_attack=self.flood_reverses_attack,
-                share_dropout=self.share_dropout,
+                self.flood,
+                self.flood_reverses_attack,
+                self.share_dropout,
             )
             self._move_state(embedding.device)
             if not self._state_is_shared:
@@ -170,7 +178,7 @@ class Adversary:
         return self._model, self._embedding
 
     def _check_ranks_will_communicate(self, backward: object) -> None:
-        # Lightning's manual_backward arms a wrapper that the module never sees.
+        # Under Lightning the attached model is not wrapped: manual_backward shares the gradients through its own DDP.
         lightning = getattr(backward, "__name__", None) == "manual_backward"
         if self._wrapper is None and not lightning and Ranks(None).count > 1:
             raise ValueError(
@@ -192,19 +200,10 @@ class Adversary:
         return {}
 
 
-def attention_mask(batch: Batch) -> Any:
-    """A Hugging Face batch's mask. Without one the model reads every token, so every token is real."""
-    if batch.get("attention_mask") is not None:
-        return batch["attention_mask"]
-    if not isinstance(batch.get("input_ids"), Tensor):
-        raise ValueError(f"the batch needs a tensor named attention_mask or input_ids, but it holds {list(batch)}")
-    return torch.ones_like(batch["input_ids"])
-
-
 def _closure_task(closure: Callable[[], Any]) -> Task:
     def run(level: float) -> tuple[TaskLoss, Tensor | None]:
         output = closure()
-        return flooded_loss(_models.loss_of(output), level), _models.logits_of(output)
+        return flooded_loss(loss_of(output), level), logits_of(output)
 
     return run
 
@@ -219,15 +218,40 @@ def _batch_task(
         raise ValueError("flooding needs the batch's mean loss: drop num_items_in_batch, and pass accumulate=")
     labels = batch.get("labels")
     indices = isinstance(labels, Tensor) and labels.dim() == 1 and labels.dtype in (torch.int64, torch.int32)
-    if not (indices and _models.minimises_cross_entropy(model)):
+    if not (indices and minimises_cross_entropy(model)):
         return _closure_task(lambda: model(**batch))
     inputs = {name: value for name, value in batch.items() if name != "labels"}
 
     def run(level: float) -> tuple[TaskLoss, Tensor | None]:
-        logits = _models.logits_of(model(**inputs))
+        logits = logits_of(model(**inputs))
         assert logits is not None
         loss = flooded_cross_entropy(logits, batch["labels"], level)
-        _models.loss_of(loss.flooded)  # Refuses a call under no_grad, as for any other loss.
+        loss_of(loss.flooded)  # Refuses a call under no_grad, as for any other loss.
         return loss, logits
 
     return run
+
+
+def stamped(state: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    """Adds the format's version. Saved state is a flat dict of tensors, which safetensors can hold."""
+    return {"format_version": torch.tensor(_FORMAT), **state}
+
+
+def unstamped(state: Mapping[str, Tensor], owner: str) -> dict[str, Tensor]:
+    if not isinstance(state, Mapping) or not all(isinstance(value, Tensor) for value in state.values()):
+        raise ValueError(f"the {owner}'s state must be a dict of tensors, as state_dict() returns")
+    tensors = dict(state)
+    version: object = tensors.pop("format_version").tolist() if "format_version" in tensors else None
+    if version != _FORMAT:
+        raise ValueError(f"the {owner}'s state has format {version}, and this version of robustnlp reads {_FORMAT}")
+    return tensors
+
+
+@torch.no_grad()
+def copy_into(live: Mapping[str, Tensor], saved: Mapping[str, Tensor]) -> None:
+    """Copies every saved tensor or, if one does not fit, none."""
+    for name, tensor in saved.items():
+        if name not in live or live[name].shape != tensor.shape:
+            raise ValueError(f"the saved {name}, of shape {tuple(tensor.shape)}, belongs to another model")
+    for name, tensor in saved.items():
+        live[name].copy_(tensor)

@@ -1,0 +1,255 @@
+"""PGD, FGM, FreeLB and SMART: the methods that keep nothing between steps."""
+
+import inspect
+import itertools
+import traceback
+import warnings
+from typing import Any, ClassVar
+
+from torch import Tensor
+
+from robustnlp._texts import as_whole_number
+from robustnlp.training._ascent import Ascent
+from robustnlp.training._settings import AscentRule, Norm, magnitude
+from robustnlp.training._torch_models import logits_of, problem_type, unwrapped
+from robustnlp.training.adversaries._adversary import Adversary, Presets
+from robustnlp.training.adversaries._step import Pass, Step
+
+_ZHU2023_BALL = {"step_size": 0.01, "init": 0.02, "radius": 1.0}
+ZHU2023_TRAINING = {**_ZHU2023_BALL, "steps": 10, "flood": 0.1, "flood_reverses_attack": True, "share_dropout": False}
+
+
+class IterativeAdversary(Adversary):
+    """A method that takes several steps. Its settings are plain attributes, so a schedule may change them."""
+
+    _steps_count_passes = False  # True if every step trains, and all but the last move the perturbation.
+
+    def __init__(
+        self, steps: int, step_size: float, init: float, radius: float | None, norm: Norm, **shared: Any
+    ) -> None:
+        super().__init__(**shared)
+        self.steps = as_whole_number(steps, "steps", 1)
+        self.step_size, self.init, self.radius, self.norm = step_size, init, radius, norm
+        if ascent_rule(self).radius == 0:
+            _warn_harmless("radius=0 allows no perturbation; for no projection, pass radius=None")
+        elif step_size == 0:
+            _warn_harmless("step_size=0 never moves the perturbation")
+        if steps == 1 and self._steps_count_passes:
+            _warn_harmless("steps counts passes, and one pass makes no ascent")
+
+
+def ascent_rule(method: IterativeAdversary) -> AscentRule:
+    return AscentRule.checked(method.step_size, method.init, method.radius, method.norm)
+
+
+def _warn_harmless(reason: str) -> None:
+    # Point at the user's line, however many of our constructors lie between.
+    stack = traceback.walk_stack(inspect.currentframe())
+    ours = itertools.takewhile(lambda entry: entry[0].f_globals.get("__package__") == __package__, stack)
+    warnings.warn(f"this adversary does not attack: {reason}", stacklevel=1 + len(list(ours)))
+
+
+class Plain(Adversary):
+    """Ordinary training, flooded or not: the baseline."""
+
+    def passes(self, step: Step) -> None:
+        step.train(None)
+
+
+class PGD(IterativeAdversary):
+    """Projected gradient descent (Madry et al. 2018): train on the end of an attack. Costs ``steps + 1`` passes.
+
+    It is also the attack that ``robust_loss`` takes. The preset ``"zhu2023"`` is that paper's "PGD-10": 9 ascents,
+    scored at the last.
+
+    Args:
+        steps: The number of ascents. They compute no parameter gradients.
+        step_size: The length of each ascent, per example.
+        init: The bound on the random start. 0 starts at the clean input.
+        radius: The bound on the perturbation. None is no projection.
+        norm: ``"l2"``, over all of an example's tokens, or ``"linf"``.
+        last_iterate: Makes ``robust_loss`` score the attack's last point, not the worst on its way.
+    """
+
+    _PRESETS: ClassVar[Presets] = {
+        "zhu2023": {**_ZHU2023_BALL, "steps": 9, "last_iterate": True, "share_dropout": False}
+    }
+
+    def __init__(
+        self,
+        steps: int = 5,
+        step_size: float = 0.03,
+        init: float = 0.05,
+        radius: float | None = None,
+        *,
+        norm: Norm = "l2",
+        flood: float | None = 0.0,
+        share_dropout: bool = True,
+        last_iterate: bool = False,
+    ) -> None:
+        super().__init__(steps, step_size, init, radius, norm, flood=flood, share_dropout=share_dropout)
+        self.last_iterate = last_iterate
+
+    def passes(self, step: Step) -> None:
+        ascent = Ascent(step.mask, step.width, ascent_rule(self))
+        step.train(ascent.run(self.steps, lambda: step.gradient(ascent.delta)))
+
+
+class FGM(Adversary):
+    """The fast gradient method (Miyato et al. 2017): the clean loss plus the loss one step away. Costs 2 passes.
+
+    Args:
+        radius: The length of the step, per example.
+        norm: ``"l2"`` or ``"linf"``.
+        flood_reverses_attack: As for ``FreeLB``.
+    """
+
+    def __init__(
+        self,
+        radius: float = 0.2,
+        *,
+        norm: Norm = "l2",
+        flood: float | None = 0.0,
+        flood_reverses_attack: bool = False,
+        share_dropout: bool = True,
+    ) -> None:
+        super().__init__(flood=flood, share_dropout=share_dropout)
+        self.radius, self.norm = radius, norm
+        self.flood_reverses_attack = flood_reverses_attack
+        if self._rule().step_size == 0:
+            _warn_harmless("radius=0 allows no perturbation")
+
+    def _rule(self) -> AscentRule:
+        return AscentRule.checked(magnitude("radius", self.radius), 0.0, None, self.norm)
+
+    def passes(self, step: Step) -> None:
+        ascent = Ascent(step.mask, step.width, self._rule())
+        step.train(ascent.run(1, lambda: step.train(ascent.delta, last=False)))
+
+
+class FreeLB(IterativeAdversary):
+    """FreeLB (Zhu et al. 2020): the mean gradient along an attack's path. Costs ``steps`` passes.
+
+    Presets: ``"freelb++"`` (Li et al. 2021) and ``"zhu2023"``.
+
+    Args:
+        steps: The number of passes, which make ``steps - 1`` ascents.
+        step_size, init, radius, norm: As for ``PGD``.
+        flood_reverses_attack: Take the attack's direction from the flooded loss, as Zhu & Rao's code does. Below the
+            flood level the perturbation then helps the model.
+    """
+
+    _steps_count_passes = True
+    _PRESETS: ClassVar[Presets] = {
+        "freelb++": {"steps": 30, "step_size": 0.03, "init": 0.05, "radius": None},
+        "zhu2023": ZHU2023_TRAINING,
+    }
+
+    def __init__(
+        self,
+        steps: int = 5,
+        step_size: float = 0.03,
+        init: float = 0.05,
+        radius: float | None = None,
+        *,
+        norm: Norm = "l2",
+        flood: float | None = 0.0,
+        flood_reverses_attack: bool = False,
+        share_dropout: bool = True,
+    ) -> None:
+        super().__init__(steps, step_size, init, radius, norm, flood=flood, share_dropout=share_dropout)
+        self.flood_reverses_attack = flood_reverses_attack
+
+    def passes(self, step: Step) -> None:
+        ascent = Ascent(step.mask, step.width, ascent_rule(self))
+        ascent.run(self.steps - 1, lambda: step.train(ascent.delta, 1 / self.steps, last=False))
+        step.train(ascent.delta, 1 / self.steps)
+
+
+class SMART(IterativeAdversary):
+    """SMART (Jiang et al. 2020): the clean loss, plus how far an attack moves the output. Costs ``steps + 2`` passes.
+
+    The distance is the symmetric KL divergence, per label for a multi-label model, and the squared error for a model
+    with one output or a regression. As in the authors' code, there is no proximal term on the weights.
+
+    Args:
+        steps, step_size, radius, norm: As for ``PGD``.
+        init: The bound on the random start. It must be above 0, where the distance has no gradient.
+        weight: The distance's weight, λ.
+    """
+
+    def __init__(
+        self,
+        steps: int = 1,
+        step_size: float = 0.1,
+        init: float = 0.05,
+        radius: float | None = None,
+        *,
+        weight: float = 1.0,
+        norm: Norm = "l2",
+        flood: float | None = 0.0,
+        share_dropout: bool = True,
+    ) -> None:
+        super().__init__(steps, step_size, init, radius, norm, flood=flood, share_dropout=share_dropout)
+        self.weight = magnitude("weight", weight)
+        if init == 0:
+            raise ValueError("SMART needs init above 0: at the clean input its attack has no gradient to follow")
+        if weight == 0:
+            _warn_harmless("weight=0 is plain training")
+
+    def passes(self, step: Step) -> None:
+        model, _ = self._attached()
+        problem = problem_type(model)
+        ascent = Ascent(step.mask, step.width, ascent_rule(self))
+        returned: list[object] = []
+
+        def forward(delta: Tensor | None) -> tuple[Pass, Tensor]:
+            current = step.forward(delta)
+            logits = current.logits
+            if logits is None and returned:
+                logits = logits_of(returned[-1])
+            returned.clear()
+            if logits is None:
+                raise ValueError("SMART compares logits, and found none: make the closure return (loss, logits)")
+            per_token = logits.dim() == 3 and logits.shape[:2] == step.mask.shape
+            return current, (logits[step.mask] if per_token else logits).float()
+
+        def gradient() -> Tensor:
+            current, logits = forward(ascent.delta)
+            return step.differentiate(current, symmetric_divergence(clean_logits.detach(), logits, problem))
+
+        # A closure need return only the loss: the logits are what the model returned inside it.
+        with unwrapped(model).register_forward_hook(lambda _, __, output: returned.append(output)):
+            with step.syncing(False):
+                clean, clean_logits = forward(None)
+                ascent.run(self.steps, gradient)
+            with step.syncing(True):
+                _, logits = forward(ascent.delta)
+                distance = training_divergence(clean_logits, logits, problem)
+                step.accumulate(clean, clean.loss.flooded + self.weight * distance)
+
+
+def symmetric_divergence(first: Tensor, second: Tensor, problem: str | None) -> Tensor:
+    return _divergence(first, second, problem) + _divergence(second, first, problem)
+
+
+def training_divergence(clean: Tensor, perturbed: Tensor, problem: str | None) -> Tensor:
+    """Equal in value to ``symmetric_divergence``. Each side is drawn towards a fixed copy of the other."""
+    if _is_regression(clean, problem):
+        return symmetric_divergence(clean, perturbed, problem)
+    return _divergence(clean.detach(), perturbed, problem) + _divergence(perturbed.detach(), clean, problem)
+
+
+def _is_regression(logits: Tensor, problem: str | None) -> bool:
+    one_output = logits.dim() == 1 or logits.shape[-1] == 1
+    return problem == "regression" or (one_output and problem != "multi_label_classification")
+
+
+def _divergence(target: Tensor, logits: Tensor, problem: str | None) -> Tensor:
+    """The mean of KL(target ‖ logits); for a regression, half of the mean squared error."""
+    if _is_regression(logits, problem):
+        return (target - logits).square().mean() / 2
+    if problem == "multi_label_classification":
+        target, logits = (values[..., None] * values.new_tensor([0.0, 1.0]) for values in (target, logits))
+    log_target = target.log_softmax(-1)
+    return (log_target.exp() * (log_target - logits.log_softmax(-1))).sum(-1).mean()
