@@ -10,7 +10,6 @@ from pathlib import Path
 
 import pytest
 import transformers
-from tests.classifier.families import make_classifier, make_tokenizer
 
 import robustnlp as rn
 from robustnlp.cli import main
