@@ -6,7 +6,8 @@ The names in ``__all__``, and those of ``robustnlp.hf``, are public. Everything 
 import lazy_loader as _lazy_loader
 
 from robustnlp import _pickles
-from robustnlp._version import VERSION as __version__
+
+__version__ = "0.1.0"
 
 # __init__.pyi lists the names. Each loads on first use, so PyTorch and transformers load only where they are needed.
 __getattr__, __dir__, _names = _lazy_loader.attach_stub(__name__, __file__)

@@ -45,6 +45,7 @@ _MOVED: dict[str, tuple[str, ...]] = {
     "training._features": ("training.adversaries._infobert",),
     "training._infobert": ("training.adversaries._infobert",),
     "training._methods": ("training.adversaries._methods",),
+    "training._settings": ("training._ascent",),
     "training._smart": ("training.adversaries._methods",),
     "training._step": ("training.adversaries._step",),
     "training._tavat": ("training.adversaries._tavat",),

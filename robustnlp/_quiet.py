@@ -23,3 +23,13 @@ def quiet_transformers() -> Iterator[None]:
 def first_line(error: Exception) -> str:
     """The Hub's and transformers' errors run to many lines, of which the first names the cause."""
     return (str(error).strip() or type(error).__name__).splitlines()[0]
+
+
+@contextlib.contextmanager
+def loading(failure: str) -> Iterator[None]:
+    """The Hub, safetensors and tokenizers each have errors of their own. Any becomes `failure`, with its cause."""
+    try:
+        with quiet_transformers():
+            yield
+    except Exception as error:
+        raise ValueError(f"{failure} ({first_line(error):.200})") from error

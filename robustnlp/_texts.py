@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import numbers
 import operator
 import reprlib
 from collections.abc import Callable, Iterable, Mapping, Sequence, Set
@@ -12,6 +13,7 @@ Input = str | Pair
 
 # A tokenizer reads all of a text before it cuts it, and takes over a hundred bytes for each character.
 MAX_MODEL_TEXT_LENGTH = 1 << 24
+_LARGEST_FLOAT32 = 3.4e38
 
 
 def parts_of(item: Input) -> tuple[str, ...]:
@@ -103,6 +105,17 @@ def as_whole_number(value: Any, name: str, least: int) -> int:
 
 def as_budget(value: Any) -> int | None:
     return None if value is None else as_whole_number(value, "budget", 0)
+
+
+def magnitude(name: str, value: object) -> float:
+    if isinstance(value, bool) or not isinstance(value, numbers.Real) or not 0 <= float(value) <= _LARGEST_FLOAT32:
+        raise ValueError(f"{name} must be a finite number, zero or more, not {value!r}")
+    return float(value)
+
+
+def one_of(name: str, value: object, choices: tuple[str, ...]) -> None:
+    if value not in choices:
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
 
 
 def length_of(item: Input) -> int:

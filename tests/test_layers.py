@@ -1,6 +1,8 @@
 """Imports run one way, as the table in docs/architecture.md has it. Those inside functions count too."""
 
 import ast
+import collections
+import graphlib
 import re
 from pathlib import Path
 
@@ -55,8 +57,22 @@ def test_no_module_imports_anothers_private_name():
 
 
 def test_the_lower_layers_need_no_pytorch():
-    heavy = {layer for _, layer, name in IMPORTS if name[0] in ("torch", "transformers") and layer in LEVELS}
-    assert {layer for layer in heavy if LEVELS[layer] < LEVELS["classifier"]} == {"jobs"}
+    heavy = {place for place, layer, name in IMPORTS if name[0] in ("torch", "transformers") and layer in LEVELS}
+    low = {place for place in heavy if LEVELS[place.split("/")[0]] < LEVELS["models"]}
+    assert low == {"encoding/decoders/_neural.py", "encoding/decoders/_masked_model.py"}
+
+
+def test_no_modules_import_each_other_in_a_circle():
+    needs = collections.defaultdict(set)
+    for place, _, name in OWN:
+        module = name if is_module(name) else name[:-1]
+        needs[place.removesuffix(".py").removesuffix("/__init__")].add("/".join(module[1:]))
+    graphlib.TopologicalSorter(needs).prepare()
+
+
+def test_no_two_modules_share_a_name():
+    names = collections.Counter(path.name for path in PACKAGE.rglob("*.py") if path.name != "__init__.py")
+    assert [name for name, count in names.items() if count > 1] == []
 
 
 def test_the_files_that_the_page_names_exist():

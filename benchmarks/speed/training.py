@@ -18,8 +18,7 @@ import transformers
 
 import robustnlp as rn
 from robustnlp import _core
-from robustnlp.training._ascent import Ascent
-from robustnlp.training._settings import AscentRule
+from robustnlp.training._ascent import Ascent, AscentRule
 
 RESULTS = Path(__file__).parents[1] / "results" / "speed_training.json"
 

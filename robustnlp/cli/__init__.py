@@ -8,7 +8,7 @@ import warnings
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
-from robustnlp._version import VERSION
+from robustnlp import __version__
 
 # A module's docstring is its help. They import PyTorch only inside `run`, so that --help is quick.
 _COMMANDS: tuple[str, ...] = ("demo", "build", "encode", "certify", "attack", "train")
@@ -21,7 +21,7 @@ class _Parser(argparse.ArgumentParser):
 
 def _parser() -> argparse.ArgumentParser:
     parser = _Parser(prog="robustnlp", description="Text classifiers that hold up against typos.")
-    parser.add_argument("--version", action="version", version=f"robustnlp {VERSION}")
+    parser.add_argument("--version", action="version", version=f"robustnlp {__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for name in _COMMANDS:
         module = importlib.import_module(f"robustnlp.cli._{name}_command")

@@ -14,7 +14,7 @@ from robustnlp.cli._encoder_options import (
 )
 from robustnlp.cli._surface_options import given_surface_flags
 from robustnlp.evaluation._attack import attack
-from robustnlp.evaluation._processes import is_first_process
+from robustnlp.evaluation._runner import is_first_process
 from robustnlp.evaluation.attacks._beam import BeamSearch
 from robustnlp.evaluation.attacks._charmer import Charmer
 from robustnlp.evaluation.attacks._deepwordbug import DeepWordBug

@@ -13,7 +13,7 @@ from robustnlp.cli._encoder_options import (
 )
 from robustnlp.data._labels import class_indices
 from robustnlp.evaluation._certify import certify
-from robustnlp.evaluation._processes import is_first_process
+from robustnlp.evaluation._runner import is_first_process
 from robustnlp.models._classifier import Classifier
 from robustnlp.results._result import CertificationResult
 

@@ -9,7 +9,7 @@ from robustnlp.cli._checks import check_outputs
 from robustnlp.cli._data_options import add_data_arguments, load_dataset
 from robustnlp.cli._encoder_options import add_encoder_arguments
 from robustnlp.data._dataset import Dataset
-from robustnlp.evaluation._processes import is_first_process
+from robustnlp.evaluation._runner import is_first_process
 from robustnlp.models._classifier import Classifier
 from robustnlp.results._result import Result
 from robustnlp.results._result_file import check_json_name

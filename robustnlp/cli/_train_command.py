@@ -21,7 +21,7 @@ from robustnlp.data._labels import match_labels
 if TYPE_CHECKING:
     from robustnlp.training._monitor import Monitor
     from robustnlp.training.adversaries._adversary import Adversary
-    from robustnlp.workflows._rows import TokenizedTexts
+    from robustnlp.workflows._fine_tune import TokenizedTexts
 
 _METHODS = ("freelb", "pgd", "fgm", "tavat", "infobert", "smart", "plain")
 _ATTACK_SETTINGS = ("steps", "step_size", "init", "radius", "norm")
@@ -96,8 +96,7 @@ def run(arguments: argparse.Namespace) -> None:
     from robustnlp._devices import choose_device
     from robustnlp._files import new_folder
     from robustnlp.workflows import _base_model
-    from robustnlp.workflows._fine_tune import Recipe, fine_tune
-    from robustnlp.workflows._rows import TokenizedTexts, hold_out
+    from robustnlp.workflows._fine_tune import Recipe, TokenizedTexts, fine_tune, hold_out
 
     adversary = _adversary(arguments)
     recipe = Recipe(arguments.epochs, arguments.batch_size, arguments.learning_rate, arguments.bf16, arguments.seed)
@@ -183,7 +182,7 @@ def _monitor(
     data: "TokenizedTexts", rows: Sequence[int], held_out: Sequence[int], arguments: argparse.Namespace
 ) -> "Monitor":
     from robustnlp.training._monitor import Monitor
-    from robustnlp.workflows._rows import stratified_sample
+    from robustnlp.workflows._fine_tune import stratified_sample
 
     watched = stratified_sample(data.labels, rows, arguments.monitor_size, arguments.seed) or rows
     return Monitor(

@@ -4,21 +4,21 @@ import dataclasses
 import enum
 import numbers
 import os
-from collections.abc import Sized
+from collections.abc import Iterator, Sized
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from robustnlp import _core
-from robustnlp._texts import as_items, as_text, as_whole_number
-from robustnlp.encoding import _corpus, _lexicon
+from robustnlp._texts import as_input, as_items, as_list, as_text, as_whole_number, parts_of
+from robustnlp.encoding import _lexicon
 from robustnlp.encoding._encoder_file import Content
 from robustnlp.encoding._readings import Reading, reading_type
 from robustnlp.encoding._stages import Stages
 from robustnlp.encoding.decoders._decoder import Decoder
-from robustnlp.encoding.decoders._ngram import KEPT, count_bigrams
-from robustnlp.surfaces._characters import character_table
+from robustnlp.encoding.decoders._ngram import KEPT, count_bigrams, distinct_texts
+from robustnlp.surfaces._alphabets import character_table
 from robustnlp.surfaces._languages import as_language
 from robustnlp.surfaces._surface import threat_of
 from robustnlp.surfaces._typos import ED1, TypoThreat
@@ -92,7 +92,7 @@ def build(settings: Settings, weights: Any, corpus: Any, size: int, keep: Any, v
     if weights is None:
         weights, list_credit = _lexicon.word_list(reading)
     ranking = general = _lexicon.rank(reading, _lexicon.folded(reading, weights), int(size))
-    texts = [] if corpus is None else _corpus.read_corpus(corpus)
+    texts = [] if corpus is None else _read_corpus(corpus)
     if corpus is not None:
         ranking = _lexicon.mix_in_corpus(reading, ranking, reading.prepared(texts), int(size))
     swaps = _swaps(reading)
@@ -175,7 +175,7 @@ def _content(
     corpus: list[str],
 ) -> Content:
     representatives.flags.writeable = False
-    texts, digests = _corpus.distinct(corpus)
+    texts, digests = distinct_texts(corpus)
     counts, credit = None, settings.credit
     if settings.decoder is not None:
         clusters = _core.Encoder(lexicon, representatives, False)
@@ -230,3 +230,8 @@ def _direction(word: str, given: Any) -> NDArray[np.float32] | None:
     vector = vector / np.abs(vector).max()
     direction: NDArray[np.float32] = (vector / np.sqrt((vector * vector).sum())).astype(np.float32)
     return direction
+
+
+def _read_corpus(corpus: Any) -> list[str]:
+    items = corpus if isinstance(corpus, Iterator) else as_list(corpus, "corpus")
+    return [text for index, item in enumerate(items) for text in parts_of(as_input(item, f"corpus[{index}]"))]

@@ -8,10 +8,10 @@ import numpy as np
 
 from robustnlp import _core
 from robustnlp._texts import Input, from_parts, map_texts, parts_of
-from robustnlp.encoding import _corpus
 from robustnlp.encoding._encoder_file import Content
 from robustnlp.encoding._reach import Encodings, Query
 from robustnlp.encoding.decoders._decoder import Decoding
+from robustnlp.encoding.decoders._ngram import corpus_holds
 from robustnlp.surfaces._languages import name_of
 from robustnlp.surfaces._surface import Surface, threat_of
 from robustnlp.surfaces._typos import TypoThreat
@@ -81,7 +81,7 @@ class Stages:
         return chosen
 
     def was_in_corpus(self, text: Input) -> bool:
-        return all(_corpus.holds(self.content.corpus, part) for part in parts_of(text))
+        return all(corpus_holds(self.content.corpus, part) for part in parts_of(text))
 
     def check_savable(self) -> None:
         if self.content.has_own_decoder:

@@ -5,9 +5,9 @@ import itertools
 import os
 import random
 import warnings
-from collections.abc import Callable, Mapping, Sized
+from collections.abc import Callable, Sized
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 import safetensors
 import safetensors.torch
@@ -20,34 +20,13 @@ from robustnlp._files import replacing
 from robustnlp.encoding._encoder import stages_of
 from robustnlp.training._collator import Collator
 from robustnlp.training._flood import IGNORED_LABEL
+from robustnlp.training._monitor import Monitor
 from robustnlp.training._torch_models import check_supported, refuse_data_parallel, refuse_sharding, without_members
 from robustnlp.training._worst_case import WorstCase
 from robustnlp.training.adversaries._adversary import Adversary
 from robustnlp.training.adversaries._step import StepStatistics
 
 _NOT_GIVEN: Any = object()
-
-
-class EpochMonitor(Protocol):
-    """What Trainer uses of ``robustnlp.Monitor``, which belongs to a layer that this one does not import."""
-
-    train: list[Any] | None
-    held_out: list[Any] | None
-    train_examples: int
-    embedding: str | nn.Module | None
-    collator: Collator | None
-
-    @property
-    def keep_best(self) -> str | None: ...
-    @property
-    def best(self) -> dict[str, float] | None: ...
-    def record(self, model: nn.Module, epoch: float | None = None) -> dict[str, float]: ...
-    def restore_best(self, model: nn.Module) -> None: ...
-    def reset(self) -> None: ...
-    def plot(self, path: Path) -> object: ...
-    def save(self, path: Path) -> None: ...
-    def state_dict(self) -> dict[str, Tensor]: ...
-    def load_state_dict(self, state: Mapping[str, Tensor]) -> None: ...
 
 
 class Trainer(transformers.Trainer):
@@ -69,7 +48,7 @@ class Trainer(transformers.Trainer):
         *args: Any,
         adversary: Adversary | None = _NOT_GIVEN,
         embedding: str | None = None,
-        monitor: EpochMonitor | None = None,
+        monitor: Monitor | None = None,
         **kwargs: Any,
     ) -> None:
         if adversary is _NOT_GIVEN:
@@ -176,7 +155,7 @@ class Trainer(transformers.Trainer):
             raise ValueError("flooding needs each batch's mean loss: return it, and unset loss_is_scaled_for_ga")
         check_supported(self.model)
 
-    def _set_up(self, monitor: EpochMonitor) -> None:
+    def _set_up(self, monitor: Monitor) -> None:
         if monitor.keep_best is not None and self.args.load_best_model_at_end:
             raise ValueError(
                 "two choices of the best model: drop load_best_model_at_end, or use Monitor(keep_best=None)"
@@ -204,8 +183,8 @@ class Trainer(transformers.Trainer):
         size = self.args.per_device_eval_batch_size
         return [collate(examples[start : start + size]) for start in range(0, len(examples), size)]
 
-    def _stateful(self) -> dict[str, Adversary | EpochMonitor]:
-        parts: dict[str, Adversary | EpochMonitor | None] = {"adversary": self.adversary, "monitor": self.monitor}
+    def _stateful(self) -> dict[str, Adversary | Monitor]:
+        parts: dict[str, Adversary | Monitor | None] = {"adversary": self.adversary, "monitor": self.monitor}
         return {f"{name}.safetensors": part for name, part in parts.items() if part is not None}
 
     def _save_optimizer_and_scheduler(self, output_dir: str) -> None:
@@ -249,7 +228,7 @@ def _check_arguments(arguments: transformers.TrainingArguments) -> None:
 
 
 class MonitorCallback(transformers.TrainerCallback):
-    def __init__(self, monitor: EpochMonitor, log: Callable[[dict[str, float]], None]) -> None:
+    def __init__(self, monitor: Monitor, log: Callable[[dict[str, float]], None]) -> None:
         self._monitor = monitor
         self._log = log
         self._recorded_step = 0
@@ -284,12 +263,12 @@ class MonitorCallback(transformers.TrainerCallback):
             self._monitor.plot(folder / "curves.png")
 
 
-def save_state(owner: Adversary | EpochMonitor, path: str) -> None:
+def save_state(owner: Adversary | Monitor, path: str) -> None:
     with replacing(path) as stream:
         stream.write(safetensors.torch.save(owner.state_dict()))
 
 
-def load_state(owner: Adversary | EpochMonitor, path: str) -> None:
+def load_state(owner: Adversary | Monitor, path: str) -> None:
     if not os.path.exists(path):
         if owner.state_dict().keys() == {"format_version"}:
             return

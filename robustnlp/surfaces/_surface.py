@@ -11,7 +11,7 @@ from typing import Any, Literal, overload
 
 from robustnlp import _core
 from robustnlp._texts import Input, as_budget, as_input, as_text, as_whole_number, map_texts, parts_of
-from robustnlp.surfaces._characters import core_surface, split_code
+from robustnlp.surfaces._alphabets import core_surface, split_code
 from robustnlp.surfaces._fold import Fold
 from robustnlp.surfaces._matching import Target, fewest_respelt
 

@@ -15,8 +15,7 @@ from typing import ClassVar
 from robustnlp import _core
 from robustnlp._texts import as_text
 from robustnlp.surfaces import _alphabets
-from robustnlp.surfaces._alphabets import A_TO_Z, ANY, KEYBOARD
-from robustnlp.surfaces._characters import core_surface, split_code
+from robustnlp.surfaces._alphabets import A_TO_Z, ANY, KEYBOARD, core_surface, split_code
 from robustnlp.surfaces._fold import Fold
 from robustnlp.surfaces._languages import Unset, letters_of
 from robustnlp.surfaces._surface import MAX_LISTED_BYTES, SEARCH_DRAWS, Surface, Threat, product

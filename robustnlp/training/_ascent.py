@@ -2,13 +2,16 @@
 
 import math
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal
 
 import torch
 from torch import Tensor
 
 from robustnlp import _core
-from robustnlp.training._settings import AscentRule
+from robustnlp._texts import magnitude, one_of
+
+Norm = Literal["l2", "linf"]
 
 if TYPE_CHECKING:
     from robustnlp._core import _Ascent
@@ -16,6 +19,22 @@ if TYPE_CHECKING:
 # The axes that a norm is taken over.
 _EXAMPLE = (1, 2)
 _TOKEN = (2,)
+
+
+@dataclass(frozen=True)
+class AscentRule:
+    """How a perturbation starts, moves and is bounded. An infinite radius is no projection."""
+
+    step_size: float
+    init: float
+    radius: float
+    norm: Norm
+
+    @classmethod
+    def checked(cls, step_size: float, init: float, radius: float | None, norm: Norm) -> "AscentRule":
+        one_of("norm", norm, ("l2", "linf"))
+        bound = math.inf if radius is None or radius == math.inf else magnitude("radius", radius)
+        return cls(magnitude("step_size", step_size), magnitude("init", init), bound, norm)
 
 
 def runs_in_core(tensor: Tensor) -> bool:

@@ -8,12 +8,11 @@ import torch
 from torch import Tensor, nn
 
 from robustnlp._texts import Input
-from robustnlp.models._backend import evaluating
 from robustnlp.models._decision import Rule
 from robustnlp.models._transformer import Request, as_request, rounding_tolerance, unpadded_batches
 from robustnlp.training._collator import Collator, Members
 from robustnlp.training._flood import IGNORED_LABEL
-from robustnlp.training._robust_loss import Examples, measure
+from robustnlp.training._robust_loss import Examples, evaluating, measure
 from robustnlp.training._torch_models import MEMBERS, problem_type, unwrapped
 
 _MOST_ENCODINGS = 4096
@@ -59,7 +58,7 @@ class EncodedTexts:
         """With the batches and the margin rule of `certify`."""
         model, examples = unwrapped(model), torch.repeat_interleave(self._sizes)
         labels, order, parts = self._labels[examples], [], []
-        with evaluating(model), torch.autocast(device.type, enabled=False):
+        with evaluating(model), torch.no_grad(), torch.autocast(device.type, enabled=False):
             for rows, fields in unpadded_batches(self._requests, device):
                 parts.append(Examples((), fields, fields["attention_mask"], labels[rows]).logits(model).cpu())
                 order += rows

@@ -23,7 +23,7 @@ class WordEmbedding:
 
     def __init__(self, model: nn.Module, embedding: str | nn.Module | None) -> None:
         self._model = unwrapped(model)
-        self.compiled = any("_orig_mod" in module._modules for module in model.modules())
+        self.compiled = any(name.endswith("_orig_mod") for name, _ in model.named_modules())
         self.module = self._default() if embedding is None else self._named(model, embedding)
         weight = getattr(self.module, "weight", None)
         if not isinstance(weight, Tensor) or weight.dim() != 2:

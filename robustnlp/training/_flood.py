@@ -8,8 +8,8 @@ from torch import Tensor
 from torch.autograd.function import once_differentiable
 
 from robustnlp import _core
+from robustnlp._texts import magnitude
 from robustnlp.training import _ascent
-from robustnlp.training._settings import magnitude
 
 IGNORED_LABEL = -100
 

@@ -54,7 +54,7 @@ def unwrapped(model: nn.Module) -> nn.Module:
     """The model as its author wrote it, without DistributedDataParallel and torch.compile."""
     if isinstance(model, DistributedDataParallel):
         return unwrapped(model.module)
-    compiled = model._modules.get("_orig_mod")
+    compiled = dict(model.named_children()).get("_orig_mod")
     return model if compiled is None else unwrapped(compiled)
 
 

@@ -6,12 +6,11 @@ from typing import Any, Self
 import torch
 from torch import Tensor, nn
 
-from robustnlp._texts import as_budget, as_whole_number
+from robustnlp._texts import as_budget, as_whole_number, magnitude
 from robustnlp.encoding._encoder import Encoder, as_encoder
 from robustnlp.surfaces._surface import threat_of
 from robustnlp.training._collator import Collator, Members
 from robustnlp.training._robust_loss import Examples, evaluating, measure
-from robustnlp.training._settings import magnitude
 from robustnlp.training._torch_models import MEMBERS, problem_type, unwrapped, without_members
 from robustnlp.training.adversaries._adversary import Adversary, Batch
 from robustnlp.training.adversaries._methods import Plain

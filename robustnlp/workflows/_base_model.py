@@ -2,13 +2,13 @@
 
 import contextlib
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import torch
 import transformers
 
-from robustnlp._quiet import first_line
+from robustnlp._quiet import loading
 from robustnlp.data._labels import infer_classes, match_labels
 from robustnlp.models._classifier import Classifier
 from robustnlp.models._transformer import longest_input
@@ -78,11 +78,5 @@ def _has_head(config: Any) -> bool:
     return any(kind.endswith("ForSequenceClassification") for kind in config.architectures or ())
 
 
-@contextlib.contextmanager
-def _loading(name: str) -> Iterator[None]:
-    try:
-        yield
-    except Exception as error:  # The hub, safetensors and tokenizers each have errors of their own.
-        raise ValueError(
-            f"cannot load {name}; give a Hugging Face model's name or folder ({first_line(error)})"
-        ) from error
+def _loading(name: str) -> contextlib.AbstractContextManager[None]:
+    return loading(f"cannot load {name}; give a Hugging Face model's name or folder")

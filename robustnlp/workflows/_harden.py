@@ -20,8 +20,8 @@ from robustnlp._files import PathLike, new_folder
 from robustnlp._quiet import quiet_transformers
 from robustnlp._texts import Input, as_batch, as_list, as_whole_number, parts_of
 from robustnlp.data._labels import match_labels
-from robustnlp.encoding._corpus import text_digest
 from robustnlp.encoding._encoder import Encoder, stages_of, with_ngram_only
+from robustnlp.encoding.decoders._ngram import text_digest
 from robustnlp.evaluation._certify import certify
 from robustnlp.models._classifier import Classifier, attach_certificate, scorer_of
 from robustnlp.models.serving._defended import separated
@@ -29,8 +29,7 @@ from robustnlp.training._monitor import Monitor
 from robustnlp.training._worst_case import Distilling, WorstCase
 from robustnlp.training.adversaries._adversary import Adversary
 from robustnlp.workflows import _base_model
-from robustnlp.workflows._fine_tune import Recipe, describe_epoch, fine_tune
-from robustnlp.workflows._rows import RawTexts, hold_out, stratified_sample
+from robustnlp.workflows._fine_tune import RawTexts, Recipe, describe_epoch, fine_tune, hold_out, stratified_sample
 
 _WATCHED_ROWS = 256
 # Against a wide surface, fewer are watched, so that the curves do not cost more than the training.

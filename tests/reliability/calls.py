@@ -6,7 +6,7 @@ import numpy as np
 
 import robustnlp as rn
 from robustnlp import _core
-from robustnlp.surfaces._characters import character_table
+from robustnlp.surfaces._alphabets import character_table
 from tests.worlds import FICKLE_WEIGHTS
 
 

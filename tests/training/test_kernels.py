@@ -14,9 +14,8 @@ from hypothesis import strategies as st
 
 import robustnlp as rn
 from robustnlp import _core
-from robustnlp.training._ascent import Ascent
+from robustnlp.training._ascent import Ascent, AscentRule
 from robustnlp.training._flood import flooded_cross_entropy
-from robustnlp.training._settings import AscentRule
 from tests.reference import flood as reference_flood
 from tests.reference import perturb as reference
 from tests.training.support import adversarial_gradient, make_batch, tiny

@@ -4,8 +4,7 @@ import pytest
 import torch
 
 import robustnlp as rn
-from robustnlp.training._ascent import Ascent
-from robustnlp.training._settings import AscentRule
+from robustnlp.training._ascent import Ascent, AscentRule
 from tests.training.support import WIDTH, WORDS, assert_close, harmless, make_batch, recording, tiny
 
 

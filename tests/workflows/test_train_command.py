@@ -9,7 +9,7 @@ import transformers
 
 import robustnlp as rn
 from robustnlp.cli import main
-from robustnlp.workflows._rows import stratified_sample
+from robustnlp.workflows._fine_tune import stratified_sample
 from tests.training.support import flat_weights, tiny
 
 FILLER = ["the", "a", "film", "is", "was", "so", "and"]

@@ -13,7 +13,7 @@ import transformers
 from numpy.typing import NDArray
 
 from robustnlp._devices import multiplies_coarsely
-from robustnlp._quiet import first_line, quiet_transformers
+from robustnlp._quiet import loading
 
 _BATCH_TOKENS = {"cpu": 2048}
 _ACCELERATOR_BATCH_TOKENS = 16_384
@@ -43,16 +43,12 @@ class Pin(NamedTuple):
 
 class MaskedModel:
     def __init__(self, name: str) -> None:
-        try:
-            with quiet_transformers(), torch.random.fork_rng(devices=[]), torch.inference_mode(False):
-                tokenizer: Any = transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False)
-                model, report = transformers.AutoModelForMaskedLM.from_pretrained(
-                    name, dtype=torch.float32, trust_remote_code=False, output_loading_info=True
-                )
-        except Exception as error:  # The hub, safetensors and tokenizers each have errors of their own.
-            raise ValueError(
-                f"cannot load {name} as a masked language model, such as BERT or RoBERTa ({first_line(error):.200})"
-            ) from error
+        failure = f"cannot load {name} as a masked language model, such as BERT or RoBERTa"
+        with loading(failure), torch.random.fork_rng(devices=[]), torch.inference_mode(False):
+            tokenizer: Any = transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False)
+            model, report = transformers.AutoModelForMaskedLM.from_pretrained(
+                name, dtype=torch.float32, trust_remote_code=False, output_loading_info=True
+            )
         if report["missing_keys"]:
             raise ValueError(
                 f"{name} has no weights for {min(report['missing_keys'])}, so it is no masked language model: name "

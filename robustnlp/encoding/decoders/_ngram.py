@@ -1,6 +1,7 @@
-"""The n-gram decoder's counts."""
+"""What the n-gram decoder keeps of a corpus: its counts, and the digests by which it knows a text again."""
 
 import dataclasses
+import hashlib
 import importlib.metadata
 from collections.abc import Iterable
 from pathlib import Path
@@ -52,3 +53,21 @@ def count_bigrams(
         "on Google Books Ngrams, under CC BY 3.0."
     )
     return Counts(Smoothing(), priors.astype(np.float32), bigrams, confidence), credit if general else ""
+
+
+def text_digest(text: str) -> int:
+    """The same for texts that differ only in case or spacing."""
+    return int.from_bytes(hashlib.blake2b(" ".join(text.lower().split()).encode(), digest_size=8).digest(), "little")
+
+
+def distinct_texts(texts: Iterable[str]) -> tuple[list[str], NDArray[np.uint64]]:
+    """One copy of each text, so that leaving its counts out leaves none behind, and their digests in order."""
+    by_digest = {text_digest(text): text for text in texts}
+    return list(by_digest.values()), np.sort(np.array(list(by_digest), dtype=np.uint64))
+
+
+def corpus_holds(digests: NDArray[np.uint64], text: str) -> bool:
+    if not len(digests):
+        return False
+    wanted = np.uint64(text_digest(text))
+    return bool(digests[min(int(np.searchsorted(digests, wanted)), len(digests) - 1)] == wanted)

@@ -9,7 +9,7 @@ import transformers
 from numpy.typing import NDArray
 
 from robustnlp._devices import choose_device
-from robustnlp._quiet import first_line, quiet_transformers
+from robustnlp._quiet import loading
 from robustnlp.models._transformer import longest_input
 from robustnlp.models.serving._model_folder import load_tokenizer
 
@@ -17,14 +17,10 @@ from robustnlp.models.serving._model_folder import load_tokenizer
 class TextEncoder:
     def __init__(self, name: str, device: str | None) -> None:
         self._device = choose_device(device)
-        try:
-            with quiet_transformers(), torch.random.fork_rng(devices=[]):
-                model = transformers.AutoModel.from_pretrained(name, dtype=torch.float32, trust_remote_code=False)
-                self._tokenizer: Any = load_tokenizer(name)
-        except Exception as error:  # The hub, safetensors and tokenizers each have errors of their own.
-            raise ValueError(
-                f"cannot load {name} as a text encoder: check its name ({first_line(error):.200})"
-            ) from error
+        failure = f"cannot load {name} as a text encoder: check its name"
+        with loading(failure), torch.random.fork_rng(devices=[]):
+            model = transformers.AutoModel.from_pretrained(name, dtype=torch.float32, trust_remote_code=False)
+            self._tokenizer: Any = load_tokenizer(name)
         if self._tokenizer.pad_token is None or model.config.is_encoder_decoder:
             raise ValueError(f"{name} is not a text encoder: name a model like BERT or MiniLM")
         self._model = model.to(self._device).eval().requires_grad_(False)

@@ -7,10 +7,9 @@ from typing import Any, ClassVar, Self
 import torch
 from torch import Tensor, nn
 
-from robustnlp._texts import as_whole_number
+from robustnlp._texts import as_whole_number, magnitude, one_of
 from robustnlp.training._embedding import Injection, WordEmbedding
 from robustnlp.training._flood import TaskLoss, flooded_cross_entropy, flooded_loss
-from robustnlp.training._settings import magnitude, one_of
 from robustnlp.training._torch_models import (
     attention_mask,
     check_supported,

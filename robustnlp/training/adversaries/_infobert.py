@@ -6,9 +6,9 @@ from typing import Any, ClassVar
 import torch
 from torch import Tensor, nn
 
-from robustnlp.training._ascent import Ascent
+from robustnlp._texts import magnitude
+from robustnlp.training._ascent import Ascent, Norm
 from robustnlp.training._embedding import WordEmbedding
-from robustnlp.training._settings import Norm, magnitude
 from robustnlp.training._torch_models import without_adapters
 from robustnlp.training.adversaries._adversary import Presets
 from robustnlp.training.adversaries._methods import ZHU2023_TRAINING, IterativeAdversary, ascent_rule

@@ -8,9 +8,8 @@ from typing import Any, ClassVar
 
 from torch import Tensor
 
-from robustnlp._texts import as_whole_number
-from robustnlp.training._ascent import Ascent
-from robustnlp.training._settings import AscentRule, Norm, magnitude
+from robustnlp._texts import as_whole_number, magnitude
+from robustnlp.training._ascent import Ascent, AscentRule, Norm
 from robustnlp.training._torch_models import logits_of, problem_type, unwrapped
 from robustnlp.training.adversaries._adversary import Adversary, Presets
 from robustnlp.training.adversaries._step import Pass, Step

@@ -6,9 +6,9 @@ from typing import ClassVar, Literal
 import torch
 from torch import Tensor, nn
 
+from robustnlp._texts import one_of
 from robustnlp.training._ascent import Ascent
 from robustnlp.training._embedding import WordEmbedding
-from robustnlp.training._settings import one_of
 from robustnlp.training.adversaries._adversary import Presets
 from robustnlp.training.adversaries._methods import ZHU2023_TRAINING, IterativeAdversary, ascent_rule
 from robustnlp.training.adversaries._step import Step
