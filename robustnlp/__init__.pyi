@@ -8,6 +8,7 @@ from .encoding.decoders._decoder import Decoder as Decoder
 from .encoding.decoders._neural import NeuralDecoder as NeuralDecoder
 from .evaluation._attack import attack as attack
 from .evaluation._certify import certify as certify
+from .evaluation._verify import verify as verify
 from .evaluation.attacks._beam import BeamSearch as BeamSearch
 from .evaluation.attacks._charmer import Charmer as Charmer
 from .evaluation.attacks._deepwordbug import DeepWordBug as DeepWordBug

@@ -6,7 +6,7 @@ import torch
 
 
 def choose_device(device: str | None) -> torch.device:
-    """The named device, checked, or a GPU if there is one: this process's own under torchrun."""
+    """The named device, checked, or a CUDA GPU if there is one: this process's own under torchrun."""
     if device is None and not torch.cuda.is_available():
         return torch.device("cpu")
     if device in (None, "cuda") and torch.cuda.is_available():
@@ -26,7 +26,18 @@ def multiplies_coarsely(device: torch.device) -> bool:
     return precision in ("tf32", "bf16")
 
 
+def convolves_coarsely(model: torch.nn.Module, device: torch.device) -> bool:
+    """Whether cuDNN runs the model's convolutions or recurrent layers in TF32, as it does by default."""
+    if device.type != "cuda" or not torch.backends.cudnn.enabled:
+        return False
+    layers = {"conv": (torch.nn.Conv1d, torch.nn.Conv2d, torch.nn.Conv3d), "rnn": (torch.nn.RNNBase,)}
+    used = [name for name, kinds in layers.items() if any(isinstance(module, kinds) for module in model.modules())]
+    if not hasattr(torch.backends.cudnn, "conv"):  # Before PyTorch 2.9.
+        return bool(used) and bool(torch.backends.cudnn.allow_tf32)
+    return any(getattr(torch.backends.cudnn, name).fp32_precision == "tf32" for name in used)
+
+
 def has_reduced_precision(model: torch.nn.Module) -> bool:
     parameters = list(model.parameters())
     is_narrow = any(parameter.dtype not in (torch.float32, torch.float64) for parameter in parameters)
-    return is_narrow or multiplies_coarsely(parameters[0].device)
+    return is_narrow or multiplies_coarsely(parameters[0].device) or convolves_coarsely(model, parameters[0].device)

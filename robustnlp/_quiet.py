@@ -1,4 +1,4 @@
-"""Loading models without transformers' own reports."""
+"""One line of ours in place of other libraries' reports and errors."""
 
 import contextlib
 from collections.abc import Iterator
@@ -33,3 +33,16 @@ def loading(failure: str) -> Iterator[None]:
             yield
     except Exception as error:
         raise ValueError(f"{failure} ({first_line(error):.200})") from error
+
+
+@contextlib.contextmanager
+def needing_packages(feature: str) -> Iterator[None]:
+    """A slim install leaves out PyTorch, transformers and others."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        package = (error.name or "robustnlp").partition(".")[0]
+        if package == "robustnlp":
+            raise
+        message = f"{feature} needs the package {package}, which is not installed: run `pip install robustnlp`"
+        raise ModuleNotFoundError(message, name=error.name) from None

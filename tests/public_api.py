@@ -11,6 +11,7 @@ from robustnlp.cli import _parser
 from robustnlp.encoding._inspection import ExplainedWord, Objective
 from robustnlp.encoding._reach import Member, Reach
 from robustnlp.encoding.decoders._decoder import Piece
+from robustnlp.evaluation._verify import Verification
 from robustnlp.evaluation.attacks._interface import Answer
 from robustnlp.results._comparison import Comparison
 from robustnlp.results._examples import AttackedExample, CertifiedExample
@@ -21,7 +22,19 @@ from robustnlp.training.adversaries._step import Step, StepStatistics
 
 # Users are handed these, and never make one.
 RETURNED = (
-    *(Answer, Piece, ExplainedWord, Objective, Member, Reach, Result, Comparison, RobustLoss, StepStatistics),
+    *(
+        Answer,
+        Piece,
+        Verification,
+        ExplainedWord,
+        Objective,
+        Member,
+        Reach,
+        Result,
+        Comparison,
+        RobustLoss,
+        StepStatistics,
+    ),
     *(CertifiedExample, Bounds, ClassFigures, EncodingCounts, LengthFigures, AttackedExample, AttackedClass),
 )
 NEVER_CALLED = (rn.Encoder, rn.ScRNN, rn.CertificationResult, rn.AttackResult, rn.hf.DefendedTokenizer)

@@ -52,7 +52,7 @@ def test_a_layer_imports_only_from_those_under_it():
 
 def test_no_module_imports_anothers_private_name():
     # The extension's stub names a type that exists only there.
-    private = [(place, name) for place, _, name in OWN if name[-1].startswith("_") and not is_module(name)]
+    private = [(place, name) for place, _, name in OWN if re.match("_[^_]", name[-1]) and not is_module(name)]
     assert private == [("training/_ascent.py", ["robustnlp", "_core", "_Ascent"])]
 
 

@@ -79,7 +79,7 @@ FAULTS = {
     ),
     "watch-one-output": Fault("robustnlp/evaluation/_proofs.py", "set(range(len(truth)))", "{0}", VERDICTS),
     "trust-a-random-model": Fault(
-        "robustnlp/evaluation/_certify.py", "not (is_steady and decodes_alike)", "False", VERDICTS
+        "robustnlp/evaluation/_doubts.py", "not (is_steady and decodes_alike)", "False", VERDICTS
     ),
     "trust-any-fold": Fault("robustnlp/encoding/_readings.py", " and reading.fold.undoes(threat.fold)", "", WIDE),
     "trust-a-few-characters": Fault(

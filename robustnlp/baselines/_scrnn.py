@@ -92,7 +92,7 @@ class ScRNN:
             batch_size: Texts in one step of Adam.
             learning_rate: Adam's.
             seed: Fixes the held-out texts, the first weights, the order and the typos.
-            device: Where to train. By default, on a GPU if there is one. The result is on the CPU: see `to`.
+            device: Where to train. By default, on a CUDA GPU if there is one. The result is on the CPU: see `to`.
             progress: Whether to show a progress bar.
         """
         _check_backoff(backoff, _is_given(background))

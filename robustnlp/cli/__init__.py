@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from typing import Any, NoReturn
 
 from robustnlp import __version__
+from robustnlp._quiet import needing_packages
 
 # A module's docstring is its help. They import PyTorch only inside `run`, so that --help is quick.
 _COMMANDS: tuple[str, ...] = ("demo", "build", "encode", "certify", "attack", "train")
@@ -45,7 +46,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Run a command and return its exit status: 2 for a user's mistake, which is reported in one line."""
     arguments = _parser().parse_args(argv)
     try:
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), needing_packages("this command"):
             warnings.showwarning = _show_warning
             status: int | None = arguments.run(arguments)
         sys.stdout.flush()
@@ -53,7 +54,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         # The reader has gone, as `head` does. Python would complain again when it flushes at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
-    except (ValueError, OSError) as error:
+    except (ValueError, OSError, ModuleNotFoundError) as error:
         print(f"robustnlp: {_one_line(error)}", file=sys.stderr)
         return 2
     except KeyboardInterrupt:

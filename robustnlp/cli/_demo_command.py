@@ -16,7 +16,7 @@ _TRIES_PER_WORD = 6
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--device", help="cpu, cuda, ... (default: a GPU if there is one)")
+    parser.add_argument("--device", help="cpu, cuda, ... (default: a CUDA GPU if there is one)")
 
 
 def run(arguments: argparse.Namespace) -> None:

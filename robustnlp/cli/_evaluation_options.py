@@ -15,7 +15,7 @@ from robustnlp.results._result import Result
 from robustnlp.results._result_file import check_json_name
 
 _OTHER_FILES = ("data", "labels_file", "corpus", "weights", "vectors", "substitutions", "encoder", "checkpoint")
-_MODEL_OPTIONS = ("classes", "thresholds", "max_length", "batch_size", "device")
+_MODEL_OPTIONS = ("classes", "thresholds", "cutoff", "flag", "max_length", "batch_size", "device")
 
 
 def add_input_arguments(parser: argparse.ArgumentParser, default_encoder: str) -> None:
@@ -37,9 +37,11 @@ def add_other_arguments(parser: argparse.ArgumentParser) -> None:
     model = parser.add_argument_group("the model")
     model.add_argument("--classes", nargs="+", metavar="NAME", help="the names of its classes, in its order")
     model.add_argument("--thresholds", nargs="+", type=float, metavar="P", help="for a multi-label or one-logit model")
+    model.add_argument("--cutoff", type=float, metavar="P", help="answer --flag from this probability up")
+    model.add_argument("--flag", metavar="CLASS", help="the class that --cutoff is for (default: of two, the second)")
     model.add_argument("--max-length", type=int, metavar="TOKENS", help="where texts are cut (default: its limit)")
     model.add_argument("--batch-size", type=int, metavar="TEXTS")
-    model.add_argument("--device", help="cpu, cuda, cuda:1, ... (default: a GPU if there is one)")
+    model.add_argument("--device", help="cpu, cuda, cuda:1, ... (default: a CUDA GPU if there is one)")
     add_encoder_arguments(parser)
     add_data_arguments(parser)
 

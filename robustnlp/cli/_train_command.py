@@ -28,8 +28,15 @@ _ATTACK_SETTINGS = ("steps", "step_size", "init", "radius", "norm")
 # Fewer than FreeLB's published five: a first run then costs three times plain fine-tuning.
 _FREELB_PASSES = 3
 _ENCODED_METHODS = ("worst-case", "encoded")
+_FILTER_FLAGS = ("protect", "false_positive_rate", "limit")
 # An adversary has presets too.
-_ENCODED_FLAGS = ("encoder", "samples", "no_labels", *(name for name in BUILD_FLAGS if name != "preset"))
+_ENCODED_FLAGS = (
+    "encoder",
+    "samples",
+    "no_labels",
+    *_FILTER_FLAGS,
+    *(name for name in BUILD_FLAGS if name != "preset"),
+)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -39,7 +46,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--held-out", metavar="FILE", help="scored each epoch (default: a sample kept out of --data)")
     parser.add_argument("--held-out-labels-file", metavar="FILE", help="the labels of --held-out, if it has none")
     parser.add_argument("--classes", nargs="+", metavar="NAME", help="the classes, in order (default: from the labels)")
-    parser.add_argument("--device", help="such as cpu or cuda:1 (default: a GPU if there is one)")
+    parser.add_argument("--device", help="such as cpu or cuda:1 (default: a CUDA GPU if there is one)")
     parser.add_argument("--json", action="store_true", help="print the saved epoch's figures as one JSON object")
 
     group = parser.add_argument_group("the adversary", "Each setting defaults to the method's own.")
@@ -225,6 +232,14 @@ def _add_encoded_arguments(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--encoder", metavar="FILE", help="a saved encoder (default: the model's own, or a new one)")
     group.add_argument("--samples", type=int, help="the most encodings to try for a text (default: 8)")
     group.add_argument("--no-labels", action="store_true", help="learn the model's own answers on the clean texts")
+    group.add_argument("--protect", nargs="+", metavar="CLASS", help="attack only the texts of these classes")
+    group.add_argument(
+        "--false-positive-rate",
+        type=float,
+        metavar="SHARE",
+        help="choose a cutoff that flags this share of harmless texts",
+    )
+    group.add_argument("--limit", type=int, help="the most encodings to certify a text with (default: 10000)")
     add_encoder_arguments(parser, preset=False)
 
 
@@ -235,7 +250,9 @@ def _harden(arguments: argparse.Namespace, train: Dataset, held_out: Dataset | N
         refuse_flags(arguments, ["samples"])
         arguments.samples = 1
     names = ("classes", "samples", "flood", "epochs", "batch_size", "learning_rate", "max_length", "device", "seed")
-    settings = {name: getattr(arguments, name) for name in names if getattr(arguments, name) is not None}
+    settings = {
+        name: getattr(arguments, name) for name in (*names, *_FILTER_FLAGS) if getattr(arguments, name) is not None
+    }
     certificate = harden(
         arguments.model,
         train.texts,

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from robustnlp._files import PathLike
+from robustnlp._quiet import needing_packages
 from robustnlp._texts import as_text
 from robustnlp.encoding._readings import Reading, reading_type, surface_from_record, surface_record
 from robustnlp.encoding.decoders._decoder import Decoder
@@ -221,6 +222,7 @@ def _parse_language_model(stored: dict[str, Any], counts: Counts | None) -> Deco
         return None
     if counts is None:
         raise ValueError("its decoder is malformed")
-    from robustnlp.encoding.decoders._neural import NeuralDecoder  # It needs PyTorch.
+    with needing_packages("an encoder with a neural decoder"):
+        from robustnlp.encoding.decoders._neural import NeuralDecoder
 
     return NeuralDecoder._from_stored(stored)

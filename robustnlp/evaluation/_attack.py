@@ -9,6 +9,7 @@ from robustnlp._texts import as_batch, as_whole_number, digest, spread
 from robustnlp.encoding._encoder import stages_of
 from robustnlp.encoding._inspection import foreign_text_doubts
 from robustnlp.evaluation._checkpoint import Identity
+from robustnlp.evaluation._doubts import doubts_about
 from robustnlp.evaluation._runner import Workload, run_job
 from robustnlp.evaluation.attacks._attempt import AttackSettings, Attempt
 from robustnlp.evaluation.attacks._beam import BeamSearch
@@ -77,7 +78,7 @@ def attack(
         progress="attacking" if progress else None,
     )
     examples = tuple(AttackedExample(**fields) for fields in workload.fields(records))
-    doubts = [*method._doubts(), *_doubts(examples)]
+    doubts = [*method._doubts(), *_doubts(examples), *doubts_about(examples)]
     if encoder is not None:
         doubts += foreign_text_doubts(stages_of(encoder), inputs)
     for doubt in doubts:
@@ -112,7 +113,7 @@ def _identity(settings: AttackSettings, cache: Cache, workload: Workload) -> Ide
     # Two correctors can agree on every clean text.
     misspelt = scorer.encode(ED1().sample(probes, seed=0))
     parts = workload.identity | {
-        "model": scorer.backend.fingerprint(),
+        **scorer.identity(),
         "defence": [scorer.defence, digest(misspelt)],
         "seed": settings.seed,
         "surface": None if method.surface is None else method.surface.description,

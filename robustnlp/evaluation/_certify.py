@@ -1,25 +1,25 @@
 """Certification of a data set."""
 
+import dataclasses
 import warnings
 from collections.abc import Iterable
 from typing import Any
 
-import numpy as np
-
 from robustnlp._files import PathLike
-from robustnlp._texts import Input, as_batch, as_budget, as_list, as_whole_number, digest, parts_of, spread
-from robustnlp.encoding._encoder import Encoder, no_encoder, stages_of
+from robustnlp._texts import as_batch, as_list, digest, parts_of, spread
 from robustnlp.encoding._inspection import foreign_text_doubts
 from robustnlp.encoding._reach import list_typos
 from robustnlp.evaluation._checkpoint import Identity
 from robustnlp.evaluation._doubts import (
     RANDOM_WARNING,
+    REPEATED_PROBES,
     alphabet_warning,
     corpus_warning,
     doubts_about,
+    probe,
     without_certificate,
 )
-from robustnlp.evaluation._proofs import Claim, proof_for
+from robustnlp.evaluation._proofs import Claim
 from robustnlp.evaluation._runner import Workload, run_job
 from robustnlp.models._backend import Scores
 from robustnlp.models._classifier import Classifier, scorer_of
@@ -28,10 +28,6 @@ from robustnlp.results._examples import RANDOM_MODEL, CertifiedExample
 from robustnlp.results._result import CertificationResult
 from robustnlp.surfaces._surface import Surface, threat_of
 
-_AT_ONCE = 2048
-# Against Edits each proof holds a list of its encodings, and has enough questions by itself.
-_LISTS_AT_ONCE = 8
-_REPEATED_PROBES = 8
 _IDENTIFYING_PROBES = 64
 
 
@@ -64,17 +60,8 @@ def certify(
         distributed: Whether processes under torchrun share the work. All must then make the same call.
         progress: Whether to show a progress bar.
     """
-    if not isinstance(classifier, Classifier):
-        raise ValueError(f"certify takes a Classifier(model, encoder=...), not a {type(classifier).__name__}")
-    if classifier.encoder is None and surface is None:
-        raise ValueError(
-            "the classifier has no encoder: give it encoder=Encoder.build(), or name a small surface= to try in full"
-        )
-    scorer, encoder = scorer_of(classifier), classifier.encoder or no_encoder()
-    if scorer.corrector is not None:
-        raise ValueError("a classifier with a corrector cannot be certified: attack it, or use an encoder instead")
-    stages, budget, limit = stages_of(encoder), as_budget(budget), as_whole_number(limit, "limit", 1)
-    threat = threat_of(surface := stages.attacker(surface, budget))
+    claim = Claim.of("certify", classifier, surface, budget, limit, exhaustive=bool(exhaustive))
+    scorer, encoder, stages, threat = scorer_of(classifier), claim.encoder, claim.stages, threat_of(claim.surface)
     if checkpoint is not None and stages.content.has_own_decoder:
         raise ValueError("a checkpoint could not tell if a decoder of your own had changed: leave checkpoint= out")
     inputs = as_batch(texts)
@@ -84,16 +71,15 @@ def certify(
         labels = as_list(labels, "labels")
 
     cache = Cache(scorer)
-    scores, is_random = _probe(cache, spread(inputs, _REPEATED_PROBES if checkpoint is None else _IDENTIFYING_PROBES))
+    scores, is_random = probe(cache, spread(inputs, REPEATED_PROBES if checkpoint is None else _IDENTIFYING_PROBES))
     workload = Workload.of(scorer, scores.shape[1], inputs, labels, protect)
-    claim = Claim(classifier, stages, surface, budget, limit, workload.protect, bool(exhaustive))
-    proof = proof_for(scorer.backend)
+    claim = dataclasses.replace(claim, protect=workload.protect)
     records = run_job(
         workload,
-        lambda text, truth: proof(claim, text, truth).run(),
+        claim.prove,
         cache.for_encodings,
-        lambda: _identity(claim, encoder, workload, scores),
-        at_once=_LISTS_AT_ONCE if threat.unit == "edit" else _AT_ONCE,
+        lambda: _identity(claim, workload, scores),
+        at_once=claim.at_once,
         checkpoint=checkpoint,
         distributed=distributed,
         progress="certifying" if progress else None,
@@ -114,40 +100,24 @@ def certify(
         model=scorer.name,
         encoder="none" if classifier.encoder is None else stages.description,
         encoder_fingerprint=encoder.fingerprint,
-        surface=surface.description,
+        surface=claim.surface.description,
         unit=threat.unit,
-        budget=budget,
-        limit=limit,
+        budget=claim.budget,
+        limit=claim.limit,
         protect=workload.protected_names,
         exhaustive=claim.exhaustive,
         warnings=tuple(doubts),
     )
 
 
-def _probe(cache: Cache, inputs: list[Input]) -> tuple[Scores, bool]:
-    """The scores of the distinct inputs, and whether the first few change when each is asked for alone."""
-    scorer = cache.scorer
-    encodings = scorer.undecoded(inputs)
-    asked = scorer.requests(encodings)
-    scores = {request: reply.scores for request, reply in zip(asked, cache.for_encodings(encodings), strict=True)}
-    tolerance = max(scorer.least_margin, scorer.backend.tolerance)
-    alone = [scorer.run([request])[0] for request in list(scores)[:_REPEATED_PROBES]]
-    is_steady = all(
-        again.shape == first.shape and np.allclose(again, first, rtol=tolerance / 100, atol=tolerance, equal_nan=True)
-        for again, first in zip(alone, scores.values(), strict=False)
-    )
-    decodes_alike = [scorer.requests([item])[0] for item in encodings[:_REPEATED_PROBES]] == asked[:_REPEATED_PROBES]
-    return np.array(list(scores.values())), not (is_steady and decodes_alike)
-
-
-def _identity(claim: Claim, encoder: Encoder, workload: Workload, scores: Scores) -> Identity:
+def _identity(claim: Claim, workload: Workload, scores: Scores) -> Identity:
     scorer, inner = scorer_of(claim.classifier), threat_of(claim.surface).inner
     # Only its spellings say what a surface written in Python is.
     is_known = inner.native or inner.unit == "edit"
     listed = () if is_known else (list_typos(inner, part) for item in workload.inputs for part in parts_of(item))
     parts = workload.identity | {
-        "encoder": encoder.fingerprint,
-        "model": scorer.backend.fingerprint(),
+        "encoder": claim.encoder.fingerprint,
+        **scorer.identity(),
         "surface": [claim.surface.description, digest(listed)],
         "budget": claim.budget,
         "limit": claim.limit,

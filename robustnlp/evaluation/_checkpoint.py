@@ -30,7 +30,8 @@ class Identity(NamedTuple):
     def difference(self, parts: Mapping[str, Any], scores: list[list[float]]) -> str | None:
         """The name of what differs from another job, if anything does."""
         for name, value in json.loads(json.dumps(self.parts)).items():
-            if parts.get(name) != value:
+            # Release 5a13cd1 recorded only the tokenizer's vocabulary, as a part of the model.
+            if parts.get(name, value if name == "tokenizer" else None) != value:
                 return str(name)
         same = np.shape(scores) == np.shape(self.scores) and np.allclose(
             scores, self.scores, rtol=1e-5, atol=self.tolerance, equal_nan=True

@@ -1,11 +1,16 @@
-"""Signs that a certificate means less than it seems to."""
+"""Signs that a certificate, or a failed attack, means less than it seems to."""
 
 import dataclasses
 import math
 from collections import Counter
 from collections.abc import Sequence
 
-from robustnlp.results._examples import RANDOM_MODEL, CertifiedExample, Prediction
+import numpy as np
+
+from robustnlp._texts import Input
+from robustnlp.models._backend import Scores
+from robustnlp.models._scorer import Cache
+from robustnlp.results._examples import RANDOM_MODEL, AttackedExample, CertifiedExample, Prediction
 from robustnlp.surfaces._languages import letters_of, name_of
 
 RANDOM_WARNING = (
@@ -14,6 +19,7 @@ RANDOM_WARNING = (
     "If it is only rounding, raise the classifier's tolerance"
 )
 
+REPEATED_PROBES = 8
 # With fewer examples than these, an honest model shows the sign too often.
 _FEWEST_FOR_CONSTANT = 4
 _FEWEST_FOR_CONSTANT_UNLABELLED = 10
@@ -30,7 +36,7 @@ def without_certificate(example: CertifiedExample) -> CertifiedExample:
     return example
 
 
-def doubts_about(examples: Sequence[CertifiedExample]) -> list[str]:
+def doubts_about(examples: Sequence[CertifiedExample | AttackedExample]) -> list[str]:
     count, doubts = len(examples), []
     predictions: Counter[Prediction | None] = Counter(example.prediction for example in examples)
     labels = Counter(example.label for example in examples)
@@ -70,3 +76,19 @@ def alphabet_warning(language: str) -> str:
         f"the attacker writes only a-z, and the encoder is for {name_of(language)}: leave surface= out, or give it "
         f"alphabet={letters_of(language)!r}"
     )
+
+
+def probe(cache: Cache, inputs: list[Input]) -> tuple[Scores, bool]:
+    """The scores of the distinct inputs, and whether the first few change when each is asked for alone."""
+    scorer = cache.scorer
+    encodings = scorer.undecoded(inputs)
+    asked = scorer.requests(encodings)
+    scores = {request: reply.scores for request, reply in zip(asked, cache.for_encodings(encodings), strict=True)}
+    tolerance = max(scorer.least_margin, scorer.backend.tolerance)
+    alone = [scorer.run([request])[0] for request in list(scores)[:REPEATED_PROBES]]
+    is_steady = all(
+        again.shape == first.shape and np.allclose(again, first, rtol=tolerance / 100, atol=tolerance, equal_nan=True)
+        for again, first in zip(alone, scores.values(), strict=False)
+    )
+    decodes_alike = [scorer.requests([item])[0] for item in encodings[:REPEATED_PROBES]] == asked[:REPEATED_PROBES]
+    return np.array(list(scores.values())), not (is_steady and decodes_alike)

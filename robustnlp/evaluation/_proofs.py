@@ -6,9 +6,10 @@ import functools
 import itertools
 import math
 import sys
-from typing import Any
+from typing import Any, Self
 
-from robustnlp._texts import Input
+from robustnlp._texts import Input, as_budget, as_whole_number
+from robustnlp.encoding._encoder import Encoder, no_encoder, stages_of
 from robustnlp.encoding._reach import Gap
 from robustnlp.encoding._stages import Stages
 from robustnlp.evaluation._runner import Task
@@ -29,6 +30,9 @@ from robustnlp.results._examples import (
 from robustnlp.surfaces._surface import Surface, threat_of
 from robustnlp.surfaces._typos import Verbatim
 
+_AT_ONCE = 2048
+# Against Edits each proof holds a list of its encodings, and has enough questions by itself.
+_LISTS_AT_ONCE = 8
 # A set over the limit cannot be certified. It gets a look at its cheapest members: this many, or all that cost 1.
 _BRIEF_LOOK = 256
 _LARGEST_STEP = 256
@@ -47,12 +51,39 @@ class Claim:
     """What is to be proved of each example."""
 
     classifier: Classifier
-    stages: Stages
+    encoder: Encoder
     surface: Surface
     budget: int | None
     limit: int
-    protect: frozenset[int] | None
     exhaustive: bool
+    protect: frozenset[int] | None = None
+
+    @classmethod
+    def of(cls, caller: str, classifier: Any, surface: Any, budget: Any, limit: Any, exhaustive: bool = False) -> Self:
+        """From a user's arguments, which it checks."""
+        if not isinstance(classifier, Classifier):
+            raise ValueError(f"{caller} takes a Classifier(model, encoder=...), not a {type(classifier).__name__}")
+        if classifier.encoder is None and surface is None:
+            raise ValueError(
+                "the classifier has no encoder: give it encoder=Encoder.build(), or name a small surface= to try "
+                "in full"
+            )
+        if scorer_of(classifier).corrector is not None:
+            raise ValueError("a classifier with a corrector cannot be certified: attack it, or use an encoder instead")
+        encoder, budget = classifier.encoder or no_encoder(), as_budget(budget)
+        surface = stages_of(encoder).attacker(surface, budget)
+        return cls(classifier, encoder, surface, budget, as_whole_number(limit, "limit", 1), exhaustive)
+
+    @property
+    def stages(self) -> Stages:
+        return stages_of(self.encoder)
+
+    @property
+    def at_once(self) -> int:
+        return _LISTS_AT_ONCE if threat_of(self.surface).unit == "edit" else _AT_ONCE
+
+    def prove(self, text: Input, label: tuple[int, ...] | None) -> Task:
+        return proof_for(scorer_of(self.classifier).backend)(self, text, label).run()
 
 
 class Proof(abc.ABC):

@@ -1,4 +1,4 @@
-"""What a classifier needs from a model, and the backend for plain functions."""
+"""What a classifier needs from a model, and the backends for plain functions and scikit-learn."""
 
 import abc
 import contextlib
@@ -42,6 +42,9 @@ class Backend(abc.ABC):
     def fingerprint(self) -> str:
         """Changes when the model does, as far as can be told without running it."""
 
+    def tokenizer_fingerprint(self) -> str | None:
+        return None
+
     def fills_window(self, request: Any) -> bool:
         """If not, the input that it came from was not truncated."""
         return False
@@ -54,24 +57,6 @@ class Backend(abc.ABC):
         return reach
 
 
-@contextlib.contextmanager
-def evaluating(model: Any) -> Iterator[None]:
-    """Switch dropout off in a PyTorch module for a while. Anything else is left alone."""
-    torch = sys.modules.get("torch")
-    if torch is None or not isinstance(model, torch.nn.Module):
-        yield
-        return
-    training = [module for module in model.modules() if module.training]
-    try:
-        for module in training:
-            module.training = False
-        with torch.no_grad():
-            yield
-    finally:
-        for module in training:
-            module.training = True
-
-
 class FunctionBackend(Backend):
     def __init__(self, function: Callable[[list[Any]], Any], batch_size: int | None) -> None:
         self._function = function
@@ -82,9 +67,9 @@ class FunctionBackend(Backend):
 
     def run(self, requests: Sequence[Input]) -> Scores:
         order = np.argsort([length_of(request) for request in requests], kind="stable")
-        with evaluating(self._function):
+        with _without_dropout(self._function) as function:
             batches = [
-                self._call([requests[index] for index in order[start : start + self._batch_size]])
+                self._call(function, [requests[index] for index in order[start : start + self._batch_size]])
                 for start in range(0, len(order), self._batch_size)
             ]
         if len({batch.shape[1] for batch in batches}) > 1:
@@ -95,8 +80,8 @@ class FunctionBackend(Backend):
     def fingerprint(self) -> str:
         return str(getattr(self._function, "__qualname__", type(self._function).__qualname__))
 
-    def _call(self, batch: list[Input]) -> Scores:
-        count, output = len(batch), self._function(batch)
+    def _call(self, function: Callable[[list[Any]], Any], batch: list[Input]) -> Scores:
+        count, output = len(batch), function(batch)
         if "float16" in str(getattr(output, "dtype", "")):
             self.tolerance = REDUCED_PRECISION_TOLERANCE
         if hasattr(output, "detach"):
@@ -110,3 +95,56 @@ class FunctionBackend(Backend):
         if scores.ndim not in (1, 2) or len(scores) != count or scores.size == 0:
             raise ValueError(f"the model returned shape {scores.shape} for {count} texts, not ({count}, classes)")
         return scores.reshape(count, -1)
+
+
+class Estimator:
+    """A fitted scikit-learn classifier or pipeline, as a function whose highest score is the estimator's `predict`."""
+
+    def __init__(self, estimator: Any, checks_decisions: bool) -> None:
+        if not hasattr(estimator, "classes_"):
+            raise ValueError(f"the {type(estimator).__name__} has no classes: fit it first, as a classifier")
+        if not (hasattr(estimator, "predict_proba") or hasattr(estimator, "decision_function")):
+            raise ValueError(f"the {type(estimator).__name__} has neither predict_proba nor decision_function")
+        self._estimator, self._checks_decisions = estimator, checks_decisions
+        self.__qualname__ = " ".join(repr(estimator).split())
+
+    def __call__(self, texts: list[Input]) -> Scores:
+        last, features = self._estimator, texts
+        if len(getattr(last, "steps", ())) > 1:
+            last, features = last[-1], last[:-1].transform(texts)
+        # A support vector machine's probabilities come from another fit than its decisions.
+        if hasattr(last, "predict_proba") and getattr(last, "probability", None) is not True:
+            scores = np.asarray(last.predict_proba(features))
+        else:
+            scores = np.asarray(last.decision_function(features))
+        if scores.ndim == 1:
+            scores = np.stack([np.zeros_like(scores), scores], axis=1)
+        if self._checks_decisions:
+            self._check(scores, np.asarray(last.predict(features)))
+        return scores
+
+    def _check(self, scores: Scores, predicted: NDArray[Any]) -> None:
+        if predicted.ndim > 1:
+            raise ValueError("the estimator gives several labels for a text: give thresholds=, as 0.5")
+        chosen = scores[predicted[:, None] == np.asarray(self._estimator.classes_)]
+        if len(chosen) != len(scores) or (chosen < scores.max(axis=1)).any():
+            raise ValueError(
+                "the estimator's predict does not always choose its highest score, so a certificate would not hold "
+                "for it: if it has a threshold of its own, give that as cutoff=, and serve the Classifier"
+            )
+
+
+@contextlib.contextmanager
+def _without_dropout(function: Any) -> Iterator[Any]:
+    torch = sys.modules.get("torch")
+    if torch is None or not isinstance(function, torch.nn.Module):
+        yield function
+        return
+    from robustnlp.models._twin import evaluating_twin, is_training
+
+    # A user's own module may count or cache its calls, so it is run itself wherever it can be.
+    with (
+        torch.no_grad(),
+        evaluating_twin(function) if is_training(function) else contextlib.nullcontext(function) as run,
+    ):
+        yield run

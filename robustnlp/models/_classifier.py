@@ -4,6 +4,7 @@ import copy
 import dataclasses
 import math
 import numbers
+import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Self
 
@@ -11,10 +12,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from robustnlp._files import PathLike
+from robustnlp._quiet import needing_packages
 from robustnlp._texts import as_batch, as_list, as_whole_number
+from robustnlp.data._labels import match_truths
 from robustnlp.encoding._encoder import Encoder, as_encoder
-from robustnlp.models._backend import Backend, FunctionBackend, Scores
-from robustnlp.models._decision import Rule, as_thresholds, transformer_rule
+from robustnlp.models._backend import Backend, Estimator, FunctionBackend, Scores
+from robustnlp.models._decision import (
+    Cutoff,
+    Rule,
+    as_cutoff,
+    as_probability,
+    as_thresholds,
+    cutoff_for_rate,
+    transformer_rule,
+)
 from robustnlp.models._scorer import Corrector, Scorer
 from robustnlp.results._result import CertificationResult
 
@@ -24,9 +35,11 @@ Thresholds = float | Sequence[float] | Mapping[str, float]
 class Classifier:
     """An encoder, a model and a decision rule as one object: what `certify` checks is what `predict` serves.
 
+    It never changes the model or the tokenizer, and any number of threads may use it at once.
+
     Args:
-        model: A Hugging Face sequence classifier, or any function from a list of texts (or of pairs) to an array of
-            scores with a row for each and a column for each class.
+        model: A Hugging Face sequence classifier, a fitted scikit-learn pipeline, or any function from a list of texts
+            (or of pairs) to an array of scores with a row for each and a column for each class.
         tokenizer: For a Hugging Face model. A defended one brings its own encoder.
         encoder: The defence. Without one, the model reads texts as they are.
         corrector: In place of an encoder, any function from a text to a text, such as a spell checker. The classifier
@@ -34,6 +47,9 @@ class Classifier:
         thresholds: Required for a multi-label or one-logit model: one number, or one for each output. They apply to a
             function's scores as it returns them, and to the sigmoid of a Hugging Face model's logits (or to a
             regression model's values).
+        cutoff: Answer `flag` from this probability up, and otherwise the best of the other classes. A function's
+            scores are probabilities if they add up to 1, and otherwise logits.
+        flag: The class that `cutoff` is for, by name or index. Of two classes, by default the second.
         classes: The classes' names, in the model's order. By default, those of a Hugging Face model's configuration.
         max_length: Where a Hugging Face model's input is cut, in tokens. By default, at the most that it can read.
         batch_size: The most texts in one call of the model.
@@ -48,6 +64,8 @@ class Classifier:
         encoder: Encoder | None = None,
         corrector: Corrector | None = None,
         thresholds: Thresholds | None = None,
+        cutoff: float | None = None,
+        flag: str | int | None = None,
         classes: Iterable[str] | None = None,
         max_length: int | None = None,
         batch_size: int | None = None,
@@ -57,26 +75,36 @@ class Classifier:
         corrector = _checked_corrector(corrector, encoder is not None)
         if tolerance is not None and not (isinstance(tolerance, numbers.Real) and 0 <= float(tolerance) < math.inf):
             raise ValueError(f"tolerance must be a finite number, 0 or more, not {tolerance!r}")
-        backend = _backend_for(model, tokenizer, max_length, batch_size)
+        backend = _backend_for(model, tokenizer, max_length, batch_size, thresholds is None and cutoff is None)
         names = _class_names(classes, backend.classes)
         outputs = names if backend.classes is None or len(backend.classes) > 1 else backend.classes
         self._thresholds = None if thresholds is None else as_thresholds(thresholds, outputs)
-        rule = Rule(self._thresholds) if tokenizer is None else transformer_rule(model.config, self._thresholds)
+        if cutoff is not None:
+            rule = _cutoff_rule(backend, model, self._thresholds, as_cutoff(cutoff, flag, names, tokenizer is not None))
+        elif flag is not None:
+            raise ValueError("flag (--flag) names the class that a cutoff is for: give cutoff= (--cutoff) too")
+        else:
+            rule = Rule(self._thresholds) if tokenizer is None else transformer_rule(model.config, self._thresholds)
         self._scorer = Scorer(model, backend, rule, names, tolerance, encoder, corrector)
         self._defended_tokenizer: Any = None
         self._certificate: CertificationResult | None = None
 
     @classmethod
     def from_pretrained(cls, name: PathLike, *, device: str | None = None, **options: Any) -> Self:
-        """Load a Hugging Face model, by name or from a folder, in float32, on `device` or a GPU if there is one.
+        """Load a Hugging Face model, by name or from a folder, in float32, on `device` or a CUDA GPU if there is one.
 
         The other arguments are the constructor's, `encoder` above all. A defended folder brings its own encoder, and
         one that `save` wrote brings its other settings too, as defaults.
         """
-        from robustnlp.models.serving._model_folder import load
+        with needing_packages("Classifier.from_pretrained"):
+            from robustnlp.models.serving._model_folder import load
 
         model, tokenizer, saved = load(name, device)
         given = {key: value for key, value in options.items() if value is not None or key not in saved}
+        if given.get("cutoff") is not None:
+            saved.pop("thresholds", None)
+        elif given.get("thresholds") is not None:
+            saved |= {"cutoff": None, "flag": None}
         if saved and given.get("max_length") is not None:
             # The tokenizer holds the cut that was chosen before, which is no limit of the model's.
             tokenizer.model_max_length = as_whole_number(given["max_length"], "max_length", 1)
@@ -86,8 +114,9 @@ class Classifier:
         """Write a folder that `from_pretrained` restores, and that `pipeline` loads after ``import robustnlp.hf``.
 
         It replaces a model and a tokenizer that are there, and leaves other files alone. If it fails, nothing changes.
+        It warns if a pipeline could answer differently from `predict`.
         """
-        if self._scorer.backend.tokenizer is None or self._scorer.classes is None:
+        if self._scorer.backend.tokenizer is None:
             raise ValueError(
                 "a classifier made from a function cannot be saved, as a folder holds no code of yours: save the "
                 "encoder with encoder.save(path), and rebuild it with Classifier(function, encoder=Encoder.load(path))"
@@ -95,27 +124,54 @@ class Classifier:
         if self._scorer.corrector is not None:
             raise ValueError("a folder cannot hold a corrector: save the classifier without it")
         from robustnlp.models.serving._model_folder import save
+        from robustnlp.models.serving._pipeline_check import pipeline_doubts
 
-        save(
-            folder,
-            self._scorer.model,
-            self._tokenizer_to_serve(),
-            self._scorer.classes,
-            self._thresholds,
-            self._scorer.tolerance,
-        )
+        tokenizer = self._tokenizer_to_serve()
+        doubts = pipeline_doubts(self._scorer)
+        save(folder, self._scorer, tokenizer, self._thresholds)
+        for doubt in doubts:
+            warnings.warn(doubt, stacklevel=2)
 
     def with_encoder(self, encoder: Encoder | None) -> Self:
         """The same model and settings behind another encoder or, with None, undefended."""
         _checked_corrector(self._scorer.corrector, encoder is not None)
-        classifier = copy.copy(self)
-        classifier._scorer = dataclasses.replace(self._scorer, encoder=_checked_encoder(encoder))
-        classifier._defended_tokenizer = classifier._certificate = None
+        return self._with(encoder=_checked_encoder(encoder))
+
+    def with_false_positive_rate(
+        self, rate: float, texts: Iterable[Any], labels: Iterable[Any] | None = None, *, flag: str | int | None = None
+    ) -> Self:
+        """The same classifier with the lowest `cutoff` that flags at most this share of new harmless texts, on average.
+
+        Args:
+            rate: Such as 0.01.
+            texts: Texts that the model was not trained on, and that you will not report on.
+            labels: Those of the flagged class are passed over. Without labels, every text must be harmless.
+            flag: The class to flag. By default the classifier's own or, of two, the second.
+        """
+        rate, inputs, scorer = as_probability(rate, "the false-positive rate"), as_batch(texts), self._scorer
+        if not inputs:
+            raise ValueError("there are no texts to choose a cutoff on")
+        flag = self.flag if flag is None else flag
+        cutoff = as_cutoff(0.5, flag, scorer.classes, scorer.backend.tokenizer is not None)
+        # A one-logit model's threshold is a cutoff by another name, and is replaced.
+        scores = self.scores(inputs)
+        _cutoff_rule(scorer.backend, scorer.model, self._thresholds if scores.shape[1] > 1 else None, cutoff)
+        chances = cutoff.chances(scores)
+        if labels is not None:
+            classes = scorer.classes or tuple(map(str, range(max(2, scores.shape[1]))))
+            chances = chances[[truth != (cutoff.flag,) for truth in match_truths(labels, len(inputs), classes, False)]]
+        classifier = self._with(rule=Rule(None, cutoff._replace(probability=cutoff_for_rate(chances, rate))))
+        classifier._thresholds = None
         return classifier
 
     @property
     def model(self) -> Any:
-        return self._scorer.model
+        """The model or, while a Hugging Face model is in training mode, a twin with its weights and no dropout."""
+        if self._scorer.backend.tokenizer is None:
+            return self._scorer.model
+        from robustnlp.models._twin import ready_to_serve
+
+        return ready_to_serve(self._scorer.model)
 
     @property
     def tokenizer(self) -> Any:
@@ -144,6 +200,17 @@ class Classifier:
     def thresholds(self) -> tuple[float, ...] | None:
         return self._thresholds
 
+    @property
+    def cutoff(self) -> float | None:
+        return None if (cutoff := self._scorer.rule.cutoff) is None else cutoff.probability
+
+    @property
+    def flag(self) -> str | int | None:
+        """The class that `cutoff` is for: its name or, if the classes have none, its index."""
+        if (cutoff := self._scorer.rule.cutoff) is None:
+            return None
+        return cutoff.flag if self.classes is None else self.classes[cutoff.flag]
+
     def scores(self, texts: Iterable[Any]) -> Scores:
         """The model's scores (a Hugging Face model's logits), with a row for each text or pair."""
         return self._scorer.scores(as_batch(texts))
@@ -165,6 +232,12 @@ class Classifier:
             fields = ("_model", "_backend", "_rule", "_classes", "_tolerance", "_encoder", "_corrector")
             state["_scorer"] = Scorer(*map(state.pop, fields))
         vars(self).update(state)
+
+    def _with(self, **changes: Any) -> Self:
+        classifier = copy.copy(self)
+        classifier._scorer = dataclasses.replace(self._scorer, **changes)
+        classifier._defended_tokenizer = classifier._certificate = None
+        return classifier
 
     def _tokenizer_to_serve(self) -> Any:
         from robustnlp.models.serving._defended import defend
@@ -218,7 +291,9 @@ def _separated(tokenizer: Any, encoder: Encoder | None) -> tuple[Any, Encoder | 
     return plain, own or encoder
 
 
-def _backend_for(model: Any, tokenizer: Any, max_length: int | None, batch_size: int | None) -> Backend:
+def _backend_for(
+    model: Any, tokenizer: Any, max_length: int | None, batch_size: int | None, takes_highest: bool
+) -> Backend:
     batch_size = None if batch_size is None else as_whole_number(batch_size, "batch_size", 1)
     if tokenizer is not None:
         from robustnlp.models._transformer import TransformerBackend
@@ -229,11 +304,27 @@ def _backend_for(model: Any, tokenizer: Any, max_length: int | None, batch_size:
         raise ValueError(
             "a Hugging Face model needs its tokenizer: Classifier(model, tokenizer), also for a pipeline's"
         )
-    if not callable(model):
+    is_estimator = not callable(model) and hasattr(model, "fit") and hasattr(model, "predict")
+    if not (callable(model) or is_estimator):
         raise ValueError(f"model must be callable, not {model!r:.60}: load one by name with Classifier.from_pretrained")
     if max_length is not None:
         raise ValueError("max_length is for a Hugging Face model: a function does its own truncation")
-    return FunctionBackend(model, batch_size)
+    if not is_estimator:
+        return FunctionBackend(model, batch_size)
+    backend = FunctionBackend(Estimator(model, checks_decisions=takes_highest), batch_size)
+    backend.classes = tuple(map(str, model.classes_))
+    return backend
+
+
+def _cutoff_rule(backend: Backend, model: Any, thresholds: tuple[float, ...] | None, cutoff: Cutoff) -> Rule:
+    problem = None if backend.tokenizer is None else model.config.problem_type
+    has_several = problem == "multi_label_classification" and model.config.num_labels > 1
+    if thresholds is not None or has_several or problem == "regression":
+        raise ValueError(
+            "a cutoff is for a model that chooses one class, and thresholds are for a multi-label or regression "
+            "model: give only the one that fits"
+        )
+    return Rule(None, cutoff)
 
 
 def _class_names(given: Iterable[str] | None, outputs: tuple[str, ...] | None) -> tuple[str, ...] | None:

@@ -1,34 +1,92 @@
 """From scores to decisions, and the one rule for when a margin is too small to trust."""
 
 import dataclasses
+import math
 import numbers
+import warnings
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from robustnlp._texts import as_list
+from robustnlp._texts import as_list, as_whole_number
+from robustnlp.data._labels import class_indices
 from robustnlp.models._backend import Scores
 
 NO_DECISION = -1
+# Probabilities that were rounded to four places still count as a distribution.
+_SUM_TOLERANCE = 1e-3
+_TINY = 1e-30
+_CLEARANCE = 1e-3
+
+
+class Cutoff(NamedTuple):
+    """The class `flag` wins from this probability up. Below it, the best of the other classes does."""
+
+    flag: int
+    probability: float
+    reads_logits: bool
+    """If not, a row of scores that is a distribution is taken as it is, and any other as logits."""
+    is_named: bool = True
+    """If not, the flagged class is the second of two."""
+
+    def chances(self, scores: Scores) -> Scores:
+        """Each row's probability of the flagged class."""
+        columns, is_distribution = self._columns(scores)
+        with np.errstate(invalid="ignore", over="ignore"):
+            from_logits = 1 / (1 + np.exp(-self._log_odds(columns)))
+        return np.where(is_distribution, columns[:, self.flag], from_logits)
+
+    def leads(self, scores: Scores) -> Scores:
+        """Scores of which the highest wins, in the model's own units, so that one margin rule serves."""
+        columns, is_distribution = self._columns(scores)
+        chances, least = self.chances(scores), self.probability
+        with np.errstate(invalid="ignore"):
+            lead = np.where(is_distribution, chances - least, self._log_odds(columns) - np.log(least / (1 - least)))
+            best = np.delete(columns, self.flag, axis=1).max(axis=1, keepdims=True)
+            leads: Scores = np.where(columns == best, 0, columns - best)
+        # Never zero, so that a probability at the cutoff is flagged whatever the order of the classes.
+        leads[:, self.flag] = np.where(chances >= least, np.maximum(lead, _TINY), np.minimum(lead, -_TINY))
+        return leads
+
+    def _columns(self, scores: Scores) -> tuple[Scores, NDArray[np.bool_]]:
+        scores = scores.astype(np.float64)
+        if scores.shape[1] == 1:
+            if not self.reads_logits and ((scores < 0) | (scores > 1)).any():
+                raise ValueError("with cutoff=, a function's one score must be a probability: use thresholds= instead")
+            scores = np.hstack([np.zeros_like(scores) if self.reads_logits else 1 - scores, scores])
+        if self.flag >= scores.shape[1] or (scores.shape[1] > 2 and not self.is_named):
+            raise ValueError(f"the model has {scores.shape[1]} classes: give classes=, and name one of them as flag=")
+        with np.errstate(invalid="ignore"):
+            is_distribution = (scores >= 0).all(axis=1) & (abs(scores.sum(axis=1) - 1) <= _SUM_TOLERANCE)
+        return scores, is_distribution & (not self.reads_logits)
+
+    def _log_odds(self, logits: Scores) -> Scores:
+        odds: Scores = logits[:, self.flag] - np.logaddexp.reduce(np.delete(logits, self.flag, axis=1), axis=1)
+        return odds
 
 
 @dataclasses.dataclass(frozen=True)
 class Rule:
-    """The highest score wins or, with `cuts`, each output says yes from its cut up. One cut serves every output."""
+    """The highest score wins, unless there is a `cutoff`. With `cuts`, each output says yes from its cut up."""
 
     cuts: tuple[float, ...] | None
+    cutoff: Cutoff | None = None
+
+    def leads(self, scores: Scores) -> Scores:
+        """Without `cuts`: scores of which the highest is the decision."""
+        return scores.astype(np.float64) if self.cutoff is None else self.cutoff.leads(scores)
 
     def decide(self, scores: Scores, tolerance: float) -> tuple[NDArray[np.int64], NDArray[np.bool_]]:
         """The decisions, one column unless there are several cut outputs, and which are too close to trust."""
-        scores = scores.astype(np.float64)
+        scores, leads = scores.astype(np.float64), self.leads(scores)
         with np.errstate(invalid="ignore"):
             if self.cuts is None:
-                if scores.shape[1] == 1:
+                if leads.shape[1] == 1:
                     raise ValueError("the model gives one score for each text, so it needs thresholds=")
-                ordered = np.sort(scores, axis=1)
-                decisions, level, margins = scores.argmax(axis=1)[:, None], ordered[:, -1:], np.diff(ordered[:, -2:])
+                decisions, level = leads.argmax(axis=1)[:, None], scores.max(axis=1, keepdims=True)
+                margins = np.diff(np.sort(leads, axis=1)[:, -2:])
             else:
                 if len(self.cuts) not in (1, scores.shape[1]):
                     raise ValueError(
@@ -37,8 +95,51 @@ class Rule:
                 decisions, level, margins = (scores >= self.cuts).astype(np.int64), scores, abs(scores - self.cuts)
             # Rounding grows with the size of the scores.
             needed = tolerance * np.maximum(1, np.nan_to_num(abs(level), posinf=0) / 100)
-            broken = np.isnan(scores).any(axis=1, keepdims=True)
+            broken = np.isnan(leads).any(axis=1, keepdims=True)
             return np.where(broken, NO_DECISION, decisions), ~(margins > needed) & ~broken
+
+
+def as_probability(value: Any, name: str) -> float:
+    if isinstance(value, bool) or not isinstance(value, numbers.Real) or not 0 < float(value) < 1:
+        raise ValueError(f"{name} must lie between 0 and 1, such as {0.8 if name == 'cutoff' else 0.01}, not {value!r}")
+    return float(value)
+
+
+def as_cutoff(probability: Any, flag: Any, classes: tuple[str, ...] | None, reads_logits: bool) -> Cutoff:
+    probability = as_probability(probability, "cutoff")
+    if flag is None:
+        if classes is not None and len(classes) > 2:
+            raise ValueError(f"a cutoff is for one of the model's {len(classes)} classes: name it with flag= (--flag)")
+        return Cutoff(1, probability, reads_logits, is_named=False)
+    if classes is None:
+        if isinstance(flag, str):
+            raise ValueError(f"flag is {flag!r}, and the model's classes have no names: give classes=, or an index")
+        return Cutoff(as_whole_number(flag, "flag", 0), probability, reads_logits)
+    (index,) = class_indices([flag], classes, "flag")
+    return Cutoff(index, probability, reads_logits)
+
+
+def cutoff_for_rate(chances: Scores, rate: float) -> float:
+    """A cutoff at which a new harmless text is flagged with a chance of at most `rate`, given these harmless ones'."""
+    if not len(chances) or np.isnan(chances).any():
+        raise ValueError("a cutoff is chosen on harmless texts: there are none, or their scores hold NaN")
+    # A new text is as likely to fall into each of the gaps between these, of which there is one more than texts.
+    allowed = math.floor(rate * (len(chances) + 1) + 1e-9) - 1
+    if allowed < 0:
+        warnings.warn(
+            f"{len(chances):,} harmless texts cannot show a false-positive rate of {rate:g}, so the cutoff is just "
+            f"above all of them: give {math.ceil(1 / rate - 1):,} or more",
+            stacklevel=3,
+        )
+    highest_passed = float(np.sort(chances)[::-1][max(allowed, 0)])
+    next_up = float(chances[chances > highest_passed].min(initial=1))
+    # Clear of both, so that rounding cannot move either text across.
+    cutoff = highest_passed + min((next_up - highest_passed) / 2, _CLEARANCE * (1 - highest_passed))
+    if not highest_passed < cutoff < 1:
+        raise ValueError(
+            f"the model is certain of more than {rate:g} of the harmless texts, so no cutoff gives that rate"
+        )
+    return cutoff
 
 
 def as_thresholds(thresholds: Any, outputs: tuple[str, ...] | None) -> tuple[float, ...]:

@@ -15,8 +15,9 @@ from robustnlp.models._decision import Rule
 
 Corrector = Callable[[str], str]
 
-# Texts are tokenized this many at a time, to bound memory.
-_BLOCK = 8192
+# A tokenizer takes over a hundred bytes for each character that it is given at once.
+_BLOCK_TEXTS = 8192
+_BLOCK_CHARACTERS = 1 << 20
 # About how many bytes each of a cache's two generations may take.
 _GENERATION = 1 << 27
 _ENTRY_OVERHEAD = 500
@@ -39,7 +40,16 @@ def describe_corrector(corrector: Corrector) -> str:
     return f"the corrector {getattr(corrector, '__name__', type(corrector).__name__)}"
 
 
-@dataclasses.dataclass(frozen=True)
+def in_blocks(inputs: list[Input]) -> Iterator[list[Input]]:
+    start = characters = 0
+    for end, item in enumerate(inputs, start=1):
+        characters += length_of(item)
+        if end == len(inputs) or end - start == _BLOCK_TEXTS or characters >= _BLOCK_CHARACTERS:
+            yield inputs[start:end]
+            start, characters = end, 0
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
 class Scorer:
     """What a `Classifier` holds, from `scorer_of`. Serving, proofs and attacks all take this one path."""
 
@@ -52,10 +62,7 @@ class Scorer:
     corrector: Corrector | None
 
     def scores(self, inputs: list[Input]) -> Scores:
-        blocks = [
-            self.run(self.backend.requests(self.encode(inputs[start : start + _BLOCK])))
-            for start in range(0, len(inputs), _BLOCK)
-        ]
+        blocks = [self.run(self.backend.requests(self.encode(block))) for block in in_blocks(inputs)]
         return np.concatenate(blocks) if blocks else np.empty((0, len(self.backend.classes or self.classes or ())))
 
     def encode(self, inputs: list[Input]) -> list[Input]:
@@ -89,10 +96,23 @@ class Scorer:
     def least_margin(self) -> float:
         return float(self.backend.tolerance if self.tolerance is None else self.tolerance)
 
+    def identity(self) -> dict[str, Any]:
+        """What a checkpoint holds of the model and the rule, beside the thresholds."""
+        cutoff = self.rule.cutoff and [self.rule.cutoff.flag, self.rule.cutoff.probability]
+        return {
+            "model": self.backend.fingerprint(),
+            "tokenizer": self.backend.tokenizer_fingerprint(),
+            "cutoff": cutoff,
+        }
+
     @property
     def name(self) -> str:
         name = getattr(self.model, "name_or_path", None) or getattr(self.model, "__name__", None)
-        return str(name or type(self.model).__name__)
+        name = str(name or type(self.model).__name__)
+        if (cutoff := self.rule.cutoff) is None:
+            return name
+        flagged = cutoff.flag if self.classes is None else self.classes[cutoff.flag]
+        return f"{name}, with a cutoff of {cutoff.probability:.6g} for {flagged!r}"
 
     @property
     def defence(self) -> str | None:
@@ -128,6 +148,9 @@ class Cache:
         return self.for_encodings(self.scorer.undecoded(inputs))
 
     def for_encodings(self, encodings: list[Input]) -> list[Reply]:
+        return [reply for block in in_blocks(encodings) for reply in self._for_block(block)]
+
+    def _for_block(self, encodings: list[Input]) -> list[Reply]:
         if self._size > _GENERATION:
             self._recent, self._older, self._size = {}, self._recent, 0
         distinct = list(dict.fromkeys(encodings))

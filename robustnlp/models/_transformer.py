@@ -1,5 +1,6 @@
 """The backend for Hugging Face models."""
 
+import functools
 import hashlib
 import json
 import warnings
@@ -11,11 +12,12 @@ import numpy as np
 import torch
 
 from robustnlp._devices import has_reduced_precision
-from robustnlp._texts import Input, parts_of
+from robustnlp._texts import Input
 from robustnlp.encoding._reach import Encodings
-from robustnlp.encoding._stages import UNKNOWN
-from robustnlp.models._backend import FULL_PRECISION_TOLERANCE, REDUCED_PRECISION_TOLERANCE, Backend, Scores, evaluating
+from robustnlp.models._backend import FULL_PRECISION_TOLERANCE, REDUCED_PRECISION_TOLERANCE, Backend, Scores
+from robustnlp.models._tokenizing import Tokenizing, unknown_token
 from robustnlp.models._truncation import visible_part
+from robustnlp.models._twin import evaluating_twin
 
 NO_LIMIT = 10**9  # Tokenizers write 1e30 for "not set".
 _BATCH_TOKENS = {"cpu": 2048}
@@ -30,18 +32,26 @@ def _token_count(request: Request) -> int:
     return len(data) // 4 // len(names)
 
 
+def _occurrences(token: int, request: Request) -> int:
+    names, data = request
+    ids = np.frombuffer(data, np.int32).reshape(len(names), -1)[names.index("input_ids")]
+    return int(np.isin(ids, token).sum())
+
+
 def as_request(fields: Mapping[str, Sequence[int]]) -> Request:
     return tuple(fields), np.array(list(fields.values()), dtype=np.int32).tobytes()
 
 
 def unpadded_batches(
-    requests: Sequence[Request], device: torch.device, batch_size: int | None = None
+    requests: Sequence[Request], model: Any, device: torch.device, batch_size: int | None = None
 ) -> Iterator[tuple[list[int], dict[str, torch.Tensor]]]:
     """Only inputs of one length share a batch. Nothing is ever padded, so padding cannot change an answer."""
-    by_shape = defaultdict(list)
+    config, by_shape = getattr(model, "config", None), defaultdict(list)
+    # BART and T5 answer from a text's last end token, and refuse a batch whose texts have different numbers of them.
+    end = getattr(config, "eos_token_id", None) if getattr(config, "is_encoder_decoder", False) else None
     for index, request in enumerate(requests):
-        by_shape[request[0], _token_count(request)].append(index)
-    for (names, length), indices in by_shape.items():
+        by_shape[request[0], _token_count(request), end is not None and _occurrences(end, request)].append(index)
+    for (names, length, _), indices in by_shape.items():
         size = batch_size or max(1, _BATCH_TOKENS.get(device.type, _ACCELERATOR_BATCH_TOKENS) // max(1, length))
         for start in range(0, len(indices), size):
             batch = indices[start : start + size]
@@ -54,24 +64,43 @@ def rounding_tolerance(model: torch.nn.Module) -> float:
     return REDUCED_PRECISION_TOLERANCE if has_reduced_precision(model) else FULL_PRECISION_TOLERANCE
 
 
-def unknown_token(tokenizer: Any) -> str:
-    """What a word with no owner is written as, for this tokenizer's model."""
-    tokens = tokenizer.special_tokens_map
-    return str(tokens.get("mask_token") or tokens.get("unk_token") or UNKNOWN)
+def scores_from(model: Any, fields: Mapping[str, torch.Tensor]) -> Scores:
+    with torch.autocast(fields["input_ids"].device.type, enabled=False):
+        logits = getattr(model(**fields, return_dict=True), "logits", None)
+    if logits is None or logits.shape != (len(fields["input_ids"]), model.config.num_labels):
+        raise ValueError(
+            f"{type(model).__name__} does not give one row of logits for each text: "
+            "load it with AutoModelForSequenceClassification"
+        )
+    scores: Scores = logits.float().cpu().numpy()
+    return scores
 
 
-def longest_input(model: Any, tokenizer: Any) -> int | None:
-    limits = [tokenizer.model_max_length, getattr(model.config, "max_position_embeddings", None)]
+def longest_input(model: Any, tokenizer: Any = None) -> int | None:
+    """The most tokens that the model can read, and that its tokenizer allows."""
+    limits = [getattr(tokenizer, "model_max_length", None)]
+    limits += [getattr(config, "max_position_embeddings", None) for config in configurations(model)]
     positions = getattr(getattr(model.base_model, "embeddings", None), "position_embeddings", None)
     if isinstance(positions, torch.nn.Embedding) and positions.padding_idx is not None:
         limits.append(positions.num_embeddings - positions.padding_idx - 1)  # RoBERTa counts on from its padding.
     return min((int(limit) for limit in limits if limit is not None and 0 < limit < NO_LIMIT), default=None)
 
 
+def configurations(model: Any) -> tuple[Any, Any]:
+    """The model's own and that of its part for text. They differ in a model that also reads images, as Gemma 3 does."""
+    return model.config, model.config.get_text_config() if hasattr(model.config, "get_text_config") else model.config
+
+
 class TransformerBackend(Backend):
     def __init__(self, model: Any, tokenizer: Any, max_length: int | None, batch_size: int | None) -> None:
         if not (hasattr(model, "config") and hasattr(model, "parameters")):
             raise ValueError(f"a tokenizer goes with a Hugging Face model, not with a {type(model).__name__}")
+        if type(model).__module__.startswith("transformers.") and model.can_generate():
+            raise ValueError(
+                f"{type(model).__name__} writes text, and has no classes. To use it as a guard, give Classifier a "
+                "function that prompts it and returns the logits of its answers, such as yes and no. If it was "
+                "trained with a head for classes, load it with AutoModelForSequenceClassification"
+            )
         longest = longest_input(model, tokenizer)
         if max_length is not None and longest is not None and max_length > longest:
             raise ValueError(f"max_length is {max_length}, and this model reads at most {longest} tokens")
@@ -80,26 +109,31 @@ class TransformerBackend(Backend):
         self.model, self.tokenizer = model, tokenizer
         self.max_length = max_length or longest
         self.unknown_token = unknown_token(tokenizer)
-        self.classes = tuple(str(name) for _, name in sorted(model.config.id2label.items()))
-        # Decoder models refuse a batch of several unless they have a padding token, used or not.
-        self._batch_size = 1 if getattr(model.config, "pad_token_id", 0) is None else batch_size
+        # A configuration that was written by hand may number its classes with strings.
+        self.classes: tuple[str, ...] = tuple(
+            str(name) for _, name in sorted(model.config.id2label.items(), key=lambda item: int(item[0]))
+        )
+        self._batch_size = batch_size
         if has_reduced_precision(self.model):
             warnings.warn(
                 "the model runs in reduced precision, where an answer depends on its batch mates, so margins under "
-                f"{REDUCED_PRECISION_TOLERANCE} are not certified: use float32 for exact results",
+                f"{REDUCED_PRECISION_TOLERANCE} are not certified: use float32 for exact results, with TF32 off in "
+                "cuBLAS and cuDNN",
                 stacklevel=3,
             )
 
     def requests(self, inputs: Sequence[Input]) -> list[Hashable]:
-        return [as_request(fields) for fields in self._tokenize(inputs, self.max_length)]
+        return [as_request(fields) for fields in self._tokenizing.fields(inputs, cut=True)]
 
     def run(self, requests: Sequence[Request]) -> Scores:
         self.tolerance = rounding_tolerance(self.model)
-        device = next(self.model.parameters()).device
-        scores = np.empty((len(requests), self.model.config.num_labels), dtype=np.float32)
-        with evaluating(self.model), torch.autocast(device.type, enabled=False):
-            for indices, fields in unpadded_batches(requests, device, self._batch_size):
-                scores[indices] = self._logits(fields)
+        device, configs = next(self.model.parameters()).device, configurations(self.model)
+        # Decoder models refuse a batch of several unless they have a padding token, used or not.
+        can_batch = all(getattr(config, "pad_token_id", 0) is not None for config in configs)
+        scores = np.empty((len(requests), len(self.classes)), dtype=np.float32)
+        for indices, fields in unpadded_batches(requests, self.model, device, self._batch_size if can_batch else 1):
+            with evaluating_twin(self.model) as twin:
+                scores[indices] = scores_from(twin, fields)
         return scores
 
     def fills_window(self, request: Request) -> bool:
@@ -107,10 +141,10 @@ class TransformerBackend(Backend):
 
     def truncated(self, inputs: Sequence[Input]) -> list[bool]:
         limit = self.max_length or NO_LIMIT
-        return [len(fields["input_ids"]) > limit for fields in self._tokenize(inputs, None)]
+        return [len(fields["input_ids"]) > limit for fields in self._tokenizing.fields(inputs, cut=False)]
 
     def visible(self, reach: Encodings) -> Encodings:
-        return reach if self.max_length is None else visible_part(reach, self.tokenizer, self.max_length)
+        return reach if self.max_length is None else visible_part(reach, self._tokenizing.uncut, self.max_length)
 
     def fingerprint(self) -> str:
         config = {
@@ -124,32 +158,9 @@ class TransformerBackend(Backend):
                 digest.update(tensor.detach().cpu().contiguous().view(-1).view(torch.uint8).numpy().data)
         return digest.hexdigest()
 
-    def _tokenize(self, inputs: Sequence[Input], max_length: int | None) -> list[dict[str, list[int]]]:
-        rows: dict[int, dict[str, list[int]]] = {}
-        for part_count in (1, 2):
-            indices = [index for index, item in enumerate(inputs) if len(parts_of(item)) == part_count]
-            if not indices:
-                continue
-            if max_length is not None and max_length < self.tokenizer.num_special_tokens_to_add(part_count == 2):
-                raise ValueError(f"max_length is {max_length}, which leaves no room for a pair")
-            columns = map(list, zip(*(parts_of(inputs[index]) for index in indices), strict=True))
-            batch = self.tokenizer(*columns, truncation=max_length is not None, max_length=max_length, verbose=False)
-            for row, index in enumerate(indices):
-                fields = {name: values[row] for name, values in batch.items()}
-                rows[index] = fields if fields["input_ids"] else self._stand_in_for_nothing()
-        return [rows[index] for index in range(len(inputs))]
+    def tokenizer_fingerprint(self) -> str:
+        return self._tokenizing.fingerprint()
 
-    def _stand_in_for_nothing(self) -> dict[str, list[int]]:
-        """GPT-2 and its like make no token of an empty text, and no model can read that."""
-        tokens = (self.tokenizer.bos_token_id, self.tokenizer.eos_token_id, self.tokenizer.unk_token_id, 0)
-        return {"input_ids": [next(token for token in tokens if token is not None)], "attention_mask": [1]}
-
-    def _logits(self, fields: dict[str, torch.Tensor]) -> Scores:
-        logits = getattr(self.model(**fields, return_dict=True), "logits", None)
-        if logits is None or logits.shape != (len(fields["input_ids"]), self.model.config.num_labels):
-            raise ValueError(
-                f"{type(self.model).__name__} does not give one row of logits for each text: "
-                "load it with AutoModelForSequenceClassification"
-            )
-        scores: Scores = logits.float().cpu().numpy()
-        return scores
+    @functools.cached_property
+    def _tokenizing(self) -> Tokenizing:
+        return Tokenizing(self.tokenizer, self.max_length)

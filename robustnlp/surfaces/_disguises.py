@@ -73,6 +73,8 @@ class DisguiseThreat(Threat):
     def __init__(self, surface: Disguises) -> None:
         super().__init__(surface)
         self.unit = self.inner.unit
+        # An edit and then a disguise may take two edits to undo: "fx" becomes "fi", and then the ligature "ﬁ".
+        self.is_symmetric = surface.surface is None
 
     @property
     def inner(self) -> Threat:

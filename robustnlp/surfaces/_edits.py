@@ -104,6 +104,8 @@ class _EditThreat(Threat):
     def __init__(self, surface: Edits) -> None:
         super().__init__(surface)
         self.k, self.alphabet, self.writes_any_character = surface.k, surface.alphabet, surface.alphabet == ANY
+        # A character outside the alphabet can be deleted, and not written again.
+        self.is_symmetric = self.writes_any_character
 
     def check_budget(self, budget: int | None) -> None:
         if budget is not None:

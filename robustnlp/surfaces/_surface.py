@@ -100,6 +100,9 @@ class Threat:
 
     writes_any_character = False
 
+    is_symmetric = False
+    """Whether it is known that the attacker can undo any attack, at the same cost."""
+
     def __init__(self, surface: Surface) -> None:
         self.surface = surface
 
@@ -125,6 +128,14 @@ class Threat:
 
     def most_cost(self, budget: int | None) -> int | None:
         return budget
+
+    def largest_cost(self, text: Input, budget: int | None) -> int:
+        """What the dearest attack on this text or pair may cost."""
+        most = self.most_cost(budget)
+        if self.unit != "word":
+            return 0 if self.unit is None else most or 0
+        words = sum(len(self.spans(part)) for part in parts_of(text))
+        return words if most is None else min(words, most)
 
     def costs_at_most(self, text: Input, candidate: Input, budget: int | None) -> bool:
         """As `Surface.allows`, with the budget in the threat's own `unit`."""

@@ -37,8 +37,8 @@ class EncodedTexts:
         self._labels = labels.cpu()[labelled]
         self._requests: list[Request] = []
         exact, sizes = [], []
-        for text in itertools.compress(texts, labelled.tolist()):
-            reach = collator.reach(text)
+        for text, label in zip(itertools.compress(texts, labelled.tolist()), self._labels, strict=True):
+            reach = collator.reach(text, label)
             exact.append(reach.missing is None and reach.count <= _MOST_ENCODINGS)
             members = [member for member, _, _ in itertools.islice(reach.choices(), None if exact[-1] else _BRIEF_LOOK)]
             tokens = collator.tokenize(collator.decode(members, text, as_served))
@@ -59,7 +59,7 @@ class EncodedTexts:
         model, examples = unwrapped(model), torch.repeat_interleave(self._sizes)
         labels, order, parts = self._labels[examples], [], []
         with evaluating(model), torch.no_grad(), torch.autocast(device.type, enabled=False):
-            for rows, fields in unpadded_batches(self._requests, device):
+            for rows, fields in unpadded_batches(self._requests, model, device):
                 parts.append(Examples((), fields, fields["attention_mask"], labels[rows]).logits(model).cpu())
                 order += rows
         logits = torch.cat(parts)[torch.tensor(order).argsort()]

@@ -13,8 +13,10 @@ from robustnlp._texts import Input, as_input, as_whole_number, parts_of
 from robustnlp.data._columns import PAIR_NAMES, TEXT_NAMES, name_key
 from robustnlp.encoding._encoder import Encoder, stages_of
 from robustnlp.encoding._reach import Encodings
-from robustnlp.models._transformer import NO_LIMIT, unknown_token
+from robustnlp.models._tokenizing import unknown_token
+from robustnlp.models._transformer import NO_LIMIT
 from robustnlp.models.serving._defended import defend, separated
+from robustnlp.surfaces._typos import Verbatim
 from robustnlp.training._torch_models import MEMBERS
 
 _LABEL_COLUMNS = ("label", "labels")
@@ -41,6 +43,9 @@ class Members:
 
 class Collator:
     """Made by ``WorstCase.collator``, which describes it."""
+
+    protect: frozenset[int] | None = None
+    """Set by `harden`: texts of the other classes are not attacked."""
 
     def __init__(
         self,
@@ -80,7 +85,7 @@ class Collator:
         texts, labels = zip(*map(self._text_and_label, examples), strict=True)
         if len({len(parts_of(text)) for text in texts}) > 1:
             raise ValueError("a batch holds both single texts and pairs")
-        encodings = [self._encodings(text) for text in texts]
+        encodings = [self._encodings(text, label) for text, label in zip(texts, labels, strict=True)]
         ordered = [members[0] for members in encodings] + [other for members in encodings for other in members[1:]]
         tokens = self.tokenize(ordered, padding=True, padding_side="right", return_tensors="pt")
         count = len(texts)
@@ -92,8 +97,13 @@ class Collator:
             MEMBERS: Members(list(texts), self.encoder.fingerprint, others, owners),
         }
 
-    def reach(self, text: Input) -> Encodings:
-        return stages_of(self.encoder).reach(text, self.budget, self.encoder.surface, self._unknown)
+    def reach(self, text: Input, label: Any) -> Encodings:
+        """`label` is a class's index, or a teacher's probabilities."""
+        surface = self.encoder.surface
+        if self.protect is not None:
+            label = torch.as_tensor(label)
+            surface = surface if int(label.argmax() if label.dim() else label) in self.protect else Verbatim()
+        return stages_of(self.encoder).reach(text, self.budget, surface, self._unknown)
 
     def decode(self, encodings: Sequence[Input], text: Input, as_served: bool = False) -> list[Input]:
         """The distinct results, in order. For training, a text that the decoder has counted is decoded as if new."""
@@ -108,11 +118,11 @@ class Collator:
             *columns, truncation=cuts, max_length=self.max_length, return_attention_mask=True, **options
         )
 
-    def _encodings(self, text: Input) -> list[Input]:
+    def _encodings(self, text: Input, label: Any) -> list[Input]:
         """The clean one first."""
         if self._samples == 1:
             return self.decode(stages_of(self.encoder).undecoded([text], self._unknown), text)
-        reach = self.reach(text)
+        reach = self.reach(text, label)
         if reach.count <= self._samples:
             chosen = [encoding for encoding, _, _ in reach.choices()]
         else:

@@ -11,7 +11,7 @@ import transformers
 from robustnlp._quiet import loading
 from robustnlp.data._labels import infer_classes, match_labels
 from robustnlp.models._classifier import Classifier
-from robustnlp.models._transformer import longest_input
+from robustnlp.models._transformer import configurations, longest_input
 from robustnlp.models.serving._model_folder import load_tokenizer
 
 
@@ -62,7 +62,8 @@ def allow_padding(model: Any, tokenizer: Any) -> None:
         if tokenizer.eos_token is None:
             raise ValueError(f"{tokenizer.name_or_path}'s tokenizer cannot pad: save it with a pad_token")
         tokenizer.pad_token = tokenizer.eos_token
-    model.config.pad_token_id = tokenizer.pad_token_id
+    for config in configurations(model):
+        config.pad_token_id = tokenizer.pad_token_id
 
 
 def length_limit(model: Any, tokenizer: Any, wanted: int | None) -> int:

@@ -4,6 +4,7 @@ import contextlib
 import copy
 import functools
 import inspect
+import math
 import os
 import statistics
 import sys
@@ -19,11 +20,12 @@ from robustnlp._devices import choose_device
 from robustnlp._files import PathLike, new_folder
 from robustnlp._quiet import quiet_transformers
 from robustnlp._texts import Input, as_batch, as_list, as_whole_number, parts_of
-from robustnlp.data._labels import match_labels
+from robustnlp.data._labels import class_indices, match_labels
 from robustnlp.encoding._encoder import Encoder, stages_of, with_ngram_only
 from robustnlp.encoding.decoders._ngram import text_digest
 from robustnlp.evaluation._certify import certify
 from robustnlp.models._classifier import Classifier, attach_certificate, scorer_of
+from robustnlp.models._decision import as_probability
 from robustnlp.models.serving._defended import separated
 from robustnlp.training._monitor import Monitor
 from robustnlp.training._worst_case import Distilling, WorstCase
@@ -35,6 +37,8 @@ _WATCHED_ROWS = 256
 # Against a wide surface, fewer are watched, so that the curves do not cost more than the training.
 _WATCHED_ENCODINGS = 4096
 _SURVEYED_ROWS = 16
+# With this many false positives expected among its rows, a cutoff gives the wanted rate to within about a third.
+_EXPECTED_FALSE_POSITIVES = 10
 
 
 class _Data(NamedTuple):
@@ -53,6 +57,9 @@ def harden(
     encoder: Encoder | None = None,
     output: PathLike | None = None,
     classes: Iterable[str] | None = None,
+    protect: Iterable[str | int] | None = None,
+    false_positive_rate: float | None = None,
+    limit: int = 10_000,
     samples: int = 8,
     inner: Adversary | None = None,
     flood: float | None = 0.0,
@@ -80,6 +87,11 @@ def harden(
         encoder: By default a defended model's own, or one built on the training texts.
         output: A new folder for the defended model, its certificate, which quotes the held-out texts, and its curves.
         classes: The classes' names, in order, for a model given by name. By default, from its head or the labels.
+        protect: The classes that the attacker wants to escape. Only their texts are attacked, in training too.
+        false_positive_rate: Give the classifier the `cutoff` that flags this share of harmless texts. It is chosen on
+            further rows, which are neither trained on nor certified. The flagged class is the protected one or, of
+            two, the second.
+        limit: As for `certify`.
         samples, inner, flood: As for `WorstCase`. With ``samples=1`` it is plain fine-tuning on the clean encodings.
         learning_rate: By default 0.03 divided by the model's width: 4e-5 for BERT-base.
         max_length: In tokens. By default a `Classifier`'s own, or the model's limit, up to 512.
@@ -89,6 +101,8 @@ def harden(
     recipe = Recipe(epochs, batch_size, learning_rate, bool(bf16), seed, bool(progress))
     if unknown := encoder_options.keys() - inspect.signature(Encoder.build).parameters.keys():
         raise TypeError(f"neither harden nor Encoder.build takes {min(unknown)}=")
+    limit = as_whole_number(limit, "limit", 1)
+    rate = None if false_positive_rate is None else as_probability(false_positive_rate, "false_positive_rate")
     classes = None if classes is None else as_list(classes, "classes")
     data = _read(texts, labels, held_out)
     size = as_whole_number(held_out, "held_out", 1) if data.for_training == len(data.texts) else 0
@@ -96,6 +110,7 @@ def harden(
     with place as folder, quiet_transformers(), torch.random.fork_rng(devices=[]):
         torch.manual_seed(seed)
         student = _student(model, data, classes, max_length, device)
+        network = scorer_of(student).model
         if (encoder := encoder or student.encoder) is not None and encoder_options:
             raise ValueError(
                 f"{min(encoder_options)} is for building an encoder, and there is one already: give one of them"
@@ -103,6 +118,13 @@ def harden(
         indices, targets = _targets(student, data)
         rows, held_out_rows = hold_out(indices, data.for_training, size, seed)
         rows = _without_copies(data.texts, rows, held_out_rows)
+        assert student.classes is not None
+        protected = None if protect is None else class_indices(protect, student.classes, "protect")
+        if rate is not None:
+            flag = _flagged_class(student, protected)
+            harmless = [row for row in rows if indices[row] != flag]
+            cutoff_rows = _rows_for_cutoff(indices, harmless, rate, seed)
+            rows = _without_copies(data.texts, sorted(set(rows).difference(cutoff_rows)), cutoff_rows)
         if encoder is None:
             encoder = Encoder.build(**{"corpus": [data.texts[row] for row in rows], **encoder_options})
         defended = student.with_encoder(encoder)
@@ -115,27 +137,33 @@ def harden(
             with_ngram_only(encoder), inner, flood=flood, samples=samples
         )
         collator = adversary.collator(separated(tokenizer)[0])
+        collator.protect = protected
         labelled = RawTexts(collator, data.texts, indices)
-        reach_size = statistics.median_low(collator.reach(data.texts[row]).count for row in rows[:_SURVEYED_ROWS])
+        surveyed = [row for row in rows if protected is None or indices[row] in protected][:_SURVEYED_ROWS] or rows[:1]
+        reach_size = statistics.median_low(collator.reach(data.texts[row], indices[row]).count for row in surveyed)
         most_rows = min(_WATCHED_ROWS, max(4, _WATCHED_ENCODINGS // reach_size))
         watched = [stratified_sample(indices, part, most_rows, seed) or part for part in (rows, held_out_rows)]
         train_batches, held_out_batches = (labelled.batches(part, batch_size) for part in watched)
         monitor = Monitor(train_batches, held_out_batches, False, collator=collator, keep_best=None)
         report = functools.partial(_report, recipe)
-        report(f"training on {len(rows):,} rows, {len(held_out_rows):,} held out, {student.model.device}")
+        report(f"training on {len(rows):,} rows, {len(held_out_rows):,} held out, {network.device}")
         if adversary.encoder is not encoder:
             report("training and its figures use the n-gram decoder alone; the certificate uses the whole encoder")
         training = RawTexts(collator, data.texts, targets)
-        fine_tune(
-            student.model, training, rows, adversary, monitor, recipe, lambda record: report(describe_epoch(record))
-        )
-        student.model.eval()
+        fine_tune(network, training, rows, adversary, monitor, recipe, lambda record: report(describe_epoch(record)))
+        network.eval()
+        if rate is not None:
+            harmless_texts = [data.texts[row] for row in cutoff_rows]
+            defended = defended.with_false_positive_rate(rate, harmless_texts, flag=student.classes[flag])
+            report(f"the cutoff is {defended.cutoff:.6g}, from {len(cutoff_rows):,} harmless rows")
 
         assert defended.classes is not None
         certificate = certify(
             defended,
             [data.texts[row] for row in held_out_rows],
             None if data.labels is None else [defended.classes[indices[row]] for row in held_out_rows],
+            limit=limit,
+            protect=None if protected is None else [defended.classes[index] for index in protected],
             distributed=False,
             progress=recipe.progress,
         )
@@ -179,18 +207,21 @@ def _student(model: Any, data: _Data, classes: Any, max_length: int | None, devi
             raise ValueError(
                 "harden trains a single-label Hugging Face model: for any other, use WorstCase in your own loop"
             )
-        network, tokenizer = copy.deepcopy(model.model).float(), copy.deepcopy(scorer.backend.tokenizer)
+        network, tokenizer = copy.deepcopy(scorer.model).float(), copy.deepcopy(scorer.backend.tokenizer)
         _base_model.allow_padding(network, tokenizer)
         network = network if device is None else network.to(choose_device(device))
         own_length = scorer.backend.max_length
         max_length = own_length if max_length is None else _base_model.length_limit(network, tokenizer, max_length)
+        names, cutoff = classes or model.classes, scorer.rule.cutoff
         return Classifier(
             network,
             tokenizer,
             encoder=model.encoder,
-            classes=classes or model.classes,
+            classes=names,
             max_length=max_length,
             tolerance=scorer.tolerance,
+            cutoff=model.cutoff,
+            flag=None if cutoff is None else list(names or ())[cutoff.flag],
         )
     if not isinstance(model, str | os.PathLike):
         raise ValueError(
@@ -216,6 +247,24 @@ def _targets(student: Classifier, data: _Data) -> tuple[list[int], list[Any]]:
     if len(set(indices[: data.for_training])) < 2:
         raise ValueError(f"every label is {data.labels[0]!r}, and training needs two classes or more")
     return indices, indices
+
+
+def _flagged_class(student: Classifier, protected: frozenset[int] | None) -> int:
+    if protected is not None and len(protected) == 1:
+        return min(protected)
+    if (cutoff := scorer_of(student).rule.cutoff) is not None:
+        return cutoff.flag
+    if len(student.classes or ()) > 2:
+        raise ValueError("a false-positive rate is for one class: name just that one in protect= (--protect)")
+    return 1
+
+
+def _rows_for_cutoff(indices: list[int], harmless: list[int], rate: float, seed: int) -> list[int]:
+    """At most a quarter of the harmless rows."""
+    size = min(math.ceil(_EXPECTED_FALSE_POSITIVES / rate), len(harmless) // 4)
+    if not size or not (rows := stratified_sample(indices, harmless, size, seed)):
+        raise ValueError("there are too few harmless training texts to choose a cutoff on: give more")
+    return rows
 
 
 def _without_copies(texts: list[Input], rows: list[int], held_out: list[int]) -> list[int]:

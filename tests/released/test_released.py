@@ -32,10 +32,11 @@ def folders(tmp_path_factory):
 
 
 def assert_holds(now, then, where="output"):
-    """A record may have gained fields, and a model's arithmetic may round otherwise on another processor."""
+    """A record may have gained fields or warnings, and a model's arithmetic may round otherwise on another processor."""
     if isinstance(then, dict):
         for key, value in then.items():
-            assert_holds(now[key], value, f"{where}[{key!r}]")
+            kept = [warning for warning in now[key] if warning in value] if key == "warnings" else now[key]
+            assert_holds(kept, value, f"{where}[{key!r}]")
     elif isinstance(then, list):
         assert len(now) == len(then), where
         for index, pair in enumerate(zip(now, then, strict=True)):

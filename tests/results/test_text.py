@@ -62,7 +62,7 @@ def test_examples_that_were_not_attacked_are_set_apart(result, example):
     spared = example(label=0, prediction=0, attacked=False, certified_classes=())
     text = flat(result(*[spared] * 8, "certified", "broken", protect=("good",)))
     assert "Certified accuracy 90.0% 95% interval 59.6% to 98.2%; 8 examples scored with no attack" in text
-    assert "Among those attacked 50.0%" in text
+    assert "Certified among those attacked 50.0%" in text
     assert "only tries to escape good" in text
     assert "bad 8 not attacked - 100.0%" in text
     assert "1 example scored with no attack" in flat(result(spared, protect=("good",)))

@@ -50,7 +50,7 @@ class Goal:
     def _judge(self, scores: Scores) -> Iterable[tuple[bool, float, float]]:
         decisions, _ = self.rule.decide(scores, 0)
         with np.errstate(invalid="ignore", divide="ignore"):
-            distances = np.array(self._distances(scores.astype(np.float64)))
+            distances = np.array(self._distances(self.rule.leads(scores)))
         # Infinity less infinity is a tie, and scores with a NaN are as wrong as can be.
         distances[np.isnan(distances)] = 0
         distances[:, decisions[:, 0] == NO_DECISION] = -np.inf

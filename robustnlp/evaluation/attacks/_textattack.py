@@ -54,7 +54,9 @@ def for_textattack(classifier: Classifier | PathLike, *, python: PathLike | None
 
 def class_scores(classifier: Classifier, inputs: list[Any]) -> list[list[float]]:
     """For each input, a score for each class, of which the highest is the classifier's own decision."""
-    scores, cuts = classifier.scores(inputs).astype(np.float64), scorer_of(classifier).rule.cuts
+    rule = scorer_of(classifier).rule
+    scores, cuts = classifier.scores(inputs), rule.cuts
+    scores = rule.leads(scores) if len(scores) else scores
     if cuts is not None:
         if scores.shape[1] > 1:
             raise ValueError("TextAttack takes one class for each text: attack a multi-label model with attack()")

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from robustnlp._files import PathLike
+from robustnlp._quiet import needing_packages
 from robustnlp._texts import Input, as_whole_number
 from robustnlp.evaluation.attacks._greedy import TEXTFOOLER_STOP_WORDS, GreedyAttack, Replacement
 from robustnlp.evaluation.attacks._synonyms import Synonyms, Vectors, as_synonyms
@@ -59,7 +60,7 @@ class TextFooler(GreedyAttack):
             Shorter texts always pass.
         stop_words: Words to leave alone, compared with their case. By default, the method's 266.
         second_only: Whether to leave the first text of a pair alone, as is usual for a premise.
-        device: Where the models run. By default, on a GPU if there is one.
+        device: Where the models run. By default, on a CUDA GPU if there is one.
     """
 
     def __init__(
@@ -189,7 +190,8 @@ def _function_name(function: Any) -> str:
 
 
 def _text_encoder(name: str, device: str | None) -> Any:
-    from robustnlp.evaluation.attacks._text_encoder import TextEncoder
+    with needing_packages("TextFooler with a model"):
+        from robustnlp.evaluation.attacks._text_encoder import TextEncoder
 
     return TextEncoder(name, device)
 
@@ -197,7 +199,8 @@ def _text_encoder(name: str, device: str | None) -> Any:
 def textblob_tags(words: Sequence[str]) -> list[str]:
     """Brill's tagger, which needs no download: each word's commonest tag, then rules that look at its neighbours."""
     # It imports NLTK, which takes half a second.
-    from textblob.en import lexicon, parser
+    with needing_packages("TextFooler's part_of_speech"):
+        from textblob.en import lexicon, parser
 
     return [_universal(tag) for _, tag in lexicon.context.apply(parser.find_tags(list(words)))]
 

@@ -1,6 +1,7 @@
 """The defended tokenizer."""
 
 import copy
+import itertools
 import os
 from typing import Any, NoReturn, Self
 
@@ -8,7 +9,7 @@ import transformers
 
 from robustnlp._files import PathLike
 from robustnlp.encoding._encoder import Encoder, as_encoder, stages_of
-from robustnlp.models._transformer import unknown_token
+from robustnlp.models._tokenizing import token_for_nothing, unknown_token
 from robustnlp.models.serving import _tokenizer_files
 from robustnlp.models.serving._folder_update import updating
 from robustnlp.models.serving._tokenizer_files import SETTINGS, SPECIAL_TOKENS, Parts
@@ -122,9 +123,25 @@ class DefendedTokenizer(_Plain):  # type: ignore[misc]
         unknown, stages = unknown_token(self), stages_of(self.encoder)
         if text_pair is not None:
             text_pair = stages.encode(text_pair, unknown)
-        return super()._encode_plus(
-            stages.encode(text, unknown), _EmptyText() if text_pair == "" else text_pair, **options
-        )
+        text = stages.encode(text, unknown)
+        if options.get("add_special_tokens", True) and not self.num_special_tokens_to_add(text_pair is not None):
+            text = self._never_empty(text, text_pair)
+        return super()._encode_plus(text, _EmptyText() if text_pair == "" else text_pair, **options)
+
+    def _never_empty(self, text: Any, text_pair: Any) -> Any:
+        """An input with no tokens becomes the one token that a classifier gives its model in that case."""
+        if isinstance(text, list):
+            seconds = text_pair if isinstance(text_pair, list) else [None] * len(text)
+            return [self._never_empty(first, second) for first, second in zip(text, seconds, strict=False)]
+        if isinstance(text, tuple):
+            return self._never_empty(*text), text[1]
+        if any(self._tokenizer.encode(text, text_pair or None).attention_mask):
+            return text
+        token = self.convert_ids_to_tokens(number := token_for_nothing(self))
+        written = self._tokenizer.encode(token)
+        if list(itertools.compress(written.ids, written.attention_mask)) != [number]:
+            raise ValueError("a text's encoding is empty, and no text gives the token that stands in: use predict")
+        return token
 
     def _decode(self, *arguments: Any, **options: Any) -> Any:
         return self._plain_view()._decode(*arguments, **options)

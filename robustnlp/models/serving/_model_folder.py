@@ -13,13 +13,16 @@ import transformers
 from robustnlp._devices import choose_device
 from robustnlp._files import PathLike
 from robustnlp._quiet import first_line
+from robustnlp.models._scorer import Scorer
+from robustnlp.models._twin import evaluating_twin
 from robustnlp.models.serving import _stored, _tokenizer_files
 from robustnlp.models.serving._defended import DefendedTokenizer
 from robustnlp.models.serving._folder_update import notice_in, updating
 
 _SETTINGS_FILE = "robustnlp.json"
-_VERSION = 1
 _FIELDS = {"classes": list | None, "thresholds": list | None, "tolerance": float | int | None}
+# Only a classifier with a cutoff needs the second, which an older release then refuses.
+_VERSIONS = {1: _FIELDS, 2: _FIELDS | {"cutoff": float, "flag": str}}
 _CONFIG_FILE = "config.json"
 KEYSTONES = (_CONFIG_FILE, *_tokenizer_files.KEYSTONES)
 _ADAPTER_FILE = "adapter_config.json"
@@ -27,45 +30,42 @@ _WEIGHTS = re.compile(r"model(-\d{5}-of-\d{5})?\.safetensors(\.index\.json)?")
 _HUB_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?")
 
 
-def save(
-    folder: PathLike,
-    model: Any,
-    tokenizer: Any,
-    classes: tuple[str, ...],
-    thresholds: tuple[float, ...] | None,
-    tolerance: float | None,
-) -> None:
+def save(folder: PathLike, scorer: Scorer, tokenizer: Any, thresholds: tuple[float, ...] | None) -> None:
+    model, classes, tolerance, cutoff = scorer.model, scorer.classes or (), scorer.tolerance, scorer.rule.cutoff
     if not hasattr(model, "save_pretrained"):
         raise ValueError(f"{type(model).__name__} has no save_pretrained: save its weights and the encoder apart")
     if Path(folder, _ADAPTER_FILE).exists():
         raise ValueError(f"{folder} holds an adapter, which would be loaded on top of the model: use another folder")
     weights = [path.name for path in Path(folder).glob("model*") if _WEIGHTS.fullmatch(path.name)]
     with updating(folder, [*weights, *_tokenizer_files.obsolete_in(folder)], KEYSTONES) as staging:
-        model.save_pretrained(staging)
+        with evaluating_twin(model) as twin:  # Saving writes to a model's configuration.
+            twin.save_pretrained(staging)
         if (staging / _ADAPTER_FILE).exists():
             raise ValueError("the model saves only its adapter: merge that in first, with merge_and_unload()")
         tokenizer.save_pretrained(staging)
         has_one_output = model.config.num_labels == 1
         if not has_one_output:
             _describe_outputs(staging / _CONFIG_FILE, classes, thresholds is not None)
-        settings = {
-            "version": _VERSION,
+        settings: dict[str, Any] = {
+            "version": 1,
             "classes": classes if has_one_output else None,
             "thresholds": thresholds,
             "tolerance": None if tolerance is None else float(tolerance),
         }
+        if cutoff is not None:
+            settings |= {"version": 2, "cutoff": cutoff.probability, "flag": classes[cutoff.flag]}
         _stored.write_json(staging / _SETTINGS_FILE, settings)
 
 
 def _read_settings(name: str) -> dict[str, Any]:
     """The constructor's arguments that `save` stored: none, for a model that was saved in another way."""
     path = _stored.find(name, _SETTINGS_FILE)
-    return {} if path is None else _stored.checked(_stored.read_json(path), _VERSION, _FIELDS, path)
+    return {} if path is None else _stored.checked(_stored.read_json(path), _VERSIONS, path)
 
 
 def plain_to_save(tokenizer: Any) -> Any:
     """A copy that saves every setting that changes its ids. transformers saves only those given to the constructor."""
-    tokenizer = copy.copy(tokenizer)
+    tokenizer = copy.deepcopy(tokenizer)
     tokenizer.init_kwargs = tokenizer.init_kwargs | {
         name: getattr(tokenizer, name) for name in _tokenizer_files.SETTINGS
     }

@@ -34,14 +34,18 @@ def write_json(path: Path, content: dict[str, Any]) -> None:
     path.write_text(json.dumps(content, indent=2, sort_keys=True) + "\n", encoding="utf-8")
 
 
-def checked(record: Any, version: int, fields: dict[str, Any], path: Path) -> dict[str, Any]:
-    """A record without its version. An unknown field could change the answers, so it is refused, not passed over."""
+def checked(record: Any, versions: dict[int, dict[str, Any]], path: Path) -> dict[str, Any]:
+    """A record without its version. An unknown field could change the answers, so it is refused, not passed over.
+
+    `versions` gives the fields of each version, with their types.
+    """
+    version = max(versions)
     found = record.get("version") if isinstance(record, dict) else None
     if isinstance(found, int) and found > version:
         raise ValueError(
             f"{path.name} has format version {found}, newer than this robustnlp's {version}: upgrade robustnlp"
         )
-    if found != version or set(record) != {"version", *fields}:
+    if not isinstance(found, int) or (fields := versions.get(found)) is None or set(record) != {"version", *fields}:
         raise damaged(path)
     if not all(isinstance(record[name], kind) for name, kind in fields.items()):
         raise damaged(path)

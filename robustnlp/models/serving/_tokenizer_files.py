@@ -80,7 +80,7 @@ def read(name: str, **hub_options: Any) -> Parts:
     if "robustnlp" not in config:
         raise ValueError(f"{name} has a plain tokenizer: load it with AutoTokenizer, and pass it to hf.defend")
     fields = {"encoder": str, **SETTINGS, **SPECIAL_TOKENS}
-    settings = _stored.checked(config["robustnlp"], _VERSION, fields, config_path)
+    settings = _stored.checked(config["robustnlp"], {_VERSION: fields}, config_path)
     encoder = Encoder.load(required(ENCODER_FILE))
     if encoder.fingerprint != settings.pop("encoder"):
         raise ValueError(

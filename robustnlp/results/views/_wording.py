@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
-from robustnlp.results._examples import OVER_LIMIT, SEARCH_ENDED, class_names
+from robustnlp.results._examples import OVER_LIMIT, SEARCH_ENDED, AttackedExample, class_names
 from robustnlp.results._statistics import AttackFindings, CertificationFindings, Findings, Interval, wilson_interval
 from robustnlp.results.views._report import (
     LONGEST_NAME,
@@ -185,6 +185,12 @@ def _threat_model(result: CertificationFindings) -> list[Fact]:
     return [Fact("Surface", result.surface), Fact("Budget", budget), *_protected(result)]
 
 
+def _among_attacked(name: str, held: int, attacked: int) -> Headline:
+    """It leads, as the figure for all examples is mostly made of those that `protect` spared."""
+    remark = f"{held:,} of {attacked:,}; 95% interval {percent_range(wilson_interval(held, attacked))}"
+    return Headline(name, percent(held / attacked), remark)
+
+
 def _certification_headlines(result: CertificationFindings) -> Iterator[Headline]:
     attacked = [example for example in result.examples if example.attacked]
     remark = f"95% interval {percent_range(result.certified_interval)}"
@@ -194,12 +200,10 @@ def _certification_headlines(result: CertificationFindings) -> Iterator[Headline
         remark += "; no word respelt, as the budget is 0"
     elif result.protect is not None:
         remark += "; only against escaping the protected classes"
-    yield Headline(_main_figure(result)[0], percent(result.certified_accuracy), remark)
     if spared and attacked:
         certified = sum(example.verdict == "certified" for example in attacked)
-        interval = percent_range(wilson_interval(certified, len(attacked)))
-        remark = f"95% interval {interval}; {certified:,} of {len(attacked):,} certified"
-        yield Headline("Among those attacked", percent(certified / len(attacked)), remark)
+        yield _among_attacked("Certified among those attacked", certified, len(attacked))
+    yield Headline(_main_figure(result)[0], percent(result.certified_accuracy), remark)
     if result.labelled:
         remark = f"95% interval {percent_range(result.clean_interval)}"
         remark += "" if result.encoder == "none" else "; through the encoder"
@@ -357,12 +361,21 @@ def _attack_settings(result: AttackFindings) -> Iterator[Fact]:
     yield Fact("Defence", result.defence or "none")
 
 
+def _is_protected(result: AttackFindings, example: AttackedExample) -> bool:
+    """One that the model misses with no attack counts too."""
+    truth = example.prediction if example.label is None else example.label
+    return not set(result.protect or ()).isdisjoint(class_names(truth, result.classes) or ())
+
+
 def _attack_headlines(result: AttackFindings) -> Iterator[Headline]:
     counts, total, attacked = result.counts, len(result.examples), result.denominators["success_rate"]
     survivors = counts["failure"] + counts["spared"]
     remark = f"{survivors:,} of {total:,}; 95% interval {percent_range(result.attacked_interval)}"
     if counts["spared"]:
         remark += f"; {counted(counts['spared'], 'example')} scored with no attack"
+        if protected := [example for example in result.examples if _is_protected(result, example)]:
+            held = sum(example.outcome == "failure" for example in protected)
+            yield _among_attacked("Held among those attacked", held, len(protected))
     yield Headline(_main_figure(result)[0], percent(result.attacked_accuracy), remark)
     if result.labelled:
         remark = f"{total - counts['skipped']:,} of {total:,}; 95% interval {percent_range(result.clean_interval)}"

@@ -1,0 +1,89 @@
+"""Predictions with their certificates, for a live service."""
+
+import dataclasses
+import warnings
+import weakref
+from collections.abc import Iterable
+from typing import Any
+
+from robustnlp._texts import Input, as_batch, spread
+from robustnlp.evaluation._checkpoint import Record
+from robustnlp.evaluation._doubts import RANDOM_WARNING, REPEATED_PROBES, probe
+from robustnlp.evaluation._proofs import Claim
+from robustnlp.evaluation._runner import Workload, schedule
+from robustnlp.models._classifier import Classifier, scorer_of
+from robustnlp.models._scorer import Cache, Scorer
+from robustnlp.results._examples import RANDOM_MODEL, Prediction, as_prediction
+from robustnlp.surfaces._surface import Surface, threat_of
+
+# Asking the model twice would double the cost of a call with one text, so each classifier is probed on its first.
+_is_random: weakref.WeakKeyDictionary[Scorer, bool] = weakref.WeakKeyDictionary()
+
+
+@dataclasses.dataclass(frozen=True)
+class Verification:
+    """The answer to one text, and what is proved of it.
+
+    Attributes:
+        prediction: As from `predict`: a class's index, or a multi-label model's 0 or 1 for each class.
+        certified: Whether everything that the attacker can make of this text gets this answer too.
+        radius: The certified radius: up to how many respelt words (edits, for `Edits`) that is proved. If the text is
+            certified, it is all that the surface and the budget allow. None if nothing is proved.
+        covers_originals: Whether it is also proved that every text that the attacker could have turned into this one
+            gets this answer. That needs a symmetric surface.
+    """
+
+    prediction: Prediction
+    certified: bool
+    radius: int | None
+    covers_originals: bool
+
+
+def verify(
+    classifier: Classifier,
+    texts: Iterable[Any],
+    surface: Surface | None = None,
+    *,
+    budget: int | None = None,
+    limit: int = 10_000,
+    protect: Iterable[str | int] | None = None,
+) -> list[Verification]:
+    """Predict each text or pair, and prove, where it can be done, that no attack on it changes the answer.
+
+    Args:
+        classifier, surface, budget: As for `certify`.
+        limit: The most encodings to try for one text, which bounds the time that it can take.
+        protect: Prove only answers of these classes. Any other is not attacked, and so is not certified.
+    """
+    claim, inputs = Claim.of("verify", classifier, surface, budget, limit), as_batch(texts)
+    if not inputs:
+        return []
+    scorer = scorer_of(classifier)
+    cache = Cache(scorer)
+    # All at once, in the batches of `predict`. The proofs then find these answers in the cache.
+    clean = cache.for_texts(inputs)
+    if scorer not in _is_random:
+        _, _is_random[scorer] = probe(cache, spread(inputs, REPEATED_PROBES))
+    claim = dataclasses.replace(claim, protect=Workload.of(scorer, len(clean[0].scores), [], None, protect).protect)
+    records: dict[int, Record] = {}
+    if not _is_random[scorer]:
+        tasks = enumerate(claim.prove(text, None) for text in inputs)
+        records = dict(schedule(tasks, cache.for_encodings, claim.at_once))
+    if _is_random[scorer] or any(record["reason"] == RANDOM_MODEL for record in records.values()):
+        _is_random[scorer] = True
+        warnings.warn(RANDOM_WARNING, stacklevel=2)
+        return [Verification(as_prediction(reply.decisions), False, None, False) for reply in clean]
+    return [_verification(claim, text, records[index]) for index, text in enumerate(inputs)]
+
+
+def _verification(claim: Claim, text: Input, record: Record) -> Verification:
+    prediction, threat = record["prediction"], threat_of(claim.surface)
+    # Under `protect`, a multi-label answer is proved only in the protected classes that it has.
+    is_attacked = record["attacked"] and (
+        claim.protect is None
+        or isinstance(prediction, int)
+        or all(has and output in claim.protect for output, has in enumerate(prediction))
+    )
+    if not (is_attacked and record["verdict"] == "certified"):
+        return Verification(prediction, False, record["certified_budget"] if is_attacked else None, False)
+    return Verification(prediction, True, threat.largest_cost(text, claim.budget), threat.is_symmetric)
