@@ -187,7 +187,7 @@ def test_what_cannot_be_saved_says_why(saved):
         (lambda f: edit_json(f / "robustnlp.json", lambda c: c.update(novelty=1)), "robustnlp.json is damaged"),
         (lambda f: edit_json(f / "robustnlp.json", lambda c: c.update(classes="ab")), "robustnlp.json is damaged"),
         (lambda f: (f / "robustnlp.json").write_text("{"), "robustnlp.json is damaged"),
-        (lambda f: edit_json(f / "tokenizer_config.json", lambda c: c["robustnlp"].update(version=3)), "upgrade"),
+        (lambda f: edit_json(f / "tokenizer_config.json", lambda c: c["robustnlp"].update(version=2)), "upgrade"),
         (lambda f: edit_json(f / "tokenizer.json", lambda c: c.pop("model")), "tokenizer.json is damaged"),
         (lambda f: (f / "robustnlp.encoder").write_bytes(b""), "empty or truncated"),
         (lambda f: (f / "model.safetensors").write_bytes(b"cut"), "header"),

@@ -32,7 +32,7 @@ def folders(tmp_path_factory):
 
 
 def assert_holds(now, then, where="output"):
-    """A record may have gained fields or warnings, and a model's arithmetic may round otherwise on another processor."""
+    """A record may have gained fields or warnings, and a model may round otherwise on another processor."""
     if isinstance(then, dict):
         for key, value in then.items():
             kept = [warning for warning in now[key] if warning in value] if key == "warnings" else now[key]
