@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet
+import transformers
 import wordfreq
 
 import robustnlp as rn
@@ -19,6 +20,13 @@ def fill(folder):
     for name in (SENTIMENT, "NAME_OR_FOLDER", "moderator"):
         classes = {0: "fine", 1: "offensive"} if name == "moderator" else CLASSES
         small_model(id2label=classes, initializer_range=0.3).save_pretrained(folder / name)
+        small_tokenizer().save_pretrained(folder / name)
+    others = {
+        "HuggingFaceTB/SmolLM2-135M-Instruct": small_model("llama", kind=transformers.AutoModelForCausalLM),
+        "facebook/bart-large-mnli": small_model(id2label=dict(enumerate(["contradiction", "neutral", "entailment"]))),
+    }
+    for name, model in others.items():
+        model.save_pretrained(folder / name)
         small_tokenizer().save_pretrained(folder / name)
     save_masked_model(folder / "sentence-transformers/all-MiniLM-L6-v2")
 

@@ -1,8 +1,13 @@
 """Runs every sample in the README and the docs as it is printed."""
 
+import contextlib
+import dataclasses
+import http.client
 import io
+import json
 import re
 import shlex
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import datasets
@@ -71,11 +76,30 @@ def test_the_page_on_reports():
 @pytest.mark.usefixtures("among_stand_ins")
 def test_the_page_on_serving():
     data = datasets.Dataset.from_dict({"text": ["a film", "the end"], "label": [0, 1]})
-    model = small_model(max_position_embeddings=128)
-    names = run("docs/serving.md", data=data, model=model, arguments=arguments(Path("run")))
+    model, (texts, labels) = small_model(max_position_embeddings=128), rn.demo_reviews()
+    given = {"texts": texts, "labels": labels, "held_out_texts": ["a", "at"] * 19, "held_out_labels": labels[:2] * 19}
+    names = run("docs/serving.md", data=data, model=model, arguments=arguments(Path("run")), **given)
     served = rn.Classifier.from_pretrained("defended")
     assert served.encoder == names["tokenizer"].encoder
     assert served.tokenizer.model_max_length == 128
+    assert names["moderator"].flag == "negative"
+    assert (names["result"].model, names["prompted"](["a", "at"]).shape) == ("zero_shot", (2, 2))
+
+    def post(body):
+        connection = http.client.HTTPConnection(*server.server_address, timeout=60)
+        connection.request("POST", "/", body)
+        with contextlib.closing(connection), connection.getresponse() as response:
+            return response.status, json.load(response)
+
+    with names["make_server"](port=0) as server, ThreadPoolExecutor(7) as pool:
+        pool.submit(server.serve_forever)
+        try:
+            replies = list(pool.map(post, [*(json.dumps([text]) for text in texts[:12]), "{", "[7]", ""]))
+        finally:
+            server.shutdown()
+    expected = rn.verify(names["classifier"], texts[:12], limit=1000)
+    assert replies[:12] == [(200, [dataclasses.asdict(answer)]) for answer in expected]
+    assert [status for status, _ in replies[12:]] == [400] * 3
 
 
 @pytest.mark.usefixtures("among_stand_ins")

@@ -79,9 +79,9 @@ class Scorer:
 
     def requests(self, encodings: Sequence[Input]) -> list[Hashable]:
         """The second half: what the model is given for encodings that are not yet decoded."""
-        if self.encoder is None:
-            return self.backend.requests(encodings)
-        return self.backend.requests(stages_of(self.encoder).decode(encodings, self.backend.unknown_token))
+        if self.encoder is not None:
+            encodings = stages_of(self.encoder).decode(encodings, self.backend.unknown_token)
+        return [request for block in in_blocks(list(encodings)) for request in self.backend.requests(block)]
 
     def run(self, requests: Sequence[Any]) -> Scores:
         scores = self.backend.run(requests)

@@ -244,10 +244,8 @@ class Permutation(TypoSurface):
 
 
 class _PermutationThreat(TypoThreat):
-    def __init__(self, surface: Permutation) -> None:
-        super().__init__(surface)
-        # Under the other split, a new order can make a word a part of a link, which is then not attacked.
-        self.is_symmetric = surface.split == "whitespace"
+    # A new order moves no boundary of a word, and makes or unmakes no link.
+    is_symmetric = True
 
     def worth_trying(self, word: str, random: Random) -> list[str]:
         return self.surface.sample([word] * _SHUFFLES, random.getrandbits(63))

@@ -9,6 +9,7 @@ import transformers
 
 import robustnlp as rn
 from robustnlp.cli import main
+from robustnlp.training._collator import Collator
 from tests.hf.support import arguments
 from tests.small_transformers import small_model, small_tokenizer
 from tests.training.support import flat_weights
@@ -162,3 +163,48 @@ def test_the_samples_in_the_docs_run(folder, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     exec("\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)), given | {"args": arguments(tmp_path / "run")})
     assert all(rn.Classifier.from_pretrained(name).encoder for name in ("defended", "mine"))
+
+
+def test_a_filter_is_trained_and_reported_as_one(tmp_path, monkeypatch):
+    (texts, labels), trained_on, attacked = data(400), set(), set()
+    reach = Collator.reach
+
+    def noting(collator, text, label):
+        found = reach(collator, text, label)
+        trained_on.add(text)
+        attacked.update([text] if found.count > 1 else [])
+        return found
+
+    def choosing(classifier, rate, texts, **options):
+        chosen_on.extend(texts)
+        return choose(classifier, rate, texts, **options)
+
+    chosen_on, choose = [], rn.Classifier.with_false_positive_rate
+    monkeypatch.setattr(Collator, "reach", noting)
+    monkeypatch.setattr(rn.Classifier, "with_false_positive_rate", choosing)
+    options = QUICK | {"protect": "spam", "false_positive_rate": 0.1, "limit": 77, "epochs": 1}
+    with pytest.warns(UserWarning, match="a pipeline knows nothing of the cutoff"):
+        hardened = rn.harden(classifier(), texts, labels, output=tmp_path / "out", **options)
+    certificate = hardened.certificate
+    assert (certificate.protect, certificate.limit, hardened.flag) == (("spam",), 77, "spam")
+    assert {text[:2] for text in attacked} == {"wa"}
+    assert {text[:2] for text in chosen_on} == {"ba"}
+    assert trained_on.isdisjoint(chosen_on)
+    assert not any(map(hardened.encoder._stages.was_in_corpus, chosen_on))
+    assert {example.text for example in certificate.examples} <= set(texts) - set(chosen_on)
+    assert hardened.predict(chosen_on).mean() <= 0.1
+    assert rn.Classifier.from_pretrained(tmp_path / "out").cutoff == hardened.cutoff
+
+
+def test_the_command_trains_a_filter(folder, tmp_path, capsys):
+    rows = "".join(f"{text},{label}\n" for text, label in zip(*data(), strict=True))
+    (tmp_path / "data.csv").write_text(f"text,label\n{rows}")
+    (tmp_path / "weights.csv").write_text("".join(f"{word},{count}\n" for word, count in WEIGHTS.items()))
+    command = ["train", "--model", str(folder), "--data", str(tmp_path / "data.csv"), "--output", str(tmp_path / "out")]
+    flags = ["--protect", "ham", "--false-positive-rate", "0.2", "--limit", "50", "--epochs", "1", "--json"]
+    assert main([*command, *flags]) == 2
+    assert "--method freelb has no --protect" in capsys.readouterr().err
+    assert main([*command, *flags, "--method", "encoded", "--weights", str(tmp_path / "weights.csv")]) == 0
+    certificate = json.loads(capsys.readouterr().out)["certificate"]
+    assert (certificate["protect"], certificate["limit"]) == (["ham"], 50)
+    assert rn.Classifier.from_pretrained(tmp_path / "out").flag == "ham"

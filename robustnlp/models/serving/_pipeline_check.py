@@ -1,5 +1,7 @@
 """The ways in which transformers' `pipeline` could answer differently from a classifier that it was loaded from."""
 
+from random import Random
+
 import numpy as np
 import torch
 
@@ -40,7 +42,12 @@ def _doubts_from_running(scorer: Scorer) -> list[str]:
     """A classifier pads nothing, and runs each batch on a new twin of the model. A pipeline does neither."""
     model, tokenizer = scorer.model, scorer.backend.tokenizer
     limit = min(scorer.backend.max_length or _LONG_TOKENS, _LONG_TOKENS)
-    rows = Tokenizing(tokenizer, limit).fields([_SHORT_TEXT, " ".join(map(str, range(limit)))], cut=True)
+    # A text of one token, again and again, would look the same to any kind of attention.
+    tokenizing = Tokenizing(tokenizer, limit)
+    varied = tokenizing.uncut.decode(
+        Random(0).choices(range(tokenizer.vocab_size), k=2 * limit), skip_special_tokens=True
+    )
+    rows = tokenizing.fields([_SHORT_TEXT, varied], cut=True)
     device, tolerance = next(model.parameters()).device, max(scorer.least_margin, rounding_tolerance(model))
     short, long = ({name: torch.tensor([ids], device=device) for name, ids in row.items()} for row in rows)
 
