@@ -2,6 +2,7 @@
 
 import abc
 import contextlib
+import re
 import sys
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import Any
@@ -106,7 +107,8 @@ class Estimator:
         if not (hasattr(estimator, "predict_proba") or hasattr(estimator, "decision_function")):
             raise ValueError(f"the {type(estimator).__name__} has neither predict_proba nor decision_function")
         self._estimator, self._checks_decisions = estimator, checks_decisions
-        self.__qualname__ = " ".join(repr(estimator).split())
+        # What a checkpoint knows it by: its settings, without the addresses that change from run to run.
+        self.__qualname__ = re.sub(r"\s+|at 0x\w+", "", repr(estimator))
 
     def __call__(self, texts: list[Input]) -> Scores:
         last, features = self._estimator, texts

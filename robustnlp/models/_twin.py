@@ -4,6 +4,7 @@ import collections
 import contextlib
 import copy
 import functools
+import os
 import threading
 import types
 import warnings
@@ -16,6 +17,7 @@ from torch import nn
 _DICTIONARIES = (dict, collections.OrderedDict)
 _PLAIN = (bool, int, float, str, type(None))
 _borrowing = threading.RLock()
+os.register_at_fork(before=_borrowing.acquire, after_in_parent=_borrowing.release, after_in_child=_borrowing.release)
 
 
 class _NoTwin(Exception):
@@ -23,7 +25,8 @@ class _NoTwin(Exception):
 
 
 def is_training(model: Any) -> bool:
-    return isinstance(model, nn.Module) and any(module.training for module in model.modules())
+    with _borrowing:  # Or a borrowed model would seem to be in evaluation mode.
+        return isinstance(model, nn.Module) and any(module.training for module in model.modules())
 
 
 @contextlib.contextmanager
