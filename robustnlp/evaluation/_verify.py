@@ -3,10 +3,11 @@
 import dataclasses
 import warnings
 import weakref
+from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
-from robustnlp._texts import Input, as_batch, spread
+from robustnlp._texts import Input, as_batch, length_of, spread
 from robustnlp.evaluation._checkpoint import Record
 from robustnlp.evaluation._doubts import RANDOM_WARNING, REPEATED_PROBES, probe
 from robustnlp.evaluation._proofs import Claim
@@ -16,8 +17,25 @@ from robustnlp.models._scorer import Cache, Scorer
 from robustnlp.results._examples import RANDOM_MODEL, Prediction, as_prediction
 from robustnlp.surfaces._surface import Surface, threat_of
 
-# Asking the model twice would double the cost of a call with one text, so each classifier is probed on its first.
-_is_random: weakref.WeakKeyDictionary[Scorer, bool] = weakref.WeakKeyDictionary()
+
+@dataclasses.dataclass
+class _SpotCheck:
+    """Asking twice would double the cost of every call, so it is done only for a classifier's first few texts."""
+
+    is_random: bool = False
+    checked: Counter[bool] = dataclasses.field(default_factory=Counter)
+    """By whether they shared a batch with a text of another length. Texts alone cannot show that a batch matters."""
+
+    def run(self, cache: Cache, inputs: list[Input]) -> None:
+        sample = spread(sorted(inputs, key=length_of), REPEATED_PROBES)
+        is_mixed = length_of(sample[0]) != length_of(sample[-1])
+        while self.checked[is_mixed] < REPEATED_PROBES:
+            if probe(cache, sample)[1]:
+                self.is_random = True
+            self.checked[is_mixed] += len(sample)
+
+
+_spot_checks: weakref.WeakKeyDictionary[Scorer, _SpotCheck] = weakref.WeakKeyDictionary()
 
 
 @dataclasses.dataclass(frozen=True)
@@ -62,15 +80,15 @@ def verify(
     cache = Cache(scorer)
     # All at once, in the batches of `predict`. The proofs then find these answers in the cache.
     clean = cache.for_texts(inputs)
-    if scorer not in _is_random:
-        _, _is_random[scorer] = probe(cache, spread(inputs, REPEATED_PROBES))
+    check = _spot_checks.setdefault(scorer, _SpotCheck())
+    check.run(cache, inputs)
     claim = dataclasses.replace(claim, protect=Workload.of(scorer, len(clean[0].scores), [], None, protect).protect)
     records: dict[int, Record] = {}
-    if not _is_random[scorer]:
+    if not check.is_random:
         tasks = enumerate(claim.prove(text, None) for text in inputs)
         records = dict(schedule(tasks, cache.for_encodings, claim.at_once))
-    if _is_random[scorer] or any(record["reason"] == RANDOM_MODEL for record in records.values()):
-        _is_random[scorer] = True
+    if check.is_random or any(record["reason"] == RANDOM_MODEL for record in records.values()):
+        check.is_random = True
         warnings.warn(RANDOM_WARNING, stacklevel=2)
         return [Verification(as_prediction(reply.decisions), False, None, False) for reply in clean]
     return [_verification(claim, text, records[index]) for index, text in enumerate(inputs)]

@@ -28,6 +28,7 @@ class Backend(abc.ABC):
     classes: tuple[str, ...] | None = None
     tolerance: float = FULL_PRECISION_TOLERANCE
     """A margin below this could change sign with a text's batch mates."""
+    gives_logits: bool = False
     tokenizer: Any = None
     max_length: int | None = None
 
@@ -107,6 +108,9 @@ class Estimator:
         if not (hasattr(estimator, "predict_proba") or hasattr(estimator, "decision_function")):
             raise ValueError(f"the {type(estimator).__name__} has neither predict_proba nor decision_function")
         self._estimator, self._checks_decisions = estimator, checks_decisions
+        last = estimator[-1] if hasattr(estimator, "steps") else estimator
+        # A support vector machine's probabilities come from another fit than its decisions.
+        self.gives_margins = not hasattr(last, "predict_proba") or getattr(last, "probability", None) is True
         # What a checkpoint knows it by: its settings, without the addresses that change from run to run.
         self.__qualname__ = re.sub(r"\s+|at 0x\w+", "", repr(estimator))
 
@@ -114,22 +118,21 @@ class Estimator:
         last, features = self._estimator, texts
         if len(getattr(last, "steps", ())) > 1:
             last, features = last[-1], last[:-1].transform(texts)
-        # A support vector machine's probabilities come from another fit than its decisions.
-        if hasattr(last, "predict_proba") and getattr(last, "probability", None) is not True:
-            scores = np.asarray(last.predict_proba(features))
-        else:
-            scores = np.asarray(last.decision_function(features))
+        scores = np.array(last.decision_function(features) if self.gives_margins else last.predict_proba(features))
         if scores.ndim == 1:
             scores = np.stack([np.zeros_like(scores), scores], axis=1)
         if self._checks_decisions:
-            self._check(scores, np.asarray(last.predict(features)))
+            self._follow(scores, np.asarray(last.predict(features)))
         return scores
 
-    def _check(self, scores: Scores, predicted: NDArray[Any]) -> None:
+    def _follow(self, scores: Scores, predicted: NDArray[Any]) -> None:
         if predicted.ndim > 1:
             raise ValueError("the estimator gives several labels for a text: give thresholds=, as 0.5")
-        chosen = scores[predicted[:, None] == np.asarray(self._estimator.classes_)]
-        if len(chosen) != len(scores) or (chosen < scores.max(axis=1)).any():
+        is_chosen, best = predicted[:, None] == np.asarray(self._estimator.classes_), scores.max(axis=1)
+        if self.gives_margins and scores.shape[1] > 2 and is_chosen.sum() == len(scores):
+            # An SVC breaks a tie of votes in its own way. Its choice wins, by too little to be certified.
+            scores[is_chosen] = np.where(scores.argmax(1) == is_chosen.argmax(1), best, np.nextafter(best, np.inf))
+        if is_chosen.sum() != len(scores) or (scores[is_chosen] < best).any():
             raise ValueError(
                 "the estimator's predict does not always choose its highest score, so a certificate would not hold "
                 "for it: if it has a threshold of its own, give that as cutoff=, and serve the Classifier"

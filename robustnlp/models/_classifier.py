@@ -47,8 +47,8 @@ class Classifier:
         thresholds: Required for a multi-label or one-logit model: one number, or one for each output. They apply to a
             function's scores as it returns them, and to the sigmoid of a Hugging Face model's logits (or to a
             regression model's values).
-        cutoff: Answer `flag` from this probability up, and otherwise the best of the other classes. A function's
-            scores are probabilities if they add up to 1, and otherwise logits.
+        cutoff: Answer `flag` from this probability up, and otherwise the best of the other classes. A function
+            must then return probabilities.
         flag: The class that `cutoff` is for, by name or index. Of two classes, by default the second.
         classes: The classes' names, in the model's order. By default, those of a Hugging Face model's configuration.
         max_length: Where a Hugging Face model's input is cut, in tokens. By default, at the most that it can read.
@@ -80,7 +80,7 @@ class Classifier:
         outputs = names if backend.classes is None or len(backend.classes) > 1 else backend.classes
         self._thresholds = None if thresholds is None else as_thresholds(thresholds, outputs)
         if cutoff is not None:
-            rule = _cutoff_rule(backend, model, self._thresholds, as_cutoff(cutoff, flag, names, tokenizer is not None))
+            rule = _cutoff_rule(backend, model, self._thresholds, as_cutoff(cutoff, flag, names, backend.gives_logits))
         elif flag is not None:
             raise ValueError("flag (--flag) names the class that a cutoff is for: give cutoff= (--cutoff) too")
         else:
@@ -105,6 +105,10 @@ class Classifier:
             saved.pop("thresholds", None)
         elif given.get("thresholds") is not None:
             saved |= {"cutoff": None, "flag": None}
+        if saved.get("flag") is not None and given.get("classes") is not None:  # The classes get other names.
+            given["classes"] = names = as_list(given["classes"], "classes")
+            old = saved["classes"] or [model.config.id2label[index] for index in range(model.config.num_labels)]
+            saved["flag"] = dict(zip(old, map(str, names), strict=False)).get(saved["flag"], saved["flag"])
         if saved and given.get("max_length") is not None:
             # The tokenizer holds the cut that was chosen before, which is no limit of the model's.
             tokenizer.model_max_length = as_whole_number(given["max_length"], "max_length", 1)
@@ -152,7 +156,7 @@ class Classifier:
         if not inputs:
             raise ValueError("there are no texts to choose a cutoff on")
         flag = self.flag if flag is None else flag
-        cutoff = as_cutoff(0.5, flag, scorer.classes, scorer.backend.tokenizer is not None)
+        cutoff = as_cutoff(0.5, flag, scorer.classes, scorer.backend.gives_logits)
         # A one-logit model's threshold is a cutoff by another name, and is replaced.
         scores = self.scores(inputs)
         _cutoff_rule(scorer.backend, scorer.model, self._thresholds if scores.shape[1] > 1 else None, cutoff)
@@ -311,8 +315,8 @@ def _backend_for(
         raise ValueError("max_length is for a Hugging Face model: a function does its own truncation")
     if not is_estimator:
         return FunctionBackend(model, batch_size)
-    backend = FunctionBackend(Estimator(model, checks_decisions=takes_highest), batch_size)
-    backend.classes = tuple(map(str, model.classes_))
+    backend = FunctionBackend(estimator := Estimator(model, checks_decisions=takes_highest), batch_size)
+    backend.classes, backend.gives_logits = tuple(map(str, model.classes_)), estimator.gives_margins
     return backend
 
 

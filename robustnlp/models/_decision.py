@@ -15,8 +15,8 @@ from robustnlp.data._labels import class_indices
 from robustnlp.models._backend import Scores
 
 NO_DECISION = -1
-# Probabilities that were rounded to four places still count as a distribution.
-_SUM_TOLERANCE = 1e-3
+# Probabilities in bfloat16, or rounded to two places, add up to 1 only roughly.
+_SUM_TOLERANCE = 0.05
 _TINY = 1e-30
 _CLEARANCE = 1e-3
 
@@ -27,40 +27,36 @@ class Cutoff(NamedTuple):
     flag: int
     probability: float
     reads_logits: bool
-    """If not, a row of scores that is a distribution is taken as it is, and any other as logits."""
+    """If not, the scores must be probabilities. A guess would misread logits that happen to add up to 1."""
     is_named: bool = True
     """If not, the flagged class is the second of two."""
 
     def chances(self, scores: Scores) -> Scores:
         """Each row's probability of the flagged class."""
-        columns, is_distribution = self._columns(scores)
+        columns = self._columns(scores)
         with np.errstate(invalid="ignore", over="ignore"):
-            from_logits = 1 / (1 + np.exp(-self._log_odds(columns)))
-        return np.where(is_distribution, columns[:, self.flag], from_logits)
+            return 1 / (1 + np.exp(-self._log_odds(columns))) if self.reads_logits else columns[:, self.flag]
 
     def leads(self, scores: Scores) -> Scores:
         """Scores of which the highest wins, in the model's own units, so that one margin rule serves."""
-        columns, is_distribution = self._columns(scores)
-        chances, least = self.chances(scores), self.probability
+        columns, chances, least = self._columns(scores), self.chances(scores), self.probability
         with np.errstate(invalid="ignore"):
-            lead = np.where(is_distribution, chances - least, self._log_odds(columns) - np.log(least / (1 - least)))
+            lead = self._log_odds(columns) - np.log(least / (1 - least)) if self.reads_logits else chances - least
             best = np.delete(columns, self.flag, axis=1).max(axis=1, keepdims=True)
             leads: Scores = np.where(columns == best, 0, columns - best)
         # Never zero, so that a probability at the cutoff is flagged whatever the order of the classes.
         leads[:, self.flag] = np.where(chances >= least, np.maximum(lead, _TINY), np.minimum(lead, -_TINY))
         return leads
 
-    def _columns(self, scores: Scores) -> tuple[Scores, NDArray[np.bool_]]:
+    def _columns(self, scores: Scores) -> Scores:
         scores = scores.astype(np.float64)
         if scores.shape[1] == 1:
-            if not self.reads_logits and ((scores < 0) | (scores > 1)).any():
-                raise ValueError("with cutoff=, a function's one score must be a probability: use thresholds= instead")
             scores = np.hstack([np.zeros_like(scores) if self.reads_logits else 1 - scores, scores])
         if self.flag >= scores.shape[1] or (scores.shape[1] > 2 and not self.is_named):
             raise ValueError(f"the model has {scores.shape[1]} classes: give classes=, and name one of them as flag=")
-        with np.errstate(invalid="ignore"):
-            is_distribution = (scores >= 0).all(axis=1) & (abs(scores.sum(axis=1) - 1) <= _SUM_TOLERANCE)
-        return scores, is_distribution & (not self.reads_logits)
+        if not self.reads_logits and ((scores < 0).any() or (abs(scores.sum(axis=1) - 1) > _SUM_TOLERANCE).any()):
+            raise ValueError("with a cutoff, a function must return probabilities: put its logits through a softmax")
+        return scores
 
     def _log_odds(self, logits: Scores) -> Scores:
         odds: Scores = logits[:, self.flag] - np.logaddexp.reduce(np.delete(logits, self.flag, axis=1), axis=1)

@@ -1,14 +1,20 @@
 """Using a Hugging Face tokenizer from many threads, without changing it."""
 
+import contextlib
 import copy
 import json
-from collections.abc import Sequence
+import pickle
+import threading
+from collections.abc import Iterator, Sequence
 from typing import Any
+
+import transformers
 
 from robustnlp._texts import Input, digest, parts_of
 from robustnlp.encoding._stages import UNKNOWN
 
-_SETTINGS = ("truncation_side", "split_special_tokens", "model_input_names")
+_STEPS = ("normalizer", "pre_tokenizer", "post_processor")
+_sharing = threading.RLock()
 
 
 class Tokenizing:
@@ -23,12 +29,18 @@ class Tokenizing:
 
     @property
     def uncut(self) -> Any:
-        """A copy that must be called without truncation or padding."""
-        return self._copy(None)
+        """A copy that must be called without truncation or padding, or the original if it cannot be copied."""
+        return self._original if (own := self._copy(None)) is None else own
 
     def fields(self, inputs: Sequence[Input], cut: bool) -> list[dict[str, list[int]]]:
         max_length = self._max_length if cut else None
-        tokenizer, rows = self._copy(max_length), {}
+        if (own := self._copy(max_length)) is not None:
+            return self._fields(own, inputs, max_length)
+        with _sharing, _settings_kept(self._original):
+            return self._fields(self._original, inputs, max_length)
+
+    def _fields(self, tokenizer: Any, inputs: Sequence[Input], max_length: int | None) -> list[dict[str, list[int]]]:
+        rows = {}
         for part_count in (1, 2):
             indices = [index for index, item in enumerate(inputs) if len(parts_of(item)) == part_count]
             if not indices:
@@ -44,27 +56,51 @@ class Tokenizing:
         return [rows[index] for index in range(len(inputs))]
 
     def fingerprint(self) -> str:
-        """Of every setting that can change a text's tokens."""
+        """Of every setting that can change a text's tokens. Where its files lay makes no difference."""
         tokenizer = self.uncut
-        if hasattr(tokenizer, "backend_tokenizer"):
+        if tokenizer is not self._original and hasattr(tokenizer, "backend_tokenizer"):
             settings = json.loads(tokenizer.backend_tokenizer.to_str())
         else:
-            # Where its files lay makes no difference.
-            settings = {name: str(value) for name, value in tokenizer.init_kwargs.items() if not _names_a_file(name)}
-        return digest([json.dumps(settings, sort_keys=True), self._state(), unknown_token(tokenizer)])
+            given = getattr(tokenizer, "init_kwargs", {})
+            settings = {name: str(value) for name, value in given.items() if not _names_a_file(name)}
+        settings |= {name: getattr(tokenizer, name, None) for name in ("split_special_tokens", "model_input_names")}
+        return digest([json.dumps(settings, sort_keys=True), unknown_token(tokenizer)])
 
     def _state(self) -> list[Any]:
         """What a user may change in a tokenizer that a classifier already has."""
-        return [len(self._original), *(copy.copy(getattr(self._original, name, None)) for name in _SETTINGS)]
+        tokenizer = self._original
+        plain = {name: value for name, value in vars(tokenizer).items() if isinstance(value, str | int | None)}
+        backend = getattr(tokenizer, "backend_tokenizer", None)
+        steps = [pickle.dumps(getattr(backend, name, None)) for name in _STEPS]
+        return [len(tokenizer), plain, steps, list(tokenizer.model_input_names), tokenizer.special_tokens_map]
 
     def _copy(self, max_length: int | None) -> Any:
-        state = self._state()
-        if (kept := self._copies.get(max_length)) is None or kept[0] != state:
-            kept = state, copy.deepcopy(self._original)
-            # This call stores the setting, before another thread can see the copy.
-            kept[1]([""], truncation=max_length is not None, max_length=max_length, verbose=False)
-            self._copies[max_length] = kept
-        return kept[1]
+        """None for a wrapper, or for a tokenizer with a step written in Python, as RoFormer's has."""
+        if not isinstance(self._original, transformers.PreTrainedTokenizerBase):
+            return None
+        try:
+            state = self._state()
+            if (kept := self._copies.get(max_length)) is not None and kept[0] == state:
+                return kept[1]
+            own = copy.deepcopy(self._original)
+        except Exception:  # tokenizers raises nothing narrower.
+            return None
+        # This call stores the setting, before another thread can see the copy.
+        own([""], truncation=max_length is not None, max_length=max_length, verbose=False)
+        self._copies[max_length] = state, own
+        return own
+
+
+@contextlib.contextmanager
+def _settings_kept(tokenizer: Any) -> Iterator[None]:
+    backend = getattr(tokenizer, "backend_tokenizer", None)
+    truncation, padding = getattr(backend, "truncation", None), getattr(backend, "padding", None)
+    try:
+        yield
+    finally:
+        if backend is not None:
+            backend.enable_truncation(**truncation) if truncation else backend.no_truncation()
+            backend.enable_padding(**padding) if padding else backend.no_padding()
 
 
 def unknown_token(tokenizer: Any) -> str:

@@ -92,6 +92,8 @@ def configurations(model: Any) -> tuple[Any, Any]:
 
 
 class TransformerBackend(Backend):
+    gives_logits = True
+
     def __init__(self, model: Any, tokenizer: Any, max_length: int | None, batch_size: int | None) -> None:
         if not (hasattr(model, "config") and hasattr(model, "parameters")):
             raise ValueError(f"a tokenizer goes with a Hugging Face model, not with a {type(model).__name__}")
@@ -144,7 +146,9 @@ class TransformerBackend(Backend):
         return [len(fields["input_ids"]) > limit for fields in self._tokenizing.fields(inputs, cut=False)]
 
     def visible(self, reach: Encodings) -> Encodings:
-        return reach if self.max_length is None else visible_part(reach, self._tokenizing.uncut, self.max_length)
+        if self.max_length is None or (own := self._tokenizing.uncut) is self.tokenizer:
+            return reach
+        return visible_part(reach, own, self.max_length)
 
     def fingerprint(self) -> str:
         config = {

@@ -4,10 +4,13 @@ import collections
 import contextlib
 import copy
 import functools
+import inspect
+import operator
 import os
 import threading
 import types
 import warnings
+import weakref
 from collections.abc import Iterator
 from typing import Any
 
@@ -15,18 +18,23 @@ import torch
 from torch import nn
 
 _DICTIONARIES = (dict, collections.OrderedDict)
+_DEEPEST_WRAPPING = 8
 _PLAIN = (bool, int, float, str, type(None))
-_borrowing = threading.RLock()
-os.register_at_fork(before=_borrowing.acquire, after_in_parent=_borrowing.release, after_in_child=_borrowing.release)
+# Their hooks and wrappers work on the module that they are handed.
+_LIBRARIES = ("torch", "transformers", "accelerate", "peft", "builtins", "math", "operator", "_operator")
+_locks: weakref.WeakKeyDictionary[nn.Module, threading.RLock] = weakref.WeakKeyDictionary()
+os.register_at_fork(after_in_child=_locks.clear)
 
 
 class _NoTwin(Exception):
-    """The model's `forward` is compiled, or is a closure, so a twin's would still run the original."""
+    """The model holds code that may refer to it, such as a hook or a lambda. A twin would run that code too."""
 
 
 def is_training(model: Any) -> bool:
-    with _borrowing:  # Or a borrowed model would seem to be in evaluation mode.
-        return isinstance(model, nn.Module) and any(module.training for module in model.modules())
+    if not isinstance(model, nn.Module):
+        return False
+    with _lock_of(model):  # Or a borrowed model would seem to be in evaluation mode.
+        return any(module.training for module in model.modules())
 
 
 @contextlib.contextmanager
@@ -45,30 +53,56 @@ def ready_to_serve(model: Any) -> Any:
     if not is_training(model):
         return model
     try:
-        return _Twinning(shares_tables=True).of(model)
+        twin = _Twinning(shares_tables=True).of(model)
     except _NoTwin:
         warnings.warn("the model is in training mode: call its eval() before you serve it", stacklevel=3)
         return model
+    warnings.warn(
+        "the model is in training mode, so this is a twin with its weights and no dropout: to train the model or "
+        "change its layers, use your own reference to it",
+        stacklevel=3,
+    )
+    return twin
+
+
+def _lock_of(model: nn.Module) -> threading.RLock:
+    return _locks.setdefault(model, threading.RLock())
 
 
 @contextlib.contextmanager
 def _borrowed(model: nn.Module) -> Iterator[nn.Module]:
-    with _borrowing:
+    """The model itself, for one thread at a time, as its hooks may keep what they see."""
+    with _lock_of(model):
         if training := [module for module in model.modules() if module.training]:
             warnings.warn(
-                "the model is compiled or patched, and in training mode, so each call switches its dropout off and "
-                "on again, one thread at a time: call its eval()",
+                "the model is in training mode, and is compiled or has hooks or functions of yours, so each call "
+                "switches its dropout off and on again: call its eval()",
                 stacklevel=2,
             )
-            try:
-                for module in training:
-                    module.training = False
-                yield model
-            finally:
-                for module in training:
-                    module.training = True
-            return
-    yield model
+        try:
+            for module in training:
+                module.training = False
+            yield model
+        finally:
+            for module in training:
+                module.training = True
+
+
+def _may_refer_to_a_module(code: Any, depth: int = 0) -> bool:
+    """Only a library's own code is trusted not to, and only if it has captured none."""
+    if isinstance(code, nn.Module) or depth > _DEEPEST_WRAPPING:
+        return True
+    if isinstance(code, type) or not callable(code):
+        return False
+    if isinstance(code, functools.partial):
+        held = [code.func, *code.args, *code.keywords.values()]
+    elif isinstance(code, types.MethodType):
+        held = [code.__func__, code.__self__]
+    elif (getattr(code, "__module__", None) or type(code).__module__).partition(".")[0] not in _LIBRARIES:
+        return True
+    else:
+        held = list(inspect.getclosurevars(code).nonlocals.values()) if inspect.isfunction(code) else []
+    return any(_may_refer_to_a_module(value, depth + 1) for value in held if value is not code)
 
 
 class _Twinning:
@@ -81,19 +115,22 @@ class _Twinning:
     def of(self, value: Any) -> Any:
         kind = type(value)
         if kind in _DICTIONARIES:
-            if self._shares_tables and not any(isinstance(item, nn.Module) for item in value.values()):
-                return value
-            return kind(zip(value, map(self.of, value.values()), strict=True)) if value else kind()
+            table = kind(zip(value, map(self.of, value.values()), strict=True)) if value else kind()
+            is_alike = self._shares_tables and all(map(operator.is_, table.values(), value.values()))
+            return value if is_alike else table
         if kind in _PLAIN:
             return value
         if isinstance(value, nn.Module):
             return self._twins[id(value)] if id(value) in self._twins else self._of_module(value)
         if kind is types.MethodType and isinstance(value.__self__, nn.Module):
-            return types.MethodType(value.__func__, self.of(value.__self__))
+            is_own = value.__func__ is getattr(type(value.__self__), value.__name__, None)
+            return types.MethodType(value.__func__ if is_own else self.of(value.__func__), self.of(value.__self__))
         if kind is functools.partial and any(isinstance(argument, nn.Module) for argument in value.args):
-            return functools.partial(value.func, *map(self.of, value.args), **value.keywords)
-        if kind in (list, tuple) and value and isinstance(value[0], nn.Module):
+            return functools.partial(self.of(value.func), *map(self.of, value.args), **self.of(value.keywords))
+        if kind in (list, tuple) and any(map(callable, value)):
             return kind(map(self.of, value))
+        if callable(value) and _may_refer_to_a_module(value):
+            raise _NoTwin
         return value
 
     def _of_module(self, module: nn.Module) -> nn.Module:
@@ -102,8 +139,6 @@ class _Twinning:
         self._twins[id(module)] = twin = object.__new__(type(module))
         own = vars(module).copy()
         vars(twin).update(zip(own, map(self.of, own.values()), strict=True), training=False)
-        if "forward" in own and twin.forward is own["forward"]:
-            raise _NoTwin
         if hasattr(config := own.get("config"), "to_dict") and not self._shares_tables:
             if id(config) not in self._twins:
                 self._twins[id(config)] = copy.copy(config)

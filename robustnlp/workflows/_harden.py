@@ -27,6 +27,7 @@ from robustnlp.evaluation._certify import certify
 from robustnlp.models._classifier import Classifier, attach_certificate, scorer_of
 from robustnlp.models._decision import as_probability
 from robustnlp.models.serving._defended import separated
+from robustnlp.models.serving._model_folder import read_settings
 from robustnlp.training._monitor import Monitor
 from robustnlp.training._worst_case import Distilling, WorstCase
 from robustnlp.training.adversaries._adversary import Adversary
@@ -203,7 +204,7 @@ def _student(model: Any, data: _Data, classes: Any, max_length: int | None, devi
     """A classifier of our own, which can be trained without changing the caller's."""
     if isinstance(model, Classifier):
         scorer = scorer_of(model)
-        if scorer.backend.tokenizer is None or model.thresholds is not None:
+        if scorer.backend.tokenizer is None or model.thresholds is not None or len(scorer.backend.classes or ()) < 2:
             raise ValueError(
                 "harden trains a single-label Hugging Face model: for any other, use WorstCase in your own loop"
             )
@@ -233,7 +234,9 @@ def _student(model: Any, data: _Data, classes: Any, max_length: int | None, devi
     names = _base_model.class_names(name, data.labels[: data.for_training]) if classes is None else list(classes)
     network, tokenizer = _base_model.load_for_training(name, names)
     length = _base_model.length_limit(network, tokenizer, max_length)
-    return Classifier(network.to(chosen), tokenizer, max_length=length)
+    saved = read_settings(name)
+    rule = {key: saved[key] for key in ("cutoff", "flag")} if saved.get("flag") in names else {}
+    return Classifier(network.to(chosen), tokenizer, max_length=length, **rule)
 
 
 def _targets(student: Classifier, data: _Data) -> tuple[list[int], list[Any]]:
@@ -242,7 +245,7 @@ def _targets(student: Classifier, data: _Data) -> tuple[list[int], list[Any]]:
         scores = student.with_encoder(None).scores(data.texts)
         if not np.isfinite(scores).all():
             raise ValueError("the model's scores are not finite, so there is nothing to learn from: give labels")
-        return scores.argmax(1).tolist(), list(torch.tensor(scores).softmax(1))
+        return scorer_of(student).decide(scores)[0][:, 0].tolist(), list(torch.tensor(scores).softmax(1))
     indices = match_labels(data.labels, student.classes or ())
     if len(set(indices[: data.for_training])) < 2:
         raise ValueError(f"every label is {data.labels[0]!r}, and training needs two classes or more")

@@ -69,7 +69,7 @@ def test_a_text_with_one_encoding_costs_one_call_after_the_first():
     classifier = rn.Classifier(lambda texts: calls.append(len(texts)) or arbitrary(texts))
     classifier = classifier.with_encoder(rn.Encoder.build({"a": 1}, surface=rn.Disguises()))
     assert rn.verify(classifier, []) == []
-    rn.verify(classifier, "warm")
+    rn.verify(classifier, ["warm", "up"])
     calls.clear()
     answers = rn.verify(classifier, [*TEXTS, ("a", "pair")])
     assert calls == [len(TEXTS) + 1]
@@ -117,3 +117,13 @@ def test_mistakes_are_named():
         rn.verify(rn.Classifier(arbitrary), ["a"])
     with pytest.raises(ValueError, match="corrector cannot be certified"):
         rn.verify(rn.Classifier(arbitrary, corrector=str.lower), ["a"], rn.ED1())
+
+
+def test_a_model_that_depends_on_its_batch_is_found_after_calls_with_one_text():
+    def by_the_longest(texts):
+        return [[0.5, len(text) < max(map(len, texts))] for text in texts]
+
+    classifier = rn.Classifier(by_the_longest, encoder=figure_two())
+    assert all(rn.verify(classifier, "a")[0].certified for _ in range(20))
+    with pytest.warns(UserWarning, match="the model is random"):
+        assert not any(answer.certified for answer in rn.verify(classifier, ["a", "a a a"]))

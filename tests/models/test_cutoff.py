@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 import robustnlp as rn
 from robustnlp.cli import main
+from robustnlp.models._decision import Cutoff, Rule
 from tests.models.families import make_classifier, small_encoder
 from tests.models.test_serving import sentences
 
@@ -27,18 +28,19 @@ def test_the_flagged_class_wins_from_the_cutoff_up():
     assert predicted([[0.8], [0.79]], cutoff=0.8) == [1, 0]
     rows = [[0.3, 0.6, 0.1], [0.1, 0.6, 0.3], [0.1, 0.7, 0.2]]
     assert predicted(rows, cutoff=0.7, flag="b", classes=["a", "b", "c"]) == [0, 2, 1]
-    infinite = [[-np.inf, 3], [3, -np.inf], [np.nan, 1], [-np.inf, -np.inf]]
-    assert predicted(infinite, cutoff=0.8) == [1, 0, -1, -1]
+    assert predicted([[np.nan, 1], [0.048, 0.953], [0.1, 0.89]], cutoff=0.8) == [-1, 1, 1]
+    infinite = np.array([[-np.inf, 3], [3, -np.inf], [np.nan, 1], [-np.inf, -np.inf]])
+    assert Rule(None, Cutoff(1, 0.8, True)).decide(infinite, 0)[0].ravel().tolist() == [1, 0, -1, -1]
 
 
-@given(st.lists(st.floats(2, 30), min_size=2, max_size=4), st.floats(0.01, 0.99), st.data())
+@given(st.lists(st.floats(-30, 30), min_size=2, max_size=4), st.floats(0.01, 0.99), st.data())
 def test_logits_go_through_a_softmax(logits, cutoff, data):
     flag = data.draw(st.integers(0, len(logits) - 1))
     chance = np.exp(logits[flag]) / np.exp(logits).sum()
     others = [index for index in range(len(logits)) if index != flag]
     if abs(chance - cutoff) > 1e-9:
         expected = flag if chance >= cutoff else max(others, key=logits.__getitem__)
-        assert predicted([logits], cutoff=cutoff, flag=flag) == [expected]
+        assert Rule(None, Cutoff(flag, cutoff, True)).decide(np.array([logits]), 0)[0].tolist() == [[expected]]
 
 
 def test_proofs_and_attacks_follow_the_cutoff():
@@ -69,6 +71,7 @@ def test_it_is_saved_with_a_warning_about_pipelines(config, tmp_path):
     assert loaded.predict(texts).tolist() == classifier.predict(texts).tolist()
     assert 15 <= (loaded.predict(texts) == 1).sum() <= 17
     assert rn.Classifier.from_pretrained(tmp_path, cutoff=0.25).cutoff == 0.25
+    assert rn.Classifier.from_pretrained(tmp_path, classes=list("abc"[: len(loaded.classes)])).flag == "b"
 
 
 def test_the_rate_holds_on_new_texts():
@@ -101,7 +104,8 @@ def test_ties_and_labels_in_choosing_it():
         (lambda: predicted([[0, 1]], cutoff=0.5, flag="spam"), "give classes="),
         (lambda: predicted([[0, 1]], cutoff=0.5, flag=2), "has 2 classes"),
         (lambda: predicted([[0, 1, 0]], cutoff=0.5), "name one of them as flag="),
-        (lambda: predicted([[3.0]], cutoff=0.5), "must be a probability"),
+        (lambda: predicted([[3.0]], cutoff=0.5), "must return probabilities"),
+        (lambda: predicted([[1.0, 3.0]], cutoff=0.5), "must return probabilities"),
         (lambda: make_classifier(config={"num_labels": 3}, cutoff=0.5), "name it with flag="),
         (lambda: make_classifier(config={"problem_type": "multi_label_classification"}, cutoff=0.5), "multi-label"),
     ],

@@ -1,3 +1,4 @@
+import math
 import pickle
 
 import pytest
@@ -6,7 +7,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import FixedThresholdClassifier
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.pipeline import make_pipeline
-from sklearn.svm import LinearSVC
+from sklearn.svm import SVC, LinearSVC
 
 import robustnlp as rn
 from tests.models.families import small_encoder
@@ -52,3 +53,13 @@ def test_several_labels_need_thresholds():
 def test_one_that_is_not_fitted():
     with pytest.raises(ValueError, match="fit it first"):
         rn.Classifier(make_pipeline(TfidfVectorizer(), LogisticRegression()))
+
+
+def test_a_support_vector_machine_keeps_its_ties_and_the_order_of_its_margins():
+    texts = sentences(300, range(2, 6), seed=2)
+    several = fitted(SVC(), [sum(map(ord, text)) % 5 for text in TEXTS])
+    assert (several.decision_function(texts).argmax(1) != several.predict(texts)).any()
+    assert rn.Classifier(several).predict(texts).tolist() == several.predict(texts).tolist()
+    two = fitted(SVC(kernel="linear", C=10), ["good" in text for text in TEXTS])
+    flagged = rn.Classifier(two, cutoff=0.8).predict(TEXTS)
+    assert flagged.tolist() == (two.decision_function(TEXTS) >= math.log(4)).tolist()

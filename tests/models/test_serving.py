@@ -5,11 +5,13 @@ import itertools
 import json
 import random
 import threading
+import types
 import warnings
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+import tokenizers
 import torch
 import transformers
 
@@ -82,12 +84,14 @@ def test_while_the_classifier_runs_the_users_model_is_as_they_left_it():
     def look():
         seen.append((all(module.training for module in model.modules()), model.bert(ids).last_hidden_state.shape))
 
-    def from_another_thread(*_):
-        thread = threading.Thread(target=look)
-        thread.start()
-        thread.join()
+    class Pausing(torch.nn.Linear):
+        def forward(self, states):
+            thread = threading.Thread(target=look)
+            thread.start()
+            thread.join()
+            return super().forward(states)
 
-    model.classifier.register_forward_hook(from_another_thread)
+    model.classifier = Pausing(16, 2)
     rn.Classifier(model, tokenizer).predict(["awful story"])
     assert seen == [(True, (1, 5, 16))]
 
@@ -116,25 +120,73 @@ def test_later_changes_to_the_model_and_the_tokenizer_are_followed():
     np.testing.assert_allclose(classifier.scores(text), first + 1, atol=1e-5)
     tokenizer.truncation_side = "left"
     np.testing.assert_allclose(classifier.scores(text), classifier.scores(["dreary awful"]), atol=1e-5)
+    tokenizer.backend_tokenizer.normalizer = tokenizers.normalizers.Replace("awful", "good")
+    np.testing.assert_allclose(classifier.scores(text), classifier.scores(["dreary good"]), atol=1e-5)
 
 
-def test_a_model_with_no_twin_still_runs_without_dropout():
+@pytest.mark.parametrize("way", ["closure", "method", "lambda", "compiled", "compiled in place"])
+def test_a_model_whose_code_refers_to_it_still_runs_without_dropout(way):
     model, tokenizer = in_training()
-    expected, forward = rn.Classifier(model, tokenizer).scores(sentences(5)), model.forward
-    model.forward = lambda **inputs: forward(**inputs)
+    expected, forward = rn.Classifier(model, tokenizer).scores(sentences(2, [3])), model.forward
+    if way == "closure":
+        model.forward = lambda **inputs: forward(**inputs)
+    elif way == "method":
+        model.forward = types.MethodType(lambda _, **inputs: forward(**inputs), model)
+    elif way == "lambda":
+        model.add_module("kept", model.dropout)
+        del model.dropout
+        model.dropout = lambda states: model.kept(states)
+    elif way == "compiled":
+        model.dropout = torch.compile(model.dropout, backend="eager")
+    else:
+        model.dropout.compile(backend="eager")
     with pytest.warns(UserWarning, match="call its eval"):
-        np.testing.assert_array_equal(rn.Classifier(model, tokenizer).scores(sentences(5)), expected)
+        np.testing.assert_array_equal(rn.Classifier(model, tokenizer).scores(sentences(2, [3])), expected)
     assert model.training
+
+
+def test_a_model_that_reads_what_its_hook_kept_answers_each_text_itself():
+    class Hooked(transformers.BertForSequenceClassification):
+        def forward(self, **inputs):
+            self.bert(**inputs)
+            return types.SimpleNamespace(logits=self.classifier(self.kept["pooled"]))
+
+    model, tokenizer = in_training()
+    texts = sentences(40)
+    expected = rn.Classifier(model.eval(), tokenizer).scores(texts)
+    model.__class__, model.kept = Hooked, {}
+    model.bert.pooler.register_forward_hook(lambda _, __, output: model.kept.update(pooled=output))
+    with ThreadPoolExecutor(4) as pool:
+        scores = np.concatenate(list(pool.map(rn.Classifier(model, tokenizer).scores, texts)))
+    np.testing.assert_allclose(scores, expected, atol=1e-5)
+
+
+def test_a_tokenizer_that_cannot_be_copied_is_used_in_turns_and_left_as_it_was(tmp_path):
+    class Spaces:
+        def pre_tokenize(self, text):
+            text.split(lambda _, piece: piece.split(" ", "removed"))
+
+    model, tokenizer = in_training()
+    texts = sentences(5, [9])
+    expected = rn.Classifier(model, tokenizer, max_length=5).scores(texts)
+    tokenizer.backend_tokenizer.pre_tokenizer = tokenizers.pre_tokenizers.PreTokenizer.custom(Spaces())
+    tokenizer(texts, truncation=True, max_length=7)
+    classifier = rn.Classifier(model, tokenizer, max_length=5, encoder=small_encoder(gamma=1))
+    np.testing.assert_allclose(classifier.scores(texts), expected, atol=1e-5)
+    assert rn.certify(classifier, texts, checkpoint=tmp_path / "run", progress=False).truncated == 5
+    assert tokenizer.backend_tokenizer.truncation["max_length"] == 7
 
 
 def test_a_pipeline_made_after_training_gives_the_certified_answers():
     model, tokenizer = in_training()
     classifier, texts = rn.Classifier(model, tokenizer, encoder=small_encoder()), sentences(40)
-    pipeline = transformers.pipeline("text-classification", model=classifier.model, tokenizer=classifier.tokenizer)
+    with pytest.warns(UserWarning, match="this is a twin"):
+        twin = classifier.model
+    pipeline = transformers.pipeline("text-classification", model=twin, tokenizer=classifier.tokenizer)
     assert pipeline_answers(pipeline, classifier, texts) == classifier.predict(texts).tolist()
     assert set(classifier.predict(texts)) == {0, 1}
     assert model.training
-    assert classifier.model.classifier.weight is model.classifier.weight
+    assert twin.classifier.weight is model.classifier.weight
     assert model.eval() is classifier.model
 
 

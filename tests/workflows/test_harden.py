@@ -208,3 +208,12 @@ def test_the_command_trains_a_filter(folder, tmp_path, capsys):
     certificate = json.loads(capsys.readouterr().out)["certificate"]
     assert (certificate["protect"], certificate["limit"]) == (["ham"], 50)
     assert rn.Classifier.from_pretrained(tmp_path / "out").flag == "ham"
+
+
+def test_a_saved_cutoff_is_kept_and_a_one_logit_model_is_refused(tmp_path):
+    with pytest.warns(UserWarning, match="cutoff"):
+        classifier(cutoff=0.9, flag="ham").save(tmp_path)
+    hardened = rn.harden(tmp_path, *data(), **QUICK | {"epochs": 1})
+    assert (hardened.cutoff, hardened.flag) == (0.9, "ham")
+    with pytest.raises(ValueError, match="single-label Hugging Face model"):
+        rn.harden(rn.Classifier(small_model(num_labels=1), small_tokenizer(), cutoff=0.5), *data(), **QUICK)

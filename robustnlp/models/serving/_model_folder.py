@@ -57,7 +57,7 @@ def save(folder: PathLike, scorer: Scorer, tokenizer: Any, thresholds: tuple[flo
         _stored.write_json(staging / _SETTINGS_FILE, settings)
 
 
-def _read_settings(name: str) -> dict[str, Any]:
+def read_settings(name: str) -> dict[str, Any]:
     """The constructor's arguments that `save` stored: none, for a model that was saved in another way."""
     path = _stored.find(name, _SETTINGS_FILE)
     return {} if path is None else _stored.checked(_stored.read_json(path), _VERSIONS, path)
@@ -65,7 +65,7 @@ def _read_settings(name: str) -> dict[str, Any]:
 
 def plain_to_save(tokenizer: Any) -> Any:
     """A copy that saves every setting that changes its ids. transformers saves only those given to the constructor."""
-    tokenizer = copy.deepcopy(tokenizer)
+    tokenizer = copy.copy(tokenizer)
     tokenizer.init_kwargs = tokenizer.init_kwargs | {
         name: getattr(tokenizer, name) for name in _tokenizer_files.SETTINGS
     }
@@ -90,7 +90,7 @@ def load(name: PathLike, device: str | None) -> tuple[Any, Any, dict[str, Any]]:
         model, report = transformers.AutoModelForSequenceClassification.from_pretrained(
             name, dtype=torch.float32, output_loading_info=True
         )
-        tokenizer, settings = load_tokenizer(name), _read_settings(name)
+        tokenizer, settings = load_tokenizer(name), read_settings(name)
     except Exception as error:  # Damaged files raise many kinds, down to a bare Exception.
         raise ValueError(f"cannot load the model {name}: {_cause(name, error)}") from error
     if report["missing_keys"]:
