@@ -7,7 +7,7 @@ import re
 import unicodedata
 import warnings
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -171,7 +171,7 @@ def _match(labels: list[tuple[int, _Label]], class_names: Sequence[str]) -> list
     for row, label in labels:
         first_rows.setdefault((type(label), label), row)
     distinct = [label for _, label in first_rows]
-    by_name = [_by_name(label, class_names) for label in distinct]
+    by_name = list(_by_name(distinct, class_names))
     by_index = [_by_index(label, len(class_names)) for label in distinct]
     if all(_number_in(name) in (None, index) for index, name in enumerate(class_names)):
         chosen = [index if name is None else name for name, index in zip(by_name, by_index, strict=True)]
@@ -211,13 +211,18 @@ def _number_in(class_name: str) -> int | None:
     return key if isinstance(key, int) else None
 
 
-def _by_name(label: _Label, class_names: Sequence[str]) -> int | None:
-    key = _key(label)
-    found = [index for index, name in enumerate(class_names) if name == label]
-    found = found or [index for index, name in enumerate(class_names) if key in (_key(name), _number_in(name))]
-    if len(found) > 1:
-        raise ValueError(f"the label {label!r} fits several classes of {_listed(class_names)}; {_NAME_THE_CLASSES}")
-    return found[0] if found else None
+def _by_name(labels: list[_Label], class_names: Sequence[str]) -> Iterator[int | None]:
+    exact: dict[_Label, list[int]] = {}
+    loose: dict[str | int | None, list[int]] = {}
+    for index, name in enumerate(class_names):
+        exact.setdefault(name, []).append(index)
+        for key in {_key(name), _number_in(name)}:
+            loose.setdefault(key, []).append(index)
+    for label in labels:
+        found = exact.get(label) or loose.get(_key(label), [])
+        if len(found) > 1:
+            raise ValueError(f"the label {label!r} fits several classes of {_listed(class_names)}; {_NAME_THE_CLASSES}")
+        yield found[0] if found else None
 
 
 def _by_index(label: _Label, count: int) -> int | None:

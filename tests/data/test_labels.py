@@ -1,3 +1,5 @@
+import cProfile
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -133,3 +135,14 @@ def test_label_sets_in_any_form(labels):
 def test_bad_label_sets(labels, message):
     with pytest.raises(ValueError, match=message):
         match_label_sets(labels, KINDS)
+
+
+@pytest.mark.parametrize("match", [match_labels, match_label_sets])
+def test_the_work_of_matching_grows_in_step_with_the_classes(match):
+    def calls(count):
+        with cProfile.Profile() as profile:
+            found = match([f"Intent-no{index}" for index in range(count)], [f"intent_no{n}" for n in range(count)])
+        assert len(found) == count
+        return sum(entry.callcount for entry in profile.getstats())
+
+    assert calls(400) < 4.5 * calls(100)
