@@ -31,10 +31,11 @@ def add_data_arguments(parser: argparse.ArgumentParser, labels: bool = True) -> 
     group.add_argument("--separator", help="one character, tab, or none for one text a line")
     group.add_argument("--quoting", choices=QUOTINGS, help="whether quotes enclose cells, or are plain text")
     group.add_argument("--charset", metavar="NAME", help="the character set of a file that is not Unicode, as cp1251")
+    group.add_argument("--sheet", help="a name or a number from 1, where a workbook has several sheets")
 
 
 def layout_from(arguments: argparse.Namespace) -> Layout:
-    names = ("text_column", "label_column", "header", "separator", "quoting", "charset")
+    names = ("text_column", "label_column", "header", "separator", "quoting", "charset", "sheet")
     return layout_of(**{name: getattr(arguments, name) for name in names})
 
 

@@ -13,14 +13,16 @@ from typing import BinaryIO, cast
 from robustnlp._files import replacing
 from robustnlp.cli._data_options import add_data_arguments, layout_from
 from robustnlp.data._columns import text_columns
-from robustnlp.data._dataset import describe_texts, open_table
+from robustnlp.data._dataset import describe_texts
+from robustnlp.data._formats import open_table
 from robustnlp.data._layout import Layout
 from robustnlp.data._rewrite import rewrite_lines
 from robustnlp.data._table import Transform
 from robustnlp.encoding._encoder import Encoder
 
 _FORMATS = {
-    **{".csv": "CSV", ".tsv": "TSV", ".parquet": "Parquet", ".xlsx": "Excel"},
+    **{".csv": "CSV", ".tsv": "TSV", ".parquet": "Parquet"},
+    **dict.fromkeys((".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), "workbook"),
     **dict.fromkeys((".json", ".jsonl", ".ndjson"), "JSON"),
 }
 
@@ -28,8 +30,12 @@ _FORMATS = {
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("texts", nargs="*", metavar="TEXT", help="without these or --data, lines of standard input")
     parser.add_argument("--encoder", metavar="FILE", help="made by `robustnlp build` (default: the English encoder)")
-    parser.add_argument("--data", metavar="FILE", help="CSV, TSV, JSON Lines, Parquet or text; - for standard input")
-    parser.add_argument("--output", metavar="FILE", help="gets the format of the input (default: standard output)")
+    parser.add_argument(
+        "--data", metavar="FILE", help="workbook, CSV, TSV, JSON, Parquet or text; - for standard input"
+    )
+    parser.add_argument(
+        "--output", metavar="FILE", help="in the input's format, or CSV for a workbook (default: standard output)"
+    )
     add_data_arguments(parser, labels=False)
 
 
@@ -67,7 +73,9 @@ def _encode_arguments(texts: list[str], encode: Transform, output_path: str | No
 
 def _encode_file(path: str, layout: Layout, encode: Transform, output_path: str | None) -> None:
     old, new = _format_of(path), _format_of(output_path or "")
-    if old and new and old != new:
+    if "workbook" in (old, new) and new not in (None, "CSV"):
+        raise ValueError(f"encode writes a sheet as CSV, and no workbooks, so --output cannot be {output_path}")
+    if old and new and old not in (new, "workbook"):
         raise ValueError(f"encode keeps the format, so give --output the name of a {old} file, not {output_path}")
     with open_table(path, layout) as table:
         if table.format == "Parquet" and output_path is None and sys.stdout.isatty():

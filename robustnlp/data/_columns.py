@@ -203,8 +203,9 @@ def _listed(table: Table, columns: Iterable[int]) -> str:
 def _ambiguous(table: Table, role: str, candidates: Sequence[int]) -> ValueError:
     columns = candidates or range(len(table.columns))
     arguments = [
-        shlex.quote(name) if (name := table.columns[column]) and table.columns.count(name) == 1 else str(column + 1)
+        shlex.quote(name) if name and name.isprintable() and table.columns.count(name) == 1 else str(column + 1)
         for column in columns
+        for name in [table.columns[column]]
     ]
     cure = f"--{role}-column with a name or a number (from 1)"
     if role == "text":

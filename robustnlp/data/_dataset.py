@@ -1,6 +1,5 @@
 """Read a file's texts and labels into memory."""
 
-import contextlib
 import dataclasses
 import json
 from collections.abc import Iterator, Sequence
@@ -9,11 +8,9 @@ from typing import Any, Literal
 
 from robustnlp._files import PathLike
 from robustnlp.data._columns import label_columns, name_key, text_columns
-from robustnlp.data._delimited import DelimitedTable
-from robustnlp.data._json import JsonTable, is_json
+from robustnlp.data._formats import open_table
 from robustnlp.data._labels import truth_value
 from robustnlp.data._layout import Layout, layout_of
-from robustnlp.data._source import open_source, open_text
 from robustnlp.data._table import Row, Table
 
 LabelUse = Literal["required", "optional", "ignore"]
@@ -41,8 +38,9 @@ def read_data(
     separator: str | None = None,
     quoting: Literal["csv", "none"] | None = None,
     charset: str | None = None,
+    sheet: str | int | None = None,
 ) -> tuple[list[Any], list[str] | None]:
-    """The texts (or pairs) of a CSV, TSV, JSON, Parquet or text file, and their labels as strings, or None.
+    """The texts (or pairs) of a workbook or a CSV, TSV, JSON, Parquet or text file, and their labels (strings) or None.
 
     The layout is found from the file. An error names the flag that settles it, and each flag is a keyword here.
 
@@ -55,10 +53,11 @@ def read_data(
         separator: One character, ``"tab"``, or ``"none"`` for one text a line.
         quoting: Whether quotes enclose cells, or are plain text.
         charset: The character set of a file that is not Unicode, such as ``"cp1251"``.
+        sheet: A name, or a number from 1, where a workbook has several sheets.
     """
     if not isinstance(labels, bool):
         raise ValueError(f"labels says whether to read any, and is not {labels!r:.60}: name a column with label_column")
-    layout = layout_of(text_column, label_column, header, separator, quoting, charset)
+    layout = layout_of(text_column, label_column, header, separator, quoting, charset, sheet)
     dataset = read_dataset(path, layout, "optional" if labels else "ignore", labels_file)
     return dataset.texts, dataset.labels
 
@@ -68,19 +67,6 @@ def demo_reviews() -> tuple[list[str], list[str]]:
     lines = resources.files(__package__).joinpath("demo_reviews.tsv").read_text(encoding="utf-8").splitlines()
     rows = [line.split("\t") for line in lines[1:]]
     return [text for text, _ in rows], [label for _, label in rows]
-
-
-@contextlib.contextmanager
-def open_table(path: PathLike, layout: Layout) -> Iterator[Table]:
-    """Open a file of any of the supported formats."""
-    with open_source(path) as source:
-        if source.head(5) == b"PAR1\x15" or source.suffix in (".parquet", ".pq"):
-            from robustnlp.data._parquet import ParquetTable
-
-            yield ParquetTable(source)
-            return
-        file = open_text(source, layout.charset)
-        yield JsonTable(file) if layout.separator is None and is_json(file) else DelimitedTable(file, layout)
 
 
 def read_dataset(

@@ -1,25 +1,30 @@
 """CSV, TSV and plain text, which is a table of one column."""
 
+import csv
 import functools
+import io
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import BinaryIO
 
-from robustnlp.data._columns import name_key
+from robustnlp.data._columns import is_number, name_key
 from robustnlp.data._dialect import find_dialect, find_header
 from robustnlp.data._layout import Layout
 from robustnlp.data._records import Record, read_records, sample_records
 from robustnlp.data._rewrite import Piece, Slot, rewrite_file
-from robustnlp.data._source import TextFile
+from robustnlp.data._source import Sheet, TextFile
 from robustnlp.data._table import Row, Table, Transform
 
 _SEPARATOR_NAMES = {"\t": "tab", ",": "comma", ";": "semicolon", " ": "space"}
+_FORMULA = re.compile(r'[\s"]*[-+=@]')
 
 
 class DelimitedTable(Table):
     def __init__(self, file: TextFile, layout: Layout) -> None:
         self.name = file.name
         self._file = file
+        self.unit = "row" if isinstance(file, Sheet) else "line"
         self._dialect, self.doubts = find_dialect(file, layout)
         sample, bad_quoting = sample_records(file, self._dialect)
         if bad_quoting and len(sample) < 2:
@@ -31,6 +36,8 @@ class DelimitedTable(Table):
         widths = Counter(len(record.cells) for record in body)
         self._usual_width = widths.most_common(1)[0][0] if body else 1
         names = self._header.cells if self._header else [""] * self._usual_width
+        if self._header and _has_row_names(self._header, body):
+            names = ["", *names]
         self.columns = [name.strip().lstrip("\ufeff") for name in names]
         width = len(self.columns)
         self.sample = [[*record.cells[:width], *[""] * (width - len(record.cells))] for record in body]
@@ -41,9 +48,9 @@ class DelimitedTable(Table):
         parts = [f"{_SEPARATOR_NAMES.get(separator, repr(separator))}-separated" if separator else "plain text"]
         if separator == "\t":
             parts.append("quoted" if self._dialect.quoted else "unquoted")
-        parts.append(self._file.charset)
+        parts = [f"sheet {self._file.title!r}"] if isinstance(self._file, Sheet) else [*parts, self._file.charset]
         if self._header is not None and title_rows:
-            parts.append(f"skipped the title above the header on line {self._header.line}")
+            parts.append(f"skipped the title above the header on {self.unit} {self._header.line}")
         elif self._header is None and separator:
             parts.append("no header")
         return ", ".join(parts)
@@ -75,7 +82,7 @@ class DelimitedTable(Table):
             if oddity:
                 oddities.setdefault(oddity, [0, record.line])[0] += 1
             yield record, is_data
-        self.doubts += [f"{count:,} row(s), first on line {line}, {what}" for what, (count, line) in oddities.items()]
+        self.doubts += [f"{n:,} row(s), first on {self.unit} {line}, {what}" for what, (n, line) in oddities.items()]
 
     def rows(self, columns: Sequence[int]) -> Iterator[Row]:
         for record, is_data in self._records(columns):
@@ -83,7 +90,18 @@ class DelimitedTable(Table):
                 yield Row(record.line, None if record.is_empty else [record.cells[column] for column in columns])
 
     def rewrite(self, columns: Sequence[int], transform: Transform, output: BinaryIO) -> None:
-        rewrite_file(self._file, self._pieces(columns), transform, output)
+        if not isinstance(self._file, Sheet):
+            rewrite_file(self._file, self._pieces(columns), transform, output)
+            return
+        # A workbook comes out as CSV, where nothing but an apostrophe marks a cell such as "=1+1" as text.
+        records = list(self._records(columns))
+        rows = [record.cells for record, is_data in records if is_data and not record.is_empty]
+        for column in columns:
+            for cells, text in zip(rows, transform([cells[column] for cells in rows]), strict=True):
+                cells[column] = text
+        stream = io.StringIO()
+        csv.writer(stream).writerows([self._inert("", cell) for cell in record.cells] for record, _ in records)
+        output.write(stream.getvalue().encode("utf-8-sig"))
 
     def _pieces(self, columns: Sequence[int]) -> Iterator[Piece]:
         for record, is_data in self._records(columns):
@@ -94,19 +112,46 @@ class DelimitedTable(Table):
                 quoted = self._dialect.quoted and record.raw.startswith('"', start)
                 end = start + len(cell) + (2 + cell.count('"') if quoted else 0)
                 if column in columns:
-                    slots.append(Slot(start, end, cell, functools.partial(self._escape, record.line, quoted)))
+                    slots.append(Slot(start, end, cell, functools.partial(self._escape, record.line, quoted, cell)))
                 start = end + 1
             yield record.raw, slots
 
-    def _escape(self, line: int, was_quoted: bool, text: str) -> str:
+    def _escape(self, line: int, was_quoted: bool, old: str, text: str) -> str:
         separator = self._dialect.separator
+        if separator or self._file.suffix in (".csv", ".tsv"):
+            text = self._inert(old, text)
+        if separator and len(self.columns) == 1 and not text.strip():
+            return f'"{text}"'  # Other programs skip a blank line.
         breaks_row = self._file.line_end in text or bool(separator and separator in text)
         if self._dialect.quoted:
             needs_quotes = breaks_row or text.startswith('"') or "\r" in text or "\n" in text
-            return '"' + text.replace('"', '""') + '"' if was_quoted or needs_quotes else text
+            return (
+                '"' + text.replace('"', '\\"' if self._dialect.backslashed else '""') + '"'
+                if was_quoted or needs_quotes
+                else text
+            )
         if breaks_row:
             raise ValueError(f"{self.place(line)}: the new text has a separator or a line break; give --quoting csv")
         return text
+
+    def _inert(self, old: str, text: str) -> str:
+        """Keep a spreadsheet from taking for a formula what was none."""
+        start = _FORMULA.match(text)
+        if not start or old.startswith(start[0]) or is_number(text):
+            return text
+        if (doubt := "put ' before cells that a spreadsheet would otherwise run as formulas") not in self.doubts:
+            self.doubts.append(doubt)
+        return f"'{text}"
+
+
+def _has_row_names(header: Record, body: list[Record]) -> bool:
+    """R begins each row with a name, quoted or counting from 1, and gives that column no place in the header."""
+    if not all(len(record.cells) == len(header.cells) + 1 for record in body) or not any(r.cells[-1] for r in body):
+        return False
+    names = [record.cells[0] for record in body]
+    if all(record.raw.startswith('"') for record in (header, *body)):
+        return len(set(names)) == len(names)
+    return len(names) > 2 and names == [str(number) for number in range(1, len(names) + 1)]
 
 
 def _is_named(cell: str, key: str) -> bool:

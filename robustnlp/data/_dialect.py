@@ -2,30 +2,48 @@
 
 import itertools
 import re
-import textwrap
 from collections import Counter
 
 from robustnlp.data._columns import USUAL_NAMES, could_be_name, filled, is_number, looks_like_labels, name_key
 from robustnlp.data._layout import Layout
 from robustnlp.data._records import Dialect, QuotingError, Record, read_records, sample_records
-from robustnlp.data._source import TextFile
+from robustnlp.data._source import Sheet, TextFile
 
 _SEPARATORS = "\t,;|"
 _TABLE_SUFFIXES = {".csv": ",", ".tsv": "\t", ".tab": "\t"}
 _QUOTED_CELL = re.compile(r'"(?:[^"]++|"")*+"')
-_LONGEST_TITLE = 20  # rows
+_QUOTED_NAMES = re.compile(r'"[^"]*"(?:([ \t,;])"[^"]*")*\s*')
+LONGEST_TITLE = 20  # rows
 
 
 def find_dialect(file: TextFile, layout: Layout) -> tuple[Dialect, list[str]]:
     """Return the dialect, and a warning for each choice that could be wrong."""
+    if isinstance(file, Sheet):
+        return Dialect(",", quoted=True), []
     separator, doubts = _find_separator(file, layout) if layout.separator is None else (layout.separator, [])
     if not separator:
         return Dialect(""), []
     quoted = layout.quoted is not False
+    if quoted and _is_backslashed(file, separator):
+        return Dialect(separator, quoted, backslashed=True), doubts
     if layout.quoted is None and separator == "\t":
         quoted, doubts = _tabs_are_quoted(file)
     padded = quoted and separator not in "\t " and _is_padded(file, separator)
     return Dialect(separator, quoted, padded), doubts
+
+
+def declared_separator(file: TextFile) -> str:
+    """The separator on Excel's ``sep=`` line, or ""."""
+    declared = re.fullmatch(r'"?sep=(.)"?[\r\n]*', next(file.lines(), ""))
+    return declared[1] if declared else ""
+
+
+def _is_backslashed(file: TextFile, separator: str) -> bool:
+    """R's write.table quotes its header, and puts a backslash before a quote in a text."""
+    if not _QUOTED_NAMES.fullmatch(next(file.lines(), "")) or not any('\\"' in line for line in file.lines()):
+        return False
+    usual, backslashed = (_quoted_widths(file, Dialect(separator, True, backslashed=flag)) for flag in (False, True))
+    return usual is None and backslashed is not None
 
 
 def _is_padded(file: TextFile, separator: str) -> bool:
@@ -42,8 +60,11 @@ def _usual_width(sample: list[Record]) -> tuple[int, float]:
 
 
 def _find_separator(file: TextFile, layout: Layout) -> tuple[str, list[str]]:
-    if declared := re.fullmatch(r'"?sep=(.)"?[\r\n]*', next(file.lines(), "")):
-        return declared[1], []
+    if declared := declared_separator(file):
+        return declared, []
+    names = _QUOTED_NAMES.fullmatch(next(file.lines(), ""))
+    if names and names[1] and USUAL_NAMES & set(map(name_key, names[0].split('"')[1::2])):
+        return names[1], []
     expected = _TABLE_SUFFIXES.get(file.suffix, "")
     scores: dict[str, tuple[bool, float, bool, bool]] = {}
     certain = {"\t"}
@@ -122,7 +143,7 @@ def _tabs_are_quoted(file: TextFile) -> tuple[bool, list[str]]:
                 _QUOTED_CELL.fullmatch(cell) or not cell or is_number(cell) for cell in record.cells
             )
     kept = f"kept the quotes around cells, as on line {first_enclosed}; --quoting csv drops them"
-    if unclosed and (quoted_widths := _quoted_widths(file)) is not None:
+    if unclosed and (quoted_widths := _quoted_widths(file, Dialect("\t", quoted=True))) is not None:
         if set(widths) == {1}:
             return True, ["read quotes as enclosing texts of several lines; --quoting none makes each line a text"]
         # A quoted cell that holds a tab or a line break mostly leaves rows of the wrong width when read unquoted.
@@ -150,13 +171,13 @@ def _odd_rows(widths: Counter[int]) -> int:
     return widths.total() - max(widths.values(), default=0)
 
 
-def _quoted_widths(file: TextFile) -> Counter[int] | None:
+def _quoted_widths(file: TextFile, dialect: Dialect) -> Counter[int] | None:
     """How many rows have each number of cells if quotes enclose cells, or None if they cannot."""
     widths = Counter[int]()
     try:
-        for record in read_records(file, Dialect("\t", quoted=True)):
+        for record in read_records(file, dialect):
             # A program that quotes cells never leaves a quote in an unquoted cell.
-            if '"' in record.raw and '"' in _QUOTED_CELL.sub("", record.raw):
+            if not dialect.backslashed and '"' in record.raw and '"' in _QUOTED_CELL.sub("", record.raw):
                 return None
             widths[len(record.cells)] += not record.is_empty
     except QuotingError:
@@ -172,13 +193,13 @@ def find_header(name: str, sample: list[Record], dialect: Dialect, layout: Layou
     if not dialect.separator:
         if index == 0 and not layout.header:
             only_name = sample[0].cells[0].strip()
-            return 0, [f"took line {sample[0].line} ({only_name}) for a header; give --no-header if it is data"]
+            return 0, [f"took line {sample[0].line} ({only_name!r}) for a header; give --no-header if it is data"]
         return 0 if layout.header else None, []
     if index is not None:
         if any(len(filled(above.cells)) >= len(filled(sample[index].cells)) for above in sample[:index]):
             return index, [f"took {index} row(s) above line {sample[index].line} for a title; move any data down"]
         return index, []
-    index = next((row for row, record in enumerate(sample[:_LONGEST_TITLE]) if len(filled(record.cells)) > 1), 0)
+    index = next((row for row, record in enumerate(sample[:LONGEST_TITLE]) if len(filled(record.cells)) > 1), 0)
     if layout.header:
         return index, []
     first, body = sample[index], [record.cells for record in sample[index + 1 :]]
@@ -197,7 +218,7 @@ def find_header(name: str, sample: list[Record], dialect: Dialect, layout: Layou
         return None, []
     if any(cell in values and looks_like_labels([cell, *values]) for cell, values in columns):
         return None, []
-    shown = f"line {first.line} ({textwrap.shorten(', '.join(names), 80)})"
+    shown = f"line {first.line} ({', '.join(names)[:80]!r})"
     if any(all(map(is_number, values)) or looks_like_labels(values) for _, values in columns):
         return index, [f"took {shown} for a header; give --no-header if it is data"]
     raise ValueError(f"{name}: cannot tell whether {shown} is a header; give --header or --no-header")
@@ -207,7 +228,7 @@ def _named_header(sample: list[Record], layout: Layout) -> int | None:
     """Return the index of the record that has the usual names of columns, or those that the user gave."""
     given = {name_key(name) for name in layout.text_columns + layout.label_columns if not name.isdecimal()}
     lone_name = None
-    for index, record in enumerate(sample[: _LONGEST_TITLE + 1]):
+    for index, record in enumerate(sample[: LONGEST_TITLE + 1]):
         names = filled(record.cells)
         known = [
             column

@@ -1,15 +1,15 @@
-"""JSON Lines, and a JSON array of objects."""
+"""JSON Lines, a JSON array of objects, and a table that is one JSON object."""
 
 import functools
 import itertools
 import json
 import re
 from collections.abc import Iterator, Sequence
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
-from robustnlp.data._columns import name_key
+from robustnlp.data._columns import USUAL_NAMES, name_key
 from robustnlp.data._rewrite import Piece, Slot, rewrite_file
-from robustnlp.data._source import TextFile
+from robustnlp.data._source import Sheet, TextFile
 from robustnlp.data._table import SAMPLE_ROWS, Row, Table, Transform
 
 _SUFFIXES = (".json", ".jsonl", ".ndjson")
@@ -25,10 +25,16 @@ _DECODER = json.JSONDecoder(object_pairs_hook=tuple, strict=False)
 
 
 def is_json(file: TextFile) -> bool:
-    if file.suffix in _SUFFIXES:
-        return True
+    if isinstance(file, Sheet) or file.suffix in _SUFFIXES:
+        return not isinstance(file, Sheet)
     start = "".join(line[:200] for line in itertools.islice(file.lines(), 20))
     return re.match(r'\s*(\[\s*)?\{\s*"[^"\n]*"\s*:', start) is not None
+
+
+def json_table(file: TextFile) -> Table:
+    table = JsonTable(file)
+    is_nested = len(table.sample) == 1 and all(isinstance(value, list | dict) for value in table.sample[0])
+    return NestedJsonTable(file) if is_nested else table
 
 
 class JsonTable(Table):
@@ -41,10 +47,6 @@ class JsonTable(Table):
         self.format = f"{'JSON' if self._is_array else 'JSON Lines'}, {file.charset}"
         objects = (members for _, members, _ in self._objects() if members)
         first = [{key: _abridged(value) for key, value in item} for item in itertools.islice(objects, SAMPLE_ROWS)]
-        if len(first) == 1 and all(isinstance(value, list | dict) for value in first[0].values()):
-            raise ValueError(
-                f"{self.name} is one nested object; write an object for each row (pandas: orient='records')"
-            )
         self.columns = list(dict.fromkeys(key for item in first for key in item))
         self.sample = [[item.get(key) for key in self.columns] for item in first]
 
@@ -104,7 +106,7 @@ class JsonTable(Table):
         text, count = _SURROGATE.subn("\ufffd", super().text(cell, number))
         if count and not self._has_surrogates:
             self._has_surrogates = True
-            self.doubts.append(f"read halves of surrogate pairs, first on line {number}, as U+FFFD")
+            self.doubts.append(f"read halves of surrogate pairs, first on {self.unit} {number}, as U+FFFD")
         return text
 
     def rows(self, columns: Sequence[int]) -> Iterator[Row]:
@@ -127,6 +129,73 @@ class JsonTable(Table):
                     if (text := self.text(cell, line)) and isinstance(cell, str):
                         slots.append(Slot(*spans[index], text, escape))
             yield raw, slots
+
+
+class NestedJsonTable(JsonTable):
+    """One object that holds the whole table, as pandas' `to_json` writes it: by columns, by rows, or under "data"."""
+
+    unit = "row"
+
+    def __init__(self, file: TextFile) -> None:
+        super().__init__(file)
+        self.format = f"JSON, {file.charset}"
+        try:
+            self._whole = json.loads("".join(file.lines()), object_pairs_hook=_unique, strict=False)
+            self._places = _places(self._whole)
+            self.columns = list(dict.fromkeys(name for row in self._places for name in row))
+            self.sample = [self._cells(row, range(len(self.columns))) for row in self._places[:SAMPLE_ROWS]]
+        except (AttributeError, LookupError, TypeError, ValueError):
+            raise ValueError(
+                f"{self.name} is one nested object, but not a table whose keys are distinct and whose columns have "
+                "one length; write an object for each row (pandas: orient='records')"
+            ) from None
+
+    def _cells(self, row: dict[str, tuple[Any, Any]], columns: Sequence[int]) -> list[object]:
+        places = (row.get(self.columns[column]) for column in columns)
+        return [place[0][place[1]] if place else None for place in places]
+
+    def rows(self, columns: Sequence[int]) -> Iterator[Row]:
+        for number, row in enumerate(self._places, start=1):
+            yield Row(
+                number, self._cells(row, columns) if any(at[key] is not None for at, key in row.values()) else None
+            )
+
+    def rewrite(self, columns: Sequence[int], transform: Transform, output: BinaryIO) -> None:
+        places = [
+            (n, *row[name])
+            for c in columns
+            for n, row in enumerate(self._places, 1)
+            if (name := self.columns[c]) in row
+        ]
+        places = [(n, at, key) for n, at, key in places if self.text(at[key], n) and isinstance(at[key], str)]
+        for (_, at, key), text in zip(places, transform([self.text(at[key], n) for n, at, key in places]), strict=True):
+            at[key] = text
+        output.write(json.dumps(self._whole).encode() + b"\n")
+
+
+def _unique(members: list[tuple[str, object]]) -> dict[str, object]:
+    if len(found := dict(members)) < len(members):
+        raise KeyError
+    return found
+
+
+def _places(whole: Any) -> list[dict[str, tuple[Any, Any]]]:
+    """For each row and column, the list or object that holds the cell, and the cell's key in it."""
+    if "columns" in whole and "data" in whole:
+        names = whole["columns"]
+        return [
+            {str(name): (row, at) for name, at in zip(names, range(len(row)), strict=True)} for row in whole["data"]
+        ]
+    first = next(iter(whole.values()))
+    rows = whole.get("data", first) if len(whole) == 1 or "schema" in whole else None
+    if isinstance(first, dict) and not USUAL_NAMES & set(map(name_key, whole)) and not all(map(str.isdecimal, first)):
+        rows = rows if isinstance(rows, list) else list(whole.values())
+    if isinstance(rows, list) and all(isinstance(row, dict) for row in rows):
+        return [{name: (row, name) for name in row} for row in rows]
+    keys = [list(cells) if isinstance(cells, dict) else list(range(len(cells))) for cells in whole.values()]
+    if any(set(others) != set(keys[0]) for others in keys):
+        raise KeyError
+    return [{name: (cells, key) for name, cells in whole.items()} for key in keys[0]]
 
 
 def _skip(gap: re.Pattern[str], text: str, position: int) -> int:

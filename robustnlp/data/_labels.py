@@ -19,6 +19,7 @@ _NAME_THE_CLASSES = "name the model's classes in order with --classes (classes= 
 _TRUTH = {"false": False, "true": True}
 _MISSING_NUMBER = re.compile(r"nan|n/?a|null|-?inf(inity)?|#.+[!?]|#n/a")
 _MOST_LISTED = 20
+QUOTED = r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'"""
 
 # A label after cleaning. Its type matters: where the classes are numbers, "1" is a name and 1 may be an index.
 _Label = str | int | bool
@@ -264,15 +265,14 @@ def _split(text: str, names: set[str | int]) -> list[object]:
         return [text]
     if text[:1] + text[-1:] in ("[]", "()", "{}"):
         # A list that went through a CSV file. NumPy prints no commas, and Python would join 'a' 'b' into one.
-        items = re.findall(r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|[^\s,]+""", text[1:-1])
-        return [_unquoted(item) for item in items]
+        return [unquoted(item) for item in re.findall(rf"{QUOTED}|[^\s,]+", text[1:-1])]
     parts = text.split("|") if "|" in text else re.split("[,;]", text)
     if len(parts) == 1 and all(_key(word) in names or word.isdecimal() for word in text.split()):
         parts = text.split()
     return [part.strip() for part in parts if part.strip()]
 
 
-def _unquoted(item: str) -> str:
+def unquoted(item: str) -> str:
     try:
         return str(ast.literal_eval(item)) if item[0] in "\"'" else item
     except (SyntaxError, ValueError):

@@ -20,6 +20,7 @@ class Layout:
     separator: str | None = None  # "" for one text a line
     quoted: bool | None = None
     charset: str | None = None
+    sheet: str | None = None
 
 
 def layout_of(
@@ -29,12 +30,15 @@ def layout_of(
     separator: str | None,
     quoting: str | None,
     charset: str | None,
+    sheet: str | int | None,
 ) -> Layout:
     """Check what the user gave, and put it in one form."""
     if quoting not in (None, *QUOTINGS):
         raise ValueError(f"quoting must be 'csv' or 'none', not {quoting!r}")
     if not (header is None or isinstance(header, bool)):
         raise ValueError(f"header must be True, False or None, not {header!r}")
+    if isinstance(sheet, bool) or not isinstance(sheet, str | numbers.Integral | None):
+        raise ValueError(f"sheet takes a name, or a whole number from 1, not {sheet!r:.60}")
     return Layout(
         text_columns=_columns(text_column, "text_column"),
         label_columns=_columns(label_column, "label_column"),
@@ -42,6 +46,7 @@ def layout_of(
         separator=None if separator is None else _separator(as_text(separator, "separator")),
         quoted=None if quoting is None else quoting == "csv",
         charset=None if charset is None else as_text(charset, "charset"),
+        sheet=None if sheet is None else str(sheet),
     )
 
 

@@ -38,7 +38,7 @@ class ParquetTable(Table):
         except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
             if isinstance(error, OSError) and error.errno is not None:
                 raise
-            cause = " ".join(str(error).split())
+            cause = repr(" ".join(str(error).split()))
             raise ValueError(f"{self.name} cannot be read as Parquet ({cause}); save it again") from None
 
     def _batches(self, file: Any) -> Iterator[Any]:

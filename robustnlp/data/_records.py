@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from robustnlp.data._source import TextFile
+from robustnlp.data._source import Sheet, TextFile
 from robustnlp.data._table import SAMPLE_ROWS
 
 # Without a limit, one quote that never closes would draw the rest of the file into memory.
@@ -18,6 +18,7 @@ class Dialect:
     separator: str  # "" for one text a line
     quoted: bool = False
     padded: bool = False  # a space follows each separator
+    backslashed: bool = False  # a quote inside a cell is \", as R writes it, and not ""
 
 
 class Record(NamedTuple):
@@ -27,7 +28,8 @@ class Record(NamedTuple):
 
     @property
     def is_empty(self) -> bool:
-        return not any(cell.strip() for cell in self.cells)
+        # A lone "" is how a file of one column holds an empty text.
+        return not any(cell.strip() for cell in self.cells) and not (len(self.cells) == 1 and '"' in self.raw)
 
 
 class QuotingError(ValueError):
@@ -36,12 +38,14 @@ class QuotingError(ValueError):
 
 def read_records(file: TextFile, dialect: Dialect) -> Iterator[Record]:
     """Yield every record, empty ones too, so that joining their `raw` gives back the file."""
-    if dialect.quoted:
+    if isinstance(file, Sheet):
+        yield from (Record(number, cells, "") for number, cells in enumerate(file.rows, start=1))
+    elif dialect.quoted:
         yield from _quoted_records(file, dialect)
-        return
-    for number, raw in enumerate(file.lines(), start=1):
-        line = raw.rstrip("\r\n")
-        yield Record(number, line.split(dialect.separator) if dialect.separator else [line], raw)
+    else:
+        for number, raw in enumerate(file.lines(), start=1):
+            line = raw.rstrip("\r\n")
+            yield Record(number, line.split(dialect.separator) if dialect.separator else [line], raw)
 
 
 def _quoted_records(file: TextFile, dialect: Dialect) -> Iterator[Record]:
@@ -50,7 +54,7 @@ def _quoted_records(file: TextFile, dialect: Dialect) -> Iterator[Record]:
     def lines() -> Iterator[str]:
         for line in file.lines(any_line_end=True):
             consumed.append(line)
-            yield line
+            yield line.replace('\\"', '""') if dialect.backslashed else line
 
     csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_QUOTED_CELL))
     number = 1

@@ -29,7 +29,6 @@ _GARBLED = 3
 # UTF-32's little-endian mark begins with UTF-16's, so it comes first.
 _MARKED_CHARSETS = ("utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be", "utf-8")
 _UNREADABLE = {
-    rb"PK\x03\x04|\xd0\xcf\x11\xe0": "a workbook or a zip archive: save the sheet as CSV UTF-8, or unpack it",
     rb"BZh\d1AY|\xfd7zXZ|\x28\xb5\x2f\xfd|(?s:.{257})ustar[\0 ][0 ][0\0]": "an archive: unpack it",
     rb"ARROW1|\xff\xff\xff\xff": "an Arrow file: save it as Parquet",
     rb"%PDF-|\x89PNG|\xff\xd8\xff|\x93NUMPY|\x80[\x04\x05]\x95|SQLite format 3\0": "not text: export it as CSV",
@@ -100,23 +99,32 @@ class TextFile(Source):
                 yield from lines
 
 
-def open_text(source: Source, charset: str | None = None) -> TextFile:
+@dataclass(frozen=True)
+class Sheet(TextFile):
+    """A sheet of a workbook, in place of the CSV file that it would be saved as."""
+
+    title: str
+    rows: list[list[str]]
+
+
+def open_text(source: Source, charset: str | None = None, has_flags: bool = True) -> TextFile:
     """Settle the character set and the line ends. A byte-order mark or valid UTF-8 overrules `charset`."""
+    cure = "save the file as UTF-8" + ", or name its character set, as in --charset cp1251" * has_flags
     head = source.head()
     mark = b""
     if marked := next((name for name in _MARKED_CHARSETS if head.startswith("\ufeff".encode(name))), None):
         charset, mark = marked, "\ufeff".encode(marked)
     else:
-        charset = _guess_charset(source) if charset is None else _given_charset(source, charset)
+        charset = _guess_charset(source, cure) if charset is None else _given_charset(source, charset)
     if (line := _first_bad_line(source, charset)) is not None:
-        raise ValueError(f"{source.name}, line {line}, is not valid {charset}; mend it, or give another --charset")
+        raise ValueError(f"{source.name}, line {line}, is not valid {charset}; mend it{f' or {cure}' * (not mark)}")
     start = codecs.getincrementaldecoder(charset)().decode(head)
     lone_returns = len(re.findall(r"\r[^\r\n]", start))
     ends_in_returns = lone_returns > start.count("\n") or ("\r" in start and "\n" not in start)
     return TextFile(source.name, source.path, charset, mark, "\r" if ends_in_returns else "\n")
 
 
-def _guess_charset(source: Source) -> str:
+def _guess_charset(source: Source, cure: str) -> str:
     # Unusual text is this library's subject, so no reading is ruled out for its disorder.
     matches = charset_normalizer.from_bytes(
         _sample(source), cp_isolation=_GUESSED_CHARSETS, threshold=math.inf, preemptive_behaviour=False
@@ -124,11 +132,8 @@ def _guess_charset(source: Source) -> str:
     match = max((reading for group in matches for reading in (group, *group.submatch)), key=_preference)
     charset = match.encoding.replace("_", "-")
     if not charset.startswith("utf") or match.chaos > _GARBLED:
-        warnings.warn(
-            f"{source.name}: guessed that the character set is {charset}; if letters come out wrong, "
-            "save the file as UTF-8, or name its character set, as in --charset cp1251",
-            stacklevel=2,
-        )
+        doubt = f"guessed that the character set is {charset}; if letters come out wrong, {cure}"
+        warnings.warn(f"{source.name}: {doubt}", stacklevel=2)
     return charset
 
 

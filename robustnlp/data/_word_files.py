@@ -1,125 +1,176 @@
-"""Read files that have a line for each word: its count, its vector, or its synonyms."""
+"""Read files that have a row for each word: its count, its vector, or its synonyms."""
 
 import itertools
 import math
 import re
-import warnings
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from robustnlp._files import PathLike
-from robustnlp.data._dialect import find_dialect
-from robustnlp.data._layout import Layout
-from robustnlp.data._records import read_records
-from robustnlp.data._source import TextFile, open_source, open_text
-from robustnlp.data._table import SAMPLE_ROWS
+from robustnlp.data._columns import name_key
+from robustnlp.data._neighbours import FORM, read_neighbours
+from robustnlp.data._word_rows import WordRows, counts_up, is_word_name, open_words
 
-_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
-_COUNT_NAMES = ("count", "counts", "frequency", "freq", "weight", "weights", "n", "probability")
-_ENDS_IN_A_NUMBER = re.compile(rf"[\s,;]{_NUMBER.pattern}$")
-_HEADING = re.compile(r"(neighbou?r|synonym|candidate|substitute)s?[ _]?\d*", re.IGNORECASE)
-_COULD_BE_A_SYNONYM = re.compile(r"[a-z]*[^s\d]", re.IGNORECASE)  # "synonym", but not "synonyms" or "synonym1".
-_KEY_HEADING = re.compile(r"(head ?)?word|term|key|token|source|original", re.IGNORECASE)
-_LIST_COMMA = re.compile(r"(?<!\d),|,(?!\d)")  # The comma in "big,large", but not the one in "1,000".
-_FORM = "write a word, a tab, and its neighbours with spaces between"
+_COUNT_NAME = re.compile(r"(?!.*(log|rank))(.*(count|freq|weight|probab|occurr).*|n)")
+_WEIGHTS_FORM = "write a word and its count on each line, as in: the 120"
+_VECTORS_FORM = "write a word and its numbers on each line, as in: the 0.41 -0.25 0.02"
+_NUMERIC = re.compile(r"[-+\[ ]*\.?\d[-+\d.,'’eE%\]\s]*")
+# For each decimal mark, a number whose thousands may be set apart by the other mark, a space or an apostrophe.
+_NOTATIONS = {
+    mark: re.compile(rf"\+?(?=\S*\d)([1-9]\d{{0,2}}([{other}'’\s]\d{{3}})+|\d*)([{mark}]\d*)?([eE][-+]?\d+)?")
+    for mark, other in (".,", ",.")
+}
 
 
 def read_weights(path: PathLike) -> dict[str, float]:
-    """Return each word's weight. The two columns may come in either order, and a repeated word's weights add up."""
-    with open_source(path) as source:
-        file = open_text(source)
-        # Words may be punctuation, so the separator is the one that leaves two cells on the most lines.
-        lines = list(itertools.islice(file.lines(), SAMPLE_ROWS))
-        scores = {separator: sum(line.strip().count(separator) == 1 for line in lines) for separator in "\t;,"}
-        scores[""] = sum(len(line.split()) == 2 and not line.split()[0][1:].endswith((",", ";")) for line in lines)
-        rows = _rows(file, max(scores, key=scores.__getitem__))
-    rows = [(line, cells[:2] + list(filter(None, cells[2:]))) for line, cells in rows]
-    numeric = [sum(1 for _, cells in rows if len(cells) == 2 and _NUMBER.fullmatch(cells[at])) for at in (0, 1)]
-    weight_at = 0 if numeric[0] > numeric[1] else 1
-    if rows and len(header := rows[0][1]) == 2 and not re.search(r"\d", header[weight_at]):
-        line = rows.pop(0)[0]
-        if header[weight_at].casefold() not in _COUNT_NAMES:
-            warnings.warn(f"{source.name}: took line {line} ({', '.join(header)}) for a header", stacklevel=2)
+    """Return each word's weight. The columns may come in any order, and a repeated word's weights add up."""
+    with open_words(path, _WEIGHTS_FORM) as rows:
+        header = rows.take_header(_names_counts, _has_number) or _unknown_header(rows)
+        word_at, count_at, width = _weight_columns(rows, header)
+        lines = list(rows)
+    for line, cells in lines:
+        if not max(word_at, count_at) < len(cells) <= width or not cells[word_at]:
+            raise ValueError(f"{rows.name}, line {line}, is not a word and a count; {_WEIGHTS_FORM}")
+    counts = [(line, cells[count_at]) for line, cells in lines]
+    named = any(map(_is_count_name, header))
+    if not named and len(counts) > 2 and counts_up([count for _, count in counts]):
+        raise ValueError(f"{rows.name} numbers its words in order; give each a count, under the header 'count'")
     weights: dict[str, float] = {}
-    for line, cells in rows:
-        if len(cells) != 2 or not cells[1 - weight_at]:
-            raise ValueError(
-                f"{source.name}, line {line}, is not a word and a count; write two columns, as in: the 120"
-            )
-        word, count = cells[1 - weight_at], cells[weight_at]
-        if not _NUMBER.fullmatch(count) or not 0 <= float(count) < math.inf:
-            raise ValueError(
-                f"{source.name}, line {line}, has the count {count[:40]!r}; write a number from 0 up, as in 1200 or 0.5"
-            )
-        weights[word] = weights.get(word, 0.0) + float(count)
+    for (_, cells), count in zip(lines, _counts(rows, counts), strict=True):
+        weights[cells[word_at]] = weights.get(cells[word_at], 0.0) + count
     if not weights:
-        raise ValueError(f"{source.name} has no words; write a word and its count on each line")
+        raise ValueError(f"{rows.name} has no words; {_WEIGHTS_FORM}")
     return weights
 
 
 def read_vectors(path: PathLike) -> dict[str, NDArray[np.float32]]:
-    """Read the text format of GloVe, word2vec and fastText: a word and its numbers on each line.
-
-    The first line may instead give how many words there are, and how many numbers each has.
-    """
-    with open_source(path) as source:
-        return _vectors(open_text(source))
+    """Read a word and its numbers from each row: a table, or the text format of GloVe, word2vec and fastText."""
+    with open_words(path, _VECTORS_FORM) as rows:
+        return _vectors(rows)
 
 
 def read_synonyms(path: PathLike, *, as_surface: bool = False) -> dict[str, Any]:
-    """Each word's neighbours, in the file's order, or its vector if most lines end in a number.
+    """Each word's neighbours, in the file's order, or its vector if most rows end in numbers alone.
 
-    With `as_surface`, the file is always neighbours and only its first row can be a header, because an entry that
-    was dropped from a surface would make its certificates false.
+    With `as_surface`, the file is always neighbours and nothing that could be an entry is taken for a title, because
+    an entry that was dropped from a surface would make its certificates false.
     """
-    with open_source(path) as source:
-        file = open_text(source)
-        lines = list(itertools.islice(filter(None, map(str.strip, file.lines())), SAMPLE_ROWS))
-        if lines and lines[0].startswith(("{", "[")):
-            raise ValueError(f"{source.name} looks like JSON; {_FORM}, or pass the loaded mapping")
-        if as_surface or 2 * sum(_ENDS_IN_A_NUMBER.search(line) is not None for line in lines) <= len(lines):
-            return _neighbours(file, lines, as_surface)
-        return _vectors(file)
+    with open_words(path, FORM) as rows:
+        numeric = sum(len(cells) > 1 and all(map(_NUMERIC.fullmatch, cells[1:][-2:])) for _, cells in rows.sample)
+        return read_neighbours(rows, as_surface) if as_surface or 2 * numeric <= len(rows.sample) else _vectors(rows)
 
 
-def _rows(file: TextFile, separator: str) -> list[tuple[int, list[str]]]:
-    """The line and the stripped cells of each row that is not empty. With no separator, spaces separate."""
-    dialect, _ = find_dialect(file, Layout(separator=separator))
-    return [
-        (record.line, [cell.strip() for cell in record.cells] if separator else record.cells[0].split())
-        for record in read_records(file, dialect)
-        if not record.is_empty
-    ]
+def _has_number(cells: list[str]) -> bool:
+    return any(map(_NUMERIC.fullmatch, cells))
 
 
-def _vectors(file: TextFile) -> dict[str, NDArray[np.float32]]:
+def _names_counts(cells: list[str]) -> bool:
+    if not cells[0] and cells[1] == "0":  # pandas' name for a column that has none
+        return True
+    return not _has_number(cells) and any(map(is_word_name, cells)) and any(map(_is_count_name, cells))
+
+
+def _is_count_name(cell: str) -> bool:
+    return _COUNT_NAME.fullmatch(name_key(cell)) is not None
+
+
+def _unknown_header(rows: WordRows) -> list[str]:
+    """Take the rows above the first number for a title and a header, whatever their words."""
+    above = list(itertools.takewhile(lambda row: not _has_number(row[1]), rows.sample))
+    if not above or len(above) == len(rows.sample):
+        return []
+    line, names = above[-1]
+    if len(above) > 1 or not (_is_count_name(names[-1]) and len(names) == 2):
+        rows.warn(f"took line {line} ({', '.join(names)[:60]!r}){' and those above' * (len(above) > 1)} for a header")
+    header = rows.take_header(lambda cells: cells is names, _has_number)
+    return header if rows.sample and len(header) == len(rows.sample[0][1]) else []
+
+
+def _weight_columns(rows: WordRows, header: list[str]) -> tuple[int, int, int]:
+    """Return the column of the words, that of their counts, and how many there may be."""
+    words, counts = ([at for at, name in enumerate(header) if test(name)] for test in (is_word_name, _is_count_name))
+    if words and counts:
+        if len(counts) > 1:
+            rows.warn(f"took the counts from {header[counts[0]]!r}; remove that column to use the next")
+        return words[0], counts[0], len(header)
+    if any("rank" in name.casefold() for name in header):
+        raise ValueError(f"{rows.name} has ranks and no counts; {_WEIGHTS_FORM}")
+    ranks = [int(cells[0]) for _, cells in rows.sample if len(cells) == 3 and re.fullmatch(r"\d{1,9}", cells[0])]
+    if len(rows.sample) == len(ranks) > 1 and ranks == sorted(set(ranks)):
+        return 1, 2, 3
+    first, second = (sum(_has_number(cells[at : at + 1]) for _, cells in rows.sample) for at in (0, 1))
+    return (1, 0, 2) if first > second else (0, 1, 2)
+
+
+def _counts(rows: WordRows, counts: list[tuple[int, str]]) -> list[float]:
+    """Read a column of numbers in one notation. Where both fit, as in "1.200" beside "30", name the doubt."""
+    point, comma = ([_number(count, mark) for _, count in counts] for mark in ".,")
+    best = min(point, comma, key=lambda numbers: numbers.count(None))
+    if None in best:
+        line, count = counts[best.index(None)]
+        raise ValueError(
+            f"{rows.name}, line {line}, has the count {count[:40]!r}; write a number from 0 up, as in 1200 or 0.5"
+        )
+    if None not in point + comma and point != comma:
+        unclear = [(line, count) for (line, count), a, b in zip(counts, point, comma, strict=True) if a != b]
+        line, count = unclear[0]
+        doubt = f"{count!r}, whose mark may set apart thousands or decimals; write 1200, or 1.2000"
+        # A program that writes 30 beside decimals would write 1.2, and never 1.200.
+        padded = len(unclear) < len(counts) and any(re.search(r"\.\d\d0", count) for _, count in unclear)
+        if padded or (rows.separator == ";" if "." in count else rows.separator != ","):
+            raise ValueError(f"{rows.name}, line {line}, has the count {doubt}")
+        if "." in count and rows.separator != ",":
+            rows.warn(f"read decimals on line {line}, in {doubt}")
+    return [number or 0.0 for number in best]
+
+
+def _number(cell: str, decimal_mark: str) -> float | None:
+    if not _NOTATIONS[decimal_mark].fullmatch(cell) or not re.match(r"\+?[.,]?\d", cell):
+        return None
+    number = float(re.sub(rf"[^-+\deE{decimal_mark}]", "", cell).replace(",", "."))
+    return number if number < math.inf else None
+
+
+def _vectors(rows: WordRows) -> dict[str, NDArray[np.float32]]:
+    header = rows.take_header(_names_dimensions, _has_number) or _unknown_header(rows)
+    if len(header) == 3 and header[0] and header[1].isdecimal():
+        rows.warn(f"took {', '.join(header)!r} for a header; if it is a vector, move it down")
     vectors: dict[str, NDArray[np.float32]] = {}
     width, stated_count, count = 0, None, 0
-    for number, line in enumerate(file.lines(), start=1):
-        # Only spaces and tabs separate, because in some files a no-break space is a word.
-        cells = [cell for cell in line.rstrip("\r\n").replace("\t", " ").split(" ") if cell]
-        if not cells:
-            continue
+    for line, cells in rows:
+        if rows.separator:
+            # One cell may hold the whole vector, and a number may have a decimal comma.
+            cells = [cells[0], *re.sub(r"[\[\]]|, ", " ", " ".join(cells[1:])).replace(",", ".").split()]
         if not width and len(cells) == 2 and all(cell.isdecimal() and len(cell) < 12 for cell in cells):
             stated_count, width = map(int, cells)
             continue
         width, count = width or len(cells) - 1, count + 1
-        vector = _numbers(cells[-width:]) if 0 < width < len(cells) else None
+        vector = _numbers(cells[-width:]) if 0 < width < len(cells) and cells[0] else None
         # A few of GloVe's words have spaces in them, but none of those ends in a number.
         if vector is None or (len(cells) > width + 1 and _numbers([cells[-width - 1]]) is not None):
             raise ValueError(
-                f"{file.name}, line {number}, is not a word and {width or 'some'} finite numbers; write them "
-                "with spaces between, as in: the 0.41 -0.25 0.02"
+                f"{rows.name}, line {line}, is not a word and {width or 'some'} finite numbers; {_VECTORS_FORM}"
             )
         vectors.setdefault(" ".join(cells[:-width]), vector)
     if not vectors:
-        raise ValueError(f"{file.name} has no vectors; write a word and its numbers on each line")
+        raise ValueError(f"{rows.name} has no vectors; {_VECTORS_FORM}")
     if stated_count not in (None, count):
-        raise ValueError(f"{file.name} says that it has {stated_count:,} vectors, and has {count:,}; copy it again")
+        rows.warn(
+            f"its first line says that it has {stated_count:,} vectors, and it has {count:,}; if it was cut short or "
+            "added to on purpose, remove that line, and otherwise copy it again"
+        )
     return vectors
+
+
+def _names_dimensions(cells: list[str]) -> bool:
+    """A row such as "word, 0, 1, 2" or "word, dim1, dim2"."""
+    names = cells[1:] if cells[0] or not is_word_name(cells[1]) else cells[2:]
+    unnamed = not cells[0] or is_word_name(cells[0])
+    return (unnamed and bool(names) and (counts_up(names) or not _has_number(names))) or (
+        len(cells) > 2 and cells[0] == "0" and counts_up(cells)
+    )
 
 
 def _numbers(cells: list[str]) -> NDArray[np.float32] | None:
@@ -129,42 +180,3 @@ def _numbers(cells: list[str]) -> NDArray[np.float32] | None:
     except ValueError:
         return None
     return vector if np.isfinite(vector).all() else None
-
-
-def _neighbours(file: TextFile, sample: list[str], as_surface: bool) -> dict[str, list[str]]:
-    separator = next((mark for mark in "\t;," if 2 * sum(mark in line for line in sample) > len(sample)), "")
-    rows = _rows(file, separator)
-    if as_surface and len(rows) > 1 and _is_heading(rows[1][1]):
-        warnings.warn(f"{file.name}: took line {rows[1][0]} for an entry; if it is a header, remove it", stacklevel=2)
-    table: dict[str, list[str]] = {}
-    header_rows = _header_rows(file.name, *(cells for _, cells in rows[: 1 if as_surface else 2]))
-    for line, (word, *rest) in rows[header_rows:]:
-        if len(word.split()) != 1 or (separator and not rest):
-            raise ValueError(f"{file.name}, line {line}, is not one word and its neighbours; {_FORM}")
-        table.setdefault(word, []).extend(_LIST_COMMA.sub(" ", " ".join(rest)).split())
-    if not any(table.values()):
-        raise ValueError(f"{file.name} has no neighbours; {_FORM}")
-    return table
-
-
-def _header_rows(name: str, first: Sequence[str] = ("",), second: Sequence[str] = ("",)) -> int:
-    """Count the header's rows: one such as "word, synonyms", perhaps with a title above or column numbers below."""
-    for row in filter(_is_heading, (first, second)):
-        if other := next((cell for cell in row[1:] if cell and not _HEADING.fullmatch(cell)), None):
-            raise ValueError(f"{name} has a column {other!r:.40}, which would be read as neighbours: remove it")
-    is_numbering = (not second[0] or _KEY_HEADING.fullmatch(second[0])) and "".join(second[1:]).isdecimal()
-    if _is_heading(second) or (_is_heading(first) and is_numbering):
-        warnings.warn(
-            f"{name}: took the first two rows for a header; if they are entries, move them down", stacklevel=2
-        )
-        return 2
-    if _is_heading(first) and _COULD_BE_A_SYNONYM.fullmatch(first[1]):
-        warnings.warn(
-            f"{name}: took the first row, {first[0]} and {first[1]}, for a header; if it is an entry, move it down",
-            stacklevel=2,
-        )
-    return int(_is_heading(first))
-
-
-def _is_heading(cells: Sequence[str]) -> bool:
-    return len(cells) > 1 and bool(_KEY_HEADING.fullmatch(cells[0]) and _HEADING.fullmatch(cells[1]))

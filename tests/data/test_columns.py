@@ -32,7 +32,7 @@ def test_the_plainest_name_wins(read):
 
 def test_unknown_names_are_a_header_if_the_rows_differ_from_them(read):
     content = "v1,v2\nham,see you soon\nspam,win a prize\nham,on my way\n"
-    with pytest.warns(UserWarning, match="line 1 .v1, v2. for a header; give --no-header"):
+    with pytest.warns(UserWarning, match="line 1 ..v1, v2.. for a header; give --no-header"):
         assert read("a.csv", content)[0] == ("see you soon", "ham")
     assert read("a.csv", content, header=True)[0] == ("see you soon", "ham")
     assert read("a.csv", content, header=False)[0] == ("v2", "v1")

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from robustnlp.data._columns import text_columns
-from robustnlp.data._dataset import open_table
+from robustnlp.data._formats import open_table
 from robustnlp.data._layout import Layout
 from robustnlp.data._rewrite import rewrite_lines
 

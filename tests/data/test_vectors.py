@@ -25,8 +25,7 @@ def test_a_word_may_hold_spaces(tmp_path):
         ("a 1 2\nb 1 2 3", "line 2"),
         ("a 1 nan", "line 1"),
         ("a 1 1e99", "line 1"),
-        ("a,1,2", "line 1"),
-        ("3 1\na 1\nb 2", "says that it has 3"),
+        ("a,1,2\nb,,2", "line 2"),
         ("\n", "no vectors|empty"),
     ],
 )
