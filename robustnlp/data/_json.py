@@ -9,7 +9,7 @@ from typing import Any, BinaryIO
 
 from robustnlp.data._columns import USUAL_NAMES, name_key
 from robustnlp.data._rewrite import Piece, Slot, rewrite_file
-from robustnlp.data._source import Sheet, TextFile
+from robustnlp.data._source import TextFile
 from robustnlp.data._table import SAMPLE_ROWS, Row, Table, Transform
 
 _SUFFIXES = (".json", ".jsonl", ".ndjson")
@@ -25,8 +25,8 @@ _DECODER = json.JSONDecoder(object_pairs_hook=tuple, strict=False)
 
 
 def is_json(file: TextFile) -> bool:
-    if isinstance(file, Sheet) or file.suffix in _SUFFIXES:
-        return not isinstance(file, Sheet)
+    if file.suffix in _SUFFIXES:
+        return True
     start = "".join(line[:200] for line in itertools.islice(file.lines(), 20))
     return re.match(r'\s*(\[\s*)?\{\s*"[^"\n]*"\s*:', start) is not None
 
@@ -179,6 +179,11 @@ def _unique(members: list[tuple[str, object]]) -> dict[str, object]:
     return found
 
 
+def _as_names(keys: dict[str, Any]) -> tuple[int, bool]:
+    """How well these keys would do as the names of columns, and not of rows."""
+    return len(USUAL_NAMES.intersection(map(name_key, keys))), not all(map(str.isdecimal, keys))
+
+
 def _places(whole: Any) -> list[dict[str, tuple[Any, Any]]]:
     """For each row and column, the list or object that holds the cell, and the cell's key in it."""
     if "columns" in whole and "data" in whole:
@@ -188,8 +193,8 @@ def _places(whole: Any) -> list[dict[str, tuple[Any, Any]]]:
         ]
     first = next(iter(whole.values()))
     rows = whole.get("data", first) if len(whole) == 1 or "schema" in whole else None
-    if isinstance(first, dict) and not USUAL_NAMES & set(map(name_key, whole)) and not all(map(str.isdecimal, first)):
-        rows = rows if isinstance(rows, list) else list(whole.values())
+    if isinstance(first, dict) and not isinstance(rows, list) and _as_names(first) > _as_names(whole):
+        rows = list(whole.values())
     if isinstance(rows, list) and all(isinstance(row, dict) for row in rows):
         return [{name: (row, name) for name in row} for row in rows]
     keys = [list(cells) if isinstance(cells, dict) else list(range(len(cells))) for cells in whole.values()]

@@ -12,11 +12,13 @@ _EXACT_FORM = 'a list such as ["half wit", "k|ll"] is read exactly'
 _NAME = re.compile(
     r"(neighbou?r|synonym|candidate|substitut(e|ion)|replacement|alternative|variant|target)(word|list)?s?\d*|to|word2"
 )
-_SPARE_NAME = re.compile(r"(score|similarity|weight|count|frequency|rank|id|index|unnamed|no|pos|note|comment|)s?\d*")
-# Not the comma of "1,000", or the semicolon of ";)".
-_MARK = r"(?<!\d),|,(?!\d)|;(?![-()])|\s[|/]\s|[\n，；、]"
+_SPARE_NAME = re.compile(
+    r"(score|similarity|weight|count|frequency|rank|id|index|unnamed|no|pos|note|comment|remark|)s?\d*"
+)
+# Not the comma of "1,000".
+_MARK = r"(?<!\d),|,(?!\d)|(?<=\S)\s*;(?!\S)|\s[|/]\s|[\n，；、]"
 _QUOTED_LIST = re.compile(rf"(?:c\(|[\[({{])?\s*((?:(?:{QUOTED})[\s,;]*)*)[\])}}]?")
-_LEFT_OVER = re.compile(r"\w[|/]\w\w|\w\w\|\w|^[\[({\"]+'?\w\w|\w\w'?[\])}\"]+$|[:( ]\d\.\d")
+_LEFT_OVER = re.compile(r"\w[;|/]\w\w|\w\w[;|]\w|(?<!\S)[\[({\"]+'?\w\w|\w\w'?[\])}\"]+(?!\S)|[:( ]\d\.\d")
 
 
 class _Entry(NamedTuple):
@@ -31,17 +33,15 @@ def read_neighbours(rows: WordRows, as_surface: bool) -> dict[str, list[str]]:
     lines = list(rows)
     word_at = next((at for at, name in enumerate(header) if is_word_name(name)), 0)
     spare = {word_at, *_spare_columns(rows, header, lines)}
-    piped = 2 * sum(any(re.search(r"\w\w\|\w\w", cell) for cell in cells) for _, cells in lines) > len(lines)
-    if piped:
-        rows.warn(f"split the lists at '|'; if it stands for a letter, {_EXACT_FORM}")
+    marks = _MARK + _tight_marks(rows, lines)
     entries = []
     for line, cells in lines:
         word = "".join(cells[word_at : word_at + 1])
-        shifted = word_at > 0 and len(cells) == word_at + 1 and cells[0].isalpha()
+        shifted = word_at > 0 and len(cells) == word_at + 1 and cells[0].isalpha() and not _is_name(header[0])
         if shifted or len(word.split()) != 1 or re.search(r"[^\W\d][,;|]|\w:$", word):
             raise ValueError(f"{rows.name}, line {line}, is not one word and its neighbours; {FORM}")
         others = [cell for at, cell in enumerate(cells) if at not in spare and cell]
-        entries.append(_entry(line, word, others if rows.separator else [" ".join(others)], _MARK + r"|\|" * piped))
+        entries.append(_entry(line, word, others if rows.separator else [" ".join(others)], marks))
     as_phrase, as_words = _reading_of_spaces(rows, header, entries, as_surface)
     table: dict[str, list[str]] = {}
     for _, word, items, kind in entries:
@@ -54,6 +54,17 @@ def read_neighbours(rows: WordRows, as_surface: bool) -> dict[str, list[str]]:
     if not any(table.values()):
         raise ValueError(f"{rows.name} has no neighbours; {FORM}")
     return table
+
+
+def _tight_marks(rows: WordRows, lines: list[Line]) -> str:
+    """The mark in "fine;great" parts two words, and that in "id|ot" does not. Most of the lists must have it."""
+    cells = [cell for _, row in lines for cell in row[1:] if not _QUOTED_LIST.fullmatch(cell)]
+    for mark in ";|":
+        marked = [bool(re.search(rf"\w\w[{mark}]\w\w", cell)) for cell in cells if re.search(r"\w[ ,;|]", cell)]
+        if 2 * sum(marked) > len(marked):
+            rows.warn(f"split the lists at {mark!r}; if it is part of a substitute, {_EXACT_FORM}")
+            return f"|[{mark}]"
+    return ""
 
 
 def _entry(line: int, word: str, cells: list[str], marks: str) -> _Entry:
@@ -86,7 +97,7 @@ def _header(rows: WordRows, as_surface: bool) -> list[str]:
         rows.warn("took the first two rows for a header; if they are entries, move them down")
         return rows.take_header(lambda cells: cells is second, lambda cells: False)
     header = rows.take_header(_is_header, lambda cells: len(cells) > 1 and len(cells[0].split()) == 1)
-    if len(header) == 2 and _is_name(header[1]) and re.search(r"[^sS\d]$", header[1]):
+    if len(header) == 2 and _is_name(header[1]) and re.fullmatch(r"(?i)[a-z]*[^s\d]", header[1]):
         rows.warn(f"took the first row, {header[0]} and {header[1]}, for a header; if it is an entry, move it down")
     for index, (line, cells) in enumerate(rows.sample):
         odd_top = index == 0 and not header and len(rows.sample) > 1

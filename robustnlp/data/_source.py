@@ -106,6 +106,10 @@ class Sheet(TextFile):
     title: str
     rows: list[list[str]]
 
+    def lines(self, any_line_end: bool = False) -> Iterator[str]:
+        """None: its cells need no parsing."""
+        return iter(())
+
 
 def open_text(source: Source, charset: str | None = None, has_flags: bool = True) -> TextFile:
     """Settle the character set and the line ends. A byte-order mark or valid UTF-8 overrules `charset`."""

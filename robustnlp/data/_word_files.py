@@ -40,6 +40,10 @@ def read_weights(path: PathLike) -> dict[str, float]:
     weights: dict[str, float] = {}
     for (_, cells), count in zip(lines, _counts(rows, counts), strict=True):
         weights[cells[word_at]] = weights.get(cells[word_at], 0.0) + count
+    if len(weights) > 2 and lines[-1][1][word_at].casefold() in ("total", "sum"):
+        last = weights[lines[-1][1][word_at]]
+        if last == max(weights.values()):
+            rows.warn(f"took line {lines[-1][0]} for a word; if it is the sum of the others, remove it")
     if not weights:
         raise ValueError(f"{rows.name} has no words; {_WEIGHTS_FORM}")
     return weights
@@ -69,7 +73,8 @@ def _has_number(cells: list[str]) -> bool:
 def _names_counts(cells: list[str]) -> bool:
     if not cells[0] and cells[1] == "0":  # pandas' name for a column that has none
         return True
-    return not _has_number(cells) and any(map(is_word_name, cells)) and any(map(_is_count_name, cells))
+    numbers = any(_is_count_name(cell) or name_key(cell) == "rank" for cell in cells)
+    return numbers and any(map(is_word_name, cells)) and not _has_number(cells)
 
 
 def _is_count_name(cell: str) -> bool:
@@ -140,6 +145,7 @@ def _vectors(rows: WordRows) -> dict[str, NDArray[np.float32]]:
     vectors: dict[str, NDArray[np.float32]] = {}
     width, stated_count, count = 0, None, 0
     for line, cells in rows:
+        has_gap = "" in cells or (len(header) > 2 and len(cells) < len(header) and bool(rows.separator))
         if rows.separator:
             # One cell may hold the whole vector, and a number may have a decimal comma.
             cells = [cells[0], *re.sub(r"[\[\]]|, ", " ", " ".join(cells[1:])).replace(",", ".").split()]
@@ -147,7 +153,7 @@ def _vectors(rows: WordRows) -> dict[str, NDArray[np.float32]]:
             stated_count, width = map(int, cells)
             continue
         width, count = width or len(cells) - 1, count + 1
-        vector = _numbers(cells[-width:]) if 0 < width < len(cells) and cells[0] else None
+        vector = _numbers(cells[-width:]) if 0 < width < len(cells) and not has_gap else None
         # A few of GloVe's words have spaces in them, but none of those ends in a number.
         if vector is None or (len(cells) > width + 1 and _numbers([cells[-width - 1]]) is not None):
             raise ValueError(

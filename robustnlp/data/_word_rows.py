@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import re
+import unicodedata
 import warnings
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -76,21 +77,26 @@ def counts_up(cells: list[str]) -> bool:
 def open_words(path: PathLike, form: str) -> Iterator[WordRows]:
     """`form` says how to write such a file. No flag describes one, so no message may name a flag."""
     with open_file(path, None) as file:
+        lines: Iterator[Line]
         if isinstance(file, Table):
             body = ((row.number, row.cells or []) for row in file.rows(range(len(file.columns))))
             texts = ((line, ["" if cell is None else str(cell) for cell in cells]) for line, cells in body)
             separator, lines = ",", itertools.chain([(0, file.columns)], texts)
-        elif is_json(file):
+        elif is_json(file) or re.match(r'\s*(\[\s*\["|[{\[]\s*$)', next(file.lines(), "")):
             raise ValueError(f"{file.name} looks like JSON; {form}, or in Python pass the loaded mapping")
         else:
             separator = "," if isinstance(file, Sheet) else declared_separator(file) or _separator(file)
-            lines = itertools.chain(_lines(file, separator))
+            lines = _lines(file, separator)
         filled = ((line, cells) for line, row in lines if (cells := _trimmed(row)))
         rows = WordRows(file.name, separator, list(itertools.islice(filled, SAMPLE_ROWS)), filled)
         if not rows.sample:
             raise ValueError(f"{file.name} is empty; {form}")
         if margin := min(next(at for at, cell in enumerate(cells) if cell) for _, cells in rows.sample):
             rows.drop_columns(margin)
+        for line, cells in rows.sample:
+            if len(unicodedata.normalize("NFC", text := " ".join(cells))) < len(text):
+                rows.warn(f"line {line} has accents apart from their letters, unlike most texts; if in doubt, use NFC")
+                break
         yield rows
 
 

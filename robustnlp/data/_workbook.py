@@ -1,5 +1,6 @@
 """Excel and OpenDocument workbooks. This module, with its library, is imported only when one is met."""
 
+import warnings
 import zipfile
 
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
@@ -12,7 +13,7 @@ _MOST_CELLS = 20_000_000
 
 
 def read_sheet(source: Source, wanted: str | None) -> Sheet:
-    """Read the sheet of this name or number, or else the only visible one that is not empty."""
+    """Read the sheet of this name or number, or else the only visible one that holds a table."""
     try:
         size = source.path.stat().st_size
         if source.head(2) == b"PK":
@@ -39,13 +40,15 @@ def _chosen(source: Source, book: CalamineWorkbook, wanted: str | None) -> str:
     if wanted is None:
         usual = (SheetTypeEnum.WorkSheet, SheetVisibleEnum.Visible)
         names = [sheet.name for sheet in book.sheets_metadata if (sheet.typ, sheet.visible) == usual] or names
-        found = [name for name in names if len(names) > 1 and book.get_sheet_by_name(name).height] or names[:1]
-        if len(found) == 1:
-            return found[0]
-        raise ValueError(
-            f"{source.name} has the sheets {found}; save one in a file of its own, or, if it holds the texts, "
-            "give --sheet"
-        )
+        widths = {name: book.get_sheet_by_name(name).width for name in names if len(names) > 1}
+        filled = [name for name, width in widths.items() if width] or names[:1]
+        found = [name for name in filled if widths.get(name, 0) > 1] or filled  # One column is mostly notes.
+        cure = "save it in a file of its own or, if it holds the texts, give --sheet"
+        if len(found) != 1:
+            raise ValueError(f"{source.name} has the sheets {filled}; to choose one, {cure}")
+        if len(filled) > 1:
+            warnings.warn(f"{source.name}: took the sheet {found[0]!r} of {filled}; for another, {cure}", stacklevel=2)
+        return found[0]
     found = [name for name in names if name.strip().casefold() == wanted.strip().casefold()]
     if found := found or [name for number, name in enumerate(names, start=1) if str(number) == wanted]:
         return found[0]

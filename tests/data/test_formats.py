@@ -6,6 +6,7 @@ import subprocess
 import sys
 import warnings
 
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -235,6 +236,41 @@ def test_parquet_with_bad_utf8(tmp_path):
 def test_text_files_load_no_heavy_library(write):
     script = (
         "import sys; from robustnlp.data._dataset import Layout, read_dataset; read_dataset(sys.argv[1], Layout());"
-        "print([name for name in ('pyarrow', 'pandas', 'torch') if name in sys.modules])"
+        "print([name for name in ('pyarrow', 'pandas', 'python_calamine', 'torch') if name in sys.modules])"
     )
     assert subprocess.check_output([sys.executable, "-c", script, write("a.csv", table())]) == b"[]\n"
+
+
+@pytest.mark.parametrize("orient", ["columns", "index", "split", "table", "records"])
+@pytest.mark.parametrize("index", [range(6), [9, 10, 2, 11, 0, 1], list("uvwxyz")])
+def test_what_pandas_writes_as_json(read, orient, index):
+    frame = pd.DataFrame(ROWS, index, ["text", "label"])
+    assert read("a.json", frame.to_json(orient=orient, indent=index[0] == 9)) == ROWS
+
+
+def test_other_tables_in_one_json_object(read):
+    assert read("a.json", json.dumps({"text": [a for a, _ in ROWS], "label": [b for _, b in ROWS]})) == ROWS
+    assert read("a.json", json.dumps({"reviews": [{"text": a, "label": b} for a, b in ROWS]})) == ROWS
+
+
+@pytest.mark.parametrize("separator", " \t,;")
+@pytest.mark.parametrize("quote", ['\\"', '""'])
+@pytest.mark.parametrize("row_names", [True, False])
+def test_what_r_writes(read, separator, quote, row_names):
+    rows = [["text", "label"], *([str(n * 3)] * row_names + list(row) for n, row in enumerate(ROWS))]
+    lines = (separator.join('"' + cell.replace('"', quote) + '"' for cell in row) for row in rows)
+    assert read("a.txt", "\n".join(lines)) == ROWS
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "\x1b[2Ja,b\none two,1\nthree four,0\n",
+        "\x1b[2Ja,b\nc,d\n",
+        "text,\x1b[2Ja,b\n" + "one two,0,1\nthree four,1,0\n" * 3,
+    ],
+)
+def test_an_escape_sequence_in_a_header_never_reaches_the_terminal(read, content):
+    with pytest.raises((ValueError, UserWarning), match=r"\\x1b") as caught:
+        read("a.csv", content)
+    assert str(caught.value).isprintable()

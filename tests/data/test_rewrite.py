@@ -1,5 +1,6 @@
 import csv
 import io
+import json
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -7,6 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import robustnlp as rn
 from robustnlp.data._columns import text_columns
 from robustnlp.data._formats import open_table
 from robustnlp.data._layout import Layout
@@ -88,3 +90,31 @@ def test_lines_are_answered_as_they_arrive():
     rewrite_lines(Pipe(), shout, output)
     assert answered[1] == b"ONE\r\n\n"
     assert output.getvalue().decode() == "ONE\r\n\nTWO É\nEND"
+
+
+def unhide(texts):
+    return [text.replace("\u200b", "").replace("＝", "=") for text in texts]
+
+
+@pytest.mark.parametrize(("name", "separator"), [("a.csv", ","), ("a.tsv", "\t")])
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [("\u200b=2*3", "'=2*3"), ("＝A1", "'=A1"), ("\u200b @a", "' @a"), ("\u200b-3", "-3"), ("- so\u200b", "- so")],
+)
+def test_no_formula_is_written_that_was_not_there(write, name, separator, old, new):
+    form = f"text{separator}label\n%s{separator}1\n"
+    assert rewritten(write(name, form % old), unhide).decode() == form % new
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.tsv"])
+def test_a_text_that_becomes_empty_keeps_its_row(write, name):
+    output = rewritten(write(name, "text\nso good\n\u200b\nso bad\n"), unhide)
+    assert output == b'text\nso good\n""\nso bad\n'
+    with pytest.warns(UserWarning, match="line 3, have an empty text"):
+        assert rn.read_data(write(name, output))[0] == ["so good", "", "so bad"]
+
+
+def test_the_tables_of_r_and_pandas_keep_their_shape(write):
+    assert rewritten(write("a.txt", '"text" "y"\n"a" "b \\"c\\"" "d"\n')) == b'"text" "y"\n"a" "B \\"C\\"" "d"\n'
+    output = rewritten(write("a.json", '{"text": {"7": "a", "2": null}, "x": {"7": "b", "2": 1}}'))
+    assert json.loads(output) == {"text": {"7": "A", "2": None}, "x": {"7": "b", "2": 1}}

@@ -25,10 +25,43 @@ def test_a_word_may_hold_spaces(tmp_path):
         ("a 1 2\nb 1 2 3", "line 2"),
         ("a 1 nan", "line 1"),
         ("a 1 1e99", "line 1"),
-        ("a,1,2\nb,,2", "line 2"),
+        ("a,,2\nb,,2", "line 1"),
+        ("word,x,y\na,1,\nb,1,2", "line 2"),
         ("\n", "no vectors|empty"),
     ],
 )
 def test_faults_are_named(tmp_path, text, message):
     with pytest.raises(ValueError, match=message):
         read(tmp_path, text)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "öl,1,-2,0.5\nei,0,3,4\n",
+        "word\t0\t1\t2\nöl\t1\t-2\t0.5\nei\t0\t3\t4\n",
+        ",0,1,2\nöl,1,-2,0.5\nei,0,3,4\n",
+        ",word,0,1,2\n0,öl,1,-2,0.5\n1,ei,0,3,4\n",
+        "Our vectors\nWord;V1;V2;V3\nöl;1;-2;0,5\nei;0;3;4\n",
+        'word,vector\nöl,"[1, -2, 0.5]"\nei,[0. 3. 4.]\n',
+        "öl\t1 -2 0.5\nei\t0 3 4\n",
+    ],
+)
+def test_tables_of_vectors(tmp_path, text):
+    assert read(tmp_path, text) == {"öl": [1, -2, 0.5], "ei": [0, 3, 4]}
+
+
+def test_punctuation_is_a_word(tmp_path):
+    assert list(read(tmp_path, ', 1 2\n" 3 4\n1,000 5 6\n: 7 8\n- 9 0\nthe 1 2\n')) == [
+        ",",
+        '"',
+        "1,000",
+        ":",
+        "-",
+        "the",
+    ]
+
+
+def test_the_top_of_a_longer_file_is_read_with_a_warning(tmp_path):
+    with pytest.warns(UserWarning, match="says that it has 400,000 vectors, and it has 2; if it was cut short"):
+        assert read(tmp_path, "400000 1\na 1\nb 2") == {"a": [1], "b": [2]}

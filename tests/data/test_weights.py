@@ -33,3 +33,59 @@ def test_a_bad_line_is_named(write, line):
 def test_an_unusual_header_is_warned_of(write):
     with pytest.warns(UserWarning, match="line 1 .* for a header"):
         assert read_weights(write("words", "the many\nof 3\n")) == {"of": 3}
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "token,hits_per_1M_freq\nund,4500\nöl,62\n",
+        "Counts of May\n\nword;count\nund;4500\nöl;62\n",
+        "sep=|\nword|count\nund|4500\nöl|62\n",
+        "101\tund\t4500\n107\töl\t62\n",
+        "rank,word,count,notes\n1,und,4500,a few\n2,öl,62,\n",
+        ",word,count\n0,und,4500\n1,öl,62\n",
+        ",0\nund,4500\nöl,62\n",
+        '"word" "n"\n"1" "und" 4500\n"2" "öl" 62\n',
+        'word,count\nund,"4,500"\nöl,62\n',
+        "und\t4\u202f500\nöl\t62\n",
+        "und;4.500,0\nöl;62,0\n",
+        "und 4,500.0\nöl 62\n",
+        "und: 4500\nöl: 62\n",
+    ],
+)
+def test_lists_as_people_save_them(write, content):
+    assert read_weights(write("words", content)) == {"und": 4500, "öl": 62}
+
+
+@pytest.mark.parametrize(
+    ("counts", "weights"),
+    [("0,75 0,125", [0.75, 0.125]), ("2.500.000 4.500", [2_500_000, 4500]), ("0.75 4.500", [0.75, 4.5])],
+)
+def test_one_number_settles_the_notation_of_all(write, counts, weights):
+    assert list(read_weights(write("words", "und;{}\nöl;{}\n".format(*counts.split()))).values()) == weights
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("word;count\nund;4.512\nöl;62\n", "line 2, has the count '4.512', whose mark may set apart thousands"),
+        ("und\t4.500\nöl\t62\n", "line 1, has the count '4.500'"),
+        ("und\t4,512\nöl\t62\n", "line 1, has the count '4,512'"),
+        ("und;0,5\nöl;0.5\n", "has the count '0,5'"),
+        ("word,rank\nund,1\nöl,7\n", "ranks and no counts"),
+        ("1 und\n2 öl\n3 ei\n", "numbers its words in order"),
+    ],
+)
+def test_what_may_not_be_a_count_is_refused(write, content, message):
+    with pytest.raises(ValueError, match=message):
+        read_weights(write("words", content))
+
+
+def test_decimals_that_could_be_thousands_are_warned_of(write):
+    with pytest.warns(UserWarning, match="decimals on line 1"):
+        assert read_weights(write("words", "und\t4.512\nöl\t62\n")) == {"und": 4.512, "öl": 62}
+
+
+def test_a_row_of_totals_is_warned_of(write):
+    with pytest.warns(UserWarning, match="line 3 for a word; if it is the sum"):
+        read_weights(write("words", "und,40\nöl,2\nTotal,42\n"))
