@@ -16,8 +16,8 @@ _SPARE_NAME = re.compile(
     r"(score|similarity|weight|count|frequency|rank|id|index|unnamed|no|pos|note|comment|remark|)s?\d*"
 )
 # Not the comma of "1,000".
-_MARK = r"(?<!\d),|,(?!\d)|(?<=\S)\s*;(?!\S)|\s[|/]\s|[\n，；、]"
-_QUOTED_LIST = re.compile(rf"(?:c\(|[\[({{])?\s*((?:(?:{QUOTED})[\s,;]*)*)[\])}}]?")
+_MARK = r"(?<!\d),|,(?!\d)|(?<=\S)\s*;(?!\S)|(?<=\w\w)\s[|/]\s(?=\w)|[\n，；、]"
+_QUOTED_LIST = re.compile(rf"(?:c\(|[\[({{])?\s*(?:(?:{QUOTED})[\s,;]*)+[\])}}]?|\[\]")
 _LEFT_OVER = re.compile(r"\w[;|/]\w\w|\w\w[;|]\w|(?<!\S)[\[({\"]+'?\w\w|\w\w'?[\])}\"]+(?!\S)|[:( ]\d\.\d")
 
 
@@ -70,7 +70,7 @@ def _tight_marks(rows: WordRows, lines: list[Line]) -> str:
 def _entry(line: int, word: str, cells: list[str], marks: str) -> _Entry:
     """Cut a word's cells into items: a list as Python, NumPy or R prints it, or one with marks between."""
     if quoted := _QUOTED_LIST.fullmatch(", ".join(cells)):
-        return _Entry(line, word, [unquoted(item) for item in re.findall(QUOTED, quoted[1])], "quoted")
+        return _Entry(line, word, [unquoted(item) for item in re.findall(QUOTED, quoted[0])], "quoted")
     inner = (re.sub(r"^\[([^\[\]]{2,})\]$", r"\1", cell) for cell in cells)
     items = [item for cell in inner for part in re.split(marks, cell) if (item := " ".join(part.split()))]
     return _Entry(line, word, items, "spaced" if len(items) == 1 and " " in items[0] else "listed")
@@ -97,21 +97,22 @@ def _header(rows: WordRows, as_surface: bool) -> list[str]:
         rows.warn("took the first two rows for a header; if they are entries, move them down")
         return rows.take_header(lambda cells: cells is second, lambda cells: False)
     header = rows.take_header(_is_header, lambda cells: len(cells) > 1 and len(cells[0].split()) == 1)
-    if len(header) == 2 and _is_name(header[1]) and re.fullmatch(r"(?i)[a-z]*[^s\d]", header[1]):
-        rows.warn(f"took the first row, {header[0]} and {header[1]}, for a header; if it is an entry, move it down")
-    for index, (line, cells) in enumerate(rows.sample):
-        odd_top = index == 0 and not header and len(rows.sample) > 1
-        capitals = odd_top and not cells[0].islower() and all(row[0].islower() for _, row in rows.sample[1:])
-        plural = odd_top and any(_is_name(cell) and cell[-1] in "sS" for cell in cells[1:2])
-        if (
-            (index < 3 and _is_header(cells))
-            or cells == header
-            or capitals
-            or plural
-            or (odd_top and is_word_name(cells[0]))
-        ):
-            rows.warn(f"took line {line} for an entry; if it is a header or a title, remove it")
-            break
+    # "key, target" may be a header or an entry, unlike "word, synonyms" and "word, synonym, score".
+    names = [name for name in header if is_word_name(name) or _is_name(name) or name.isdecimal()]
+    plain = all(re.fullmatch(r"(?i)[a-z]*[a-rt-z]", name) for name in names[1:]) or header[0] == "0"
+    if len(names) > 1 and header[0] and plain and not {"score", "similarity", "cosine"} & set(map(name_key, header)):
+        shown = " and ".join(map(name_key, names))
+        rows.warn(f"took the first row, {shown}, for a header; if it is an entry, move it down")
+    doubtful = [
+        line for at, (line, cells) in enumerate(rows.sample) if cells == header or (at < 3 and _is_header(cells))
+    ]
+    if not header and len(rows.sample) > 1:
+        line, (word, *others) = rows.sample[0]
+        capitals = not word.islower() and all(cells[0].islower() for _, cells in rows.sample[1:])
+        if capitals or is_word_name(word) or any(_is_name(cell) and cell[-1] in "sS" for cell in others[:1]):
+            doubtful.append(line)
+    if doubtful:
+        rows.warn(f"took line {doubtful[0]} for an entry; if it is a header or a title, remove it")
     if not header and counts_up([cells[0] for _, cells in rows.sample]):
         rows.warn("took the numbers in the first column for words; if they number the rows, remove them")
     return header

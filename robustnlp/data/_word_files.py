@@ -36,7 +36,10 @@ def read_weights(path: PathLike) -> dict[str, float]:
     counts = [(line, cells[count_at]) for line, cells in lines]
     named = any(map(_is_count_name, header))
     if not named and len(counts) > 2 and counts_up([count for _, count in counts]):
-        raise ValueError(f"{rows.name} numbers its words in order; give each a count, under the header 'count'")
+        doubt = "its numbers go 1, 2, 3 as ranks do; give each word a count, under the header 'count'"
+        if count_at < word_at:
+            raise ValueError(f"{rows.name}: {doubt}")
+        rows.warn(doubt)
     weights: dict[str, float] = {}
     for (_, cells), count in zip(lines, _counts(rows, counts), strict=True):
         weights[cells[word_at]] = weights.get(cells[word_at], 0.0) + count
@@ -96,7 +99,7 @@ def _unknown_header(rows: WordRows) -> list[str]:
 def _weight_columns(rows: WordRows, header: list[str]) -> tuple[int, int, int]:
     """Return the column of the words, that of their counts, and how many there may be."""
     words, counts = ([at for at, name in enumerate(header) if test(name)] for test in (is_word_name, _is_count_name))
-    if words and counts:
+    if len(words) == 1 and counts and "word2" not in map(name_key, header):
         if len(counts) > 1:
             rows.warn(f"took the counts from {header[counts[0]]!r}; remove that column to use the next")
         return words[0], counts[0], len(header)
@@ -123,8 +126,8 @@ def _counts(rows: WordRows, counts: list[tuple[int, str]]) -> list[float]:
         line, count = unclear[0]
         doubt = f"{count!r}, whose mark may set apart thousands or decimals; write 1200, or 1.2000"
         # A program that writes 30 beside decimals would write 1.2, and never 1.200.
-        padded = len(unclear) < len(counts) and any(re.search(r"\.\d\d0", count) for _, count in unclear)
-        if padded or (rows.separator == ";" if "." in count else rows.separator != ","):
+        likely = rows.separator == ";" or any(re.search(r"\.\d\d0", count) for _, count in unclear)
+        if (likely and len(unclear) < len(counts)) if "." in count else rows.separator != ",":
             raise ValueError(f"{rows.name}, line {line}, has the count {doubt}")
         if "." in count and rows.separator != ",":
             rows.warn(f"read decimals on line {line}, in {doubt}")
@@ -139,6 +142,8 @@ def _number(cell: str, decimal_mark: str) -> float | None:
 
 
 def _vectors(rows: WordRows) -> dict[str, NDArray[np.float32]]:
+    if rows.separator == "\t":  # The first line, with the sizes, may have spaces all the same.
+        rows.sample = [(line, row if row[1:] else row[0].split()) for line, row in rows.sample]
     header = rows.take_header(_names_dimensions, _has_number) or _unknown_header(rows)
     if len(header) == 3 and header[0] and header[1].isdecimal():
         rows.warn(f"took {', '.join(header)!r} for a header; if it is a vector, move it down")

@@ -112,7 +112,11 @@ def _separator(file: TextFile) -> str:
             votes[":"] += 1
         elif mark or " " in bare:
             votes[mark[0] if mark else " " if re.match(r'"[^"]+" ', line) else ""] += 1
-    return max(votes, key=lambda separator: (votes[separator], separator == "\t", separator != ""), default="")
+    return max(
+        votes,
+        key=lambda separator: (votes[separator], separator == "\t", separator != ":", separator != ""),
+        default="",
+    )
 
 
 def _lines(file: TextFile, separator: str) -> Iterator[Line]:
@@ -128,6 +132,7 @@ def _lines(file: TextFile, separator: str) -> Iterator[Line]:
             elif not separator:
                 # In some files a no-break space is a word.
                 cells = list(filter(None, cells[0].replace("\t", " ").split(" ")))
+                cells = cells if len(cells) != 1 else cells[0].split()
             yield line, cells
     except QuotingError as error:
         raise ValueError(f"{str(error).rpartition(';')[0]}; mend it, or separate the cells with tabs") from None

@@ -29,7 +29,8 @@ def read_sheet(source: Source, wanted: str | None) -> Sheet:
             f"{source.name} cannot be read as a workbook ({str(error)[:200]!r}); save the sheet as CSV UTF-8, "
             "or unpack the file if it is a zip archive"
         ) from None
-    if sheet.height * sheet.width > _MOST_CELLS:
+    last_row, last_column = sheet.end or (0, 0)
+    if (last_row + 1) * (last_column + 1) > _MOST_CELLS:
         raise ValueError(f"{source.name} spans over {_MOST_CELLS:,} cells; clear any that lie far from the table")
     rows = ([_shown(cell) for cell in row] for row in (sheet.to_python(skip_empty_area=False)))
     return Sheet(source.name, source.path, "utf-8", b"", "\n", sheet.name, [row if any(row) else [] for row in rows])

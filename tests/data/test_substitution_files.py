@@ -36,6 +36,11 @@ def test_a_list_as_a_program_prints_it(surface, form, between):
     assert surface(typed(PHRASES, "\t", between, form)) == PHRASES
 
 
+def test_punctuation_may_be_a_substitute(surface):
+    table = {"l": ["1", "|", "!"], "o": ["()"], "smile": [":)", ";)"], "with": ["w/"], "thousand": ["1,000"]}
+    assert surface(typed(table, "\t", " ")) == table
+
+
 def test_a_list_in_quotes_is_read_exactly(surface):
     table = {"idiot": ["id|ot", "a, b", "isn't wise", ";)"], "none": []}
     assert surface("".join(f"{word}\t{others}\n" for word, others in table.items())) == table
@@ -44,7 +49,7 @@ def test_a_list_in_quotes_is_read_exactly(surface):
 @pytest.mark.parametrize(
     "top",
     [
-        *("word,replacements", "Original Word,Alternatives", "words,synonym_list", "term,variants", "0,1"),
+        *("word,replacements", "Original Word,Alternatives", "words,synonym_list", "term,variants"),
         *("sep=,\nword,substitutes", "My table\n\nword,substitutes", "Slang of May,v2\n,\nword,substitutes,,"),
     ],
 )
@@ -93,6 +98,8 @@ def test_scores_are_not_substitutes(write, as_surface):
         ("a\tb, c\nd\te f\n", "'e f' on line 2 as a phrase, and as words", {"a": ["b", "c"], "d": ["e f", "e", "f"]}),
         ("a\tb\na\te f\n", "'e f' on line 2 as a phrase", {"a": ["b", "e f", "e", "f"]}),
         ("big\tlarge\ncafe\u0301\tbar\n", "line 2 has accents apart", {"big": ["large"], "cafe\u0301": ["bar"]}),
+        ("0,1\nbig,large\n", "0 and 1, for a header", {"big": ["large"]}),
+        ("key,target,candidate\nbig,large\n", "key and target and candidate, for a header", {"big": ["large"]}),
         ("Wort;Ersatz\ngut;toll\n", "line 1 for an entry", {"Wort": ["Ersatz"], "gut": ["toll"]}),
         ("word,options\nbig,large\n", "line 1 for an entry", {"word": ["options"], "big": ["large"]}),
         ("1,big,large\n2,shop,store\n", "first column for words", {"1": ["big", "large"], "2": ["shop", "store"]}),

@@ -44,6 +44,7 @@ def test_faults_are_named(tmp_path, text, message):
         ",word,0,1,2\n0,öl,1,-2,0.5\n1,ei,0,3,4\n",
         "Our vectors\nWord;V1;V2;V3\nöl;1;-2;0,5\nei;0;3;4\n",
         'word,vector\nöl,"[1, -2, 0.5]"\nei,[0. 3. 4.]\n',
+        "2 3\nöl\t1\t-2\t0.5\nei\t0\t3\t4\n",
         "öl\t1 -2 0.5\nei\t0 3 4\n",
     ],
 )

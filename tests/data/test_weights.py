@@ -73,7 +73,8 @@ def test_one_number_settles_the_notation_of_all(write, counts, weights):
         ("und\t4,512\nöl\t62\n", "line 1, has the count '4,512'"),
         ("und;0,5\nöl;0.5\n", "has the count '0,5'"),
         ("word,rank\nund,1\nöl,7\n", "ranks and no counts"),
-        ("1 und\n2 öl\n3 ei\n", "numbers its words in order"),
+        ("1 und\n2 öl\n3 ei\n", "as ranks do"),
+        ("word1,word2,count\nund,öl,4\n", "line 2, is not a word and a count"),
     ],
 )
 def test_what_may_not_be_a_count_is_refused(write, content, message):

@@ -136,9 +136,10 @@ def test_damage_is_named(write, content):
         rn.read_data(write("book.xlsx", content))
 
 
-def test_a_cell_far_from_the_table_is_refused(book):
-    with pytest.raises(ValueError, match="spans over 20,000,000 cells"):
-        rn.read_data(book(a=[*ROWS, *[[]] * 800_000, ["", "", "", "", "stray"]]))
+def test_a_cell_far_from_the_table_is_refused(book, monkeypatch):
+    monkeypatch.setattr("robustnlp.data._workbook._MOST_CELLS", 2000)
+    with pytest.raises(ValueError, match="spans over 2,000 cells"):
+        rn.read_data(book(a=[*ROWS, *[[]] * 80, ["", "", "", "", "stray"]]))
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces this cap on memory")
