@@ -32,7 +32,7 @@ def read_neighbours(rows: WordRows, as_surface: bool) -> dict[str, list[str]]:
     header = _header(rows, as_surface)
     lines = list(rows)
     word_at = next((at for at, name in enumerate(header) if is_word_name(name)), 0)
-    spare = {word_at, *_spare_columns(rows, header, lines)}
+    spare = {word_at, *_spare_columns(rows, header, word_at, lines)}
     marks = _MARK + _tight_marks(rows, lines)
     entries = []
     for line, cells in lines:
@@ -99,7 +99,9 @@ def _header(rows: WordRows, as_surface: bool) -> list[str]:
     header = rows.take_header(_is_header, lambda cells: len(cells) > 1 and len(cells[0].split()) == 1)
     # "key, target" may be a header or an entry, unlike "word, synonyms" and "word, synonym, score".
     names = [name for name in header if is_word_name(name) or _is_name(name) or name.isdecimal()]
-    plain = all(re.fullmatch(r"(?i)[a-z]*[a-rt-z]", name) for name in names[1:]) or header[0] == "0"
+    plain = (
+        all(re.fullmatch(r"(?i)[a-z]*[a-rt-z]", name) for name in names if not is_word_name(name)) or header[0] == "0"
+    )
     if len(names) > 1 and header[0] and plain and not {"score", "similarity", "cosine"} & set(map(name_key, header)):
         shown = " and ".join(map(name_key, names))
         rows.warn(f"took the first row, {shown}, for a header; if it is an entry, move it down")
@@ -134,14 +136,14 @@ def _is_header(cells: list[str]) -> bool:
     return counts_up(cells[1:]) if is_word_name(cells[0]) else cells[0] == "0" and counts_up(cells)
 
 
-def _spare_columns(rows: WordRows, header: list[str], lines: list[Line]) -> list[int]:
+def _spare_columns(rows: WordRows, header: list[str], word_at: int, lines: list[Line]) -> list[int]:
     """The columns of scores and remarks. Whole numbers may be substitutes, as "2" is for "to", so they stay."""
     spare = []
     width = max((len(cells) for _, cells in rows.sample), default=0)
     for at, name in enumerate(header + [""] * (width - len(header))):
         values = ["".join(cells[at : at + 1]) for _, cells in lines if len(cells) >= at]
         numbers = list(filter(is_number, values))
-        if is_word_name(name) or _is_name(name):
+        if at == word_at or _is_name(name):
             continue
         if name and not name.isdecimal():
             if not _SPARE_NAME.fullmatch(name_key(name)) and len(numbers) < len(list(filter(None, values))):
@@ -150,7 +152,7 @@ def _spare_columns(rows: WordRows, header: list[str], lines: list[Line]) -> list
                     "or name it 'synonyms'"
                 )
             spare.append(at)
-        elif at and width > 2 and 2 * len(numbers) >= len(values) and numbers:
+        elif width > 2 and 2 * len(numbers) >= len(values) and numbers:
             scores = len(numbers) == len(values) and any(re.search(r"\.|^0,", number) for number in numbers)
             spare += [at] * scores
             doubt = "scores; if they are substitutes" if scores else "substitutes; if they are scores"

@@ -89,9 +89,7 @@ def open_words(path: PathLike, form: str) -> Iterator[WordRows]:
             lines = _lines(file, separator)
         filled = ((line, cells) for line, row in lines if (cells := _trimmed(row)))
         rows = WordRows(file.name, separator, list(itertools.islice(filled, SAMPLE_ROWS)), filled)
-        if not rows.sample:
-            raise ValueError(f"{file.name} is empty; {form}")
-        if margin := min(next(at for at, cell in enumerate(cells) if cell) for _, cells in rows.sample):
+        if margin := min((next(at for at, cell in enumerate(row) if cell) for _, row in rows.sample), default=0):
             rows.drop_columns(margin)
         for line, cells in rows.sample:
             if len(unicodedata.normalize("NFC", text := " ".join(cells))) < len(text):
