@@ -38,7 +38,8 @@ def read_neighbours(rows: WordRows, as_surface: bool) -> dict[str, list[str]]:
     for line, cells in lines:
         word = "".join(cells[word_at : word_at + 1])
         shifted = word_at > 0 and len(cells) == word_at + 1 and cells[0].isalpha() and not _is_name(header[0])
-        if shifted or len(word.split()) != 1 or re.search(r"[^\W\d][,;|]|\w:$", word):
+        title = not entries and not header and len(cells) == 1 and rows.separator and not word.islower()
+        if shifted or title or len(word.split()) != 1 or re.search(r"[^\W\d][,;|]|\w:$", word):
             raise ValueError(f"{rows.name}, line {line}, is not one word and its neighbours; {FORM}")
         others = [cell for at, cell in enumerate(cells) if at not in spare and cell]
         entries.append(_entry(line, word, others if rows.separator else [" ".join(others)], marks))
@@ -152,7 +153,7 @@ def _spare_columns(rows: WordRows, header: list[str], word_at: int, lines: list[
                     "or name it 'synonyms'"
                 )
             spare.append(at)
-        elif width > 2 and 2 * len(numbers) >= len(values) and numbers:
+        elif at > word_at and width > 2 and 2 * len(numbers) >= len(values) and numbers:
             scores = len(numbers) == len(values) and any(re.search(r"\.|^0,", number) for number in numbers)
             spare += [at] * scores
             doubt = "scores; if they are substitutes" if scores else "substitutes; if they are scores"
