@@ -34,7 +34,7 @@ def read_neighbours(rows: WordRows, as_surface: bool) -> dict[str, list[str]]:
     word_at = next((at for at, name in enumerate(header) if is_word_name(name)), 0)
     spare = {word_at, *_spare_columns(rows, header, word_at, lines)}
     marks = _MARK + _tight_marks(rows, lines)
-    entries = []
+    entries: list[_Entry] = []
     for line, cells in lines:
         word = "".join(cells[word_at : word_at + 1])
         shifted = word_at > 0 and len(cells) == word_at + 1 and cells[0].isalpha() and not _is_name(header[0])
