@@ -5,6 +5,7 @@ import copy
 import json
 import pickle
 import threading
+import weakref
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -14,7 +15,10 @@ from robustnlp._texts import Input, digest, parts_of
 from robustnlp.encoding._stages import UNKNOWN
 
 _STEPS = ("normalizer", "pre_tokenizer", "post_processor")
+_MOST_COPIES = 12
 _sharing = threading.RLock()
+# A copy takes a tenth of a second, so classifiers share them: by tokenizer and cut, with the state that was copied.
+_copies: weakref.WeakKeyDictionary[Any, dict[int | None, tuple[list[Any], Any]]] = weakref.WeakKeyDictionary()
 
 
 class Tokenizing:
@@ -22,10 +26,6 @@ class Tokenizing:
 
     def __init__(self, tokenizer: Any, max_length: int | None) -> None:
         self._original, self._max_length = tokenizer, max_length
-        self._copies: dict[int | None, tuple[list[Any], Any]] = {}
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self._original, self._max_length)
 
     @property
     def uncut(self) -> Any:
@@ -79,15 +79,17 @@ class Tokenizing:
         if not isinstance(self._original, transformers.PreTrainedTokenizerBase):
             return None
         try:
-            state = self._state()
-            if (kept := self._copies.get(max_length)) is not None and kept[0] == state:
+            state, copies = self._state(), _copies.setdefault(self._original, {})
+            if (kept := copies.get(max_length)) is not None and kept[0] == state:
                 return kept[1]
             own = copy.deepcopy(self._original)
         except Exception:  # tokenizers raises nothing narrower.
             return None
         # This call stores the setting, before another thread can see the copy.
         own([""], truncation=max_length is not None, max_length=max_length, verbose=False)
-        self._copies[max_length] = state, own
+        if len(copies) >= _MOST_COPIES:
+            copies.clear()
+        copies[max_length] = state, own
         return own
 
 

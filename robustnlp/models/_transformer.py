@@ -1,6 +1,5 @@
 """The backend for Hugging Face models."""
 
-import functools
 import hashlib
 import json
 import warnings
@@ -165,6 +164,6 @@ class TransformerBackend(Backend):
     def tokenizer_fingerprint(self) -> str:
         return self._tokenizing.fingerprint()
 
-    @functools.cached_property
+    @property
     def _tokenizing(self) -> Tokenizing:
         return Tokenizing(self.tokenizer, self.max_length)
