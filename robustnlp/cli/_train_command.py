@@ -65,7 +65,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--init", type=float, help="the bound on the random start")
     group.add_argument("--radius", type=float, help="the bound on the perturbation; inf for none")
     group.add_argument("--norm", choices=("l2", "linf"))
-    group.add_argument("--embedding", metavar="MODULE", help="the word embeddings' name, which BART and T5 need")
+    group.add_argument("--embedding", metavar="MODULE", help="the word embeddings' name, if they are not found")
 
     group = parser.add_argument_group("training")
     group.add_argument("--epochs", type=int, default=2, help="(default: %(default)s)")

@@ -1,25 +1,28 @@
 """transformers' Trainer, with an adversary in place of its backward pass."""
 
+import contextlib
 import inspect
 import itertools
 import os
 import random
 import warnings
-from collections.abc import Callable, Sized
-from pathlib import Path
+from collections.abc import Iterator, Sized
 from typing import Any
 
 import safetensors
 import safetensors.torch
 import torch
 import transformers
+from accelerate.utils.memory import clear_device_cache
 from torch import Tensor, nn
 from transformers.training_args import OptimizerNames
 
 from robustnlp._files import replacing
 from robustnlp.encoding._encoder import stages_of
+from robustnlp.hf._callback import MonitorCallback
+from robustnlp.hf._shares import Share, Shares
 from robustnlp.training._collator import Collator
-from robustnlp.training._flood import IGNORED_LABEL
+from robustnlp.training._embedding import Perturb, checked_perturb
 from robustnlp.training._monitor import Monitor
 from robustnlp.training._torch_models import check_supported, refuse_data_parallel, refuse_sharding, without_members
 from robustnlp.training._worst_case import WorstCase
@@ -35,12 +38,16 @@ class Trainer(transformers.Trainer):
     The logged ``loss`` is the raw task loss. Logs gain ``flooded`` and ``relative_norm``, from the process that writes
     them, and checkpoints gain the adversary's and the monitor's state.
 
+    Each micro-batch counts by its share of the update's labels, so the update does not depend on how its examples are
+    split over accumulation steps and ranks.
+
     Args:
         adversary: The training method. None trains plainly, for a baseline. `WorstCase` takes datasets of raw texts.
             Its collator is made from ``processing_class`` unless you give one, and the saved tokenizer is defended.
         embedding: The word embeddings' name, as for ``Adversary.attach``.
         monitor: A ``Monitor``, run after each epoch. Its curves are written to ``output_dir``, and the weights that it
             keeps are put back when training ends.
+        perturb: Marks the tokens of a batch that the adversary and the monitor perturb, as for ``Adversary.backward``.
     """
 
     def __init__(
@@ -49,6 +56,7 @@ class Trainer(transformers.Trainer):
         adversary: Adversary | None = _NOT_GIVEN,
         embedding: str | None = None,
         monitor: Monitor | None = None,
+        perturb: Perturb | None = None,
         **kwargs: Any,
     ) -> None:
         if adversary is _NOT_GIVEN:
@@ -57,13 +65,12 @@ class Trainer(transformers.Trainer):
         if adversary is not None and not isinstance(adversary, Adversary):
             raise ValueError(f"adversary= takes an Adversary, such as robustnlp.FreeLB(), not {adversary!r}")
         self.adversary, self.embedding, self.monitor = adversary, embedding, monitor
+        self.perturb = checked_perturb(perturb)
         given = inspect.signature(super().__init__).bind(*args, **kwargs).arguments
         if adversary is not None and given.get("args") is not None:
             _check_arguments(given["args"])
         super().__init__(**_with_defence(adversary, given))
-        # A classifier's forward takes **kwargs, from which the stock Trainer concludes that its loss is already divided
-        # by the accumulation count. BERT's and most others' is not, and flooding needs the plain mean in any case.
-        self.model_accepts_loss_kwargs = False
+        self._shares = Shares(self)
         self._attached_to: nn.Module | None = None
         self._unlogged: list[StepStatistics] = []
         if adversary is not None:
@@ -76,30 +83,30 @@ class Trainer(transformers.Trainer):
         self._attach(self.model)
         return optimizer
 
+    def get_batch_samples(self, *args: Any, **kwargs: Any) -> tuple[list[Any], Tensor | int | None]:
+        batches, count = super().get_batch_samples(*args, **kwargs)
+        if not self._scales_as_stock():
+            self._shares.start_update([without_members(batch) for batch in batches], self._uses_the_models_loss())
+        return batches, count
+
     def training_step(
         self, model: nn.Module, inputs: dict[str, Any], num_items_in_batch: Tensor | int | None = None
     ) -> Tensor:
-        if self.adversary is None:
+        if self._scales_as_stock():
             return super().training_step(model, without_members(inputs), num_items_in_batch)
-        if model is not self._attached_to:
-            self._attach(model)
-        model.train()
-        if callable(start_training := getattr(self.optimizer, "train", None)):  # Schedule-free optimisers have modes.
-            start_training()
-
-        accumulate = self.current_gradient_accumulation_steps
-        statistics = self.adversary.backward(
-            self._prepare_inputs(inputs),
-            backward=self.accelerator.backward,
-            # Accelerator.backward divides by a count of its own, which Trainer leaves at 1.
-            accumulate=accumulate,
-            compute_loss=None if self._uses_the_models_loss() else self._mean_loss,
-        )
-        self._unlogged.append(statistics)
-        return torch.tensor(statistics.loss / accumulate, device=self.args.device)
+        share = self._shares.of(inputs, num_items_in_batch)
+        with self._as_the_only_device():
+            if self.adversary is not None:
+                loss = self._adversarial_step(self.adversary, model, inputs, share)
+            else:
+                with _setting(self, current_gradient_accumulation_steps=share.divisor, loss_is_scaled_for_ga=False):
+                    loss = super().training_step(model, without_members(inputs), share.count)
+        # The mean over no labels is NaN, with a gradient of zero.
+        return torch.zeros_like(loss) if share.is_empty else loss
 
     def prediction_step(self, model: nn.Module, inputs: dict[str, Any], *args: Any, **kwargs: Any) -> Any:
-        return super().prediction_step(model, without_members(inputs), *args, **kwargs)
+        with contextlib.nullcontext() if self._scales_as_stock() else self._as_the_only_device():
+            return super().prediction_step(model, without_members(inputs), *args, **kwargs)
 
     def log(self, logs: dict[str, float], start_time: float | None = None) -> None:
         if "loss" in logs and self._unlogged:
@@ -118,6 +125,61 @@ class Trainer(transformers.Trainer):
             return data_collator
         return super()._get_collator_with_removed_columns(data_collator, description)
 
+    def _get_train_sampler(self, train_dataset: Any = None) -> Any:
+        return super()._get_train_sampler(
+            self._sortable(self.train_dataset if train_dataset is None else train_dataset)
+        )
+
+    def _get_eval_sampler(self, eval_dataset: Any) -> Any:
+        return super()._get_eval_sampler(self._sortable(eval_dataset))
+
+    def _sortable(self, dataset: Any) -> Any:
+        """The stock samplers read lengths from token ids, which raw texts lack: they get a stand-in that has some."""
+        by_length = self.args.train_sampling_strategy in ("group_by_length", "batch_rebalance")
+        has_lengths = self.args.length_column_name in (getattr(dataset, "column_names", None) or ())
+        if not (by_length and isinstance(self.data_collator, Collator) and isinstance(dataset, Sized)) or has_lengths:
+            return dataset
+        name, rows = self.data_collator.tokenizer.model_input_names[0], range(len(dataset))
+        return [{name: range(self.data_collator.length(dataset[row]))} for row in rows]  # type: ignore[index]
+
+    def _adversarial_step(self, adversary: Adversary, model: nn.Module, inputs: dict[str, Any], share: Share) -> Tensor:
+        if model is not self._attached_to:
+            self._attach(model)
+        model.train()
+        if callable(start_training := getattr(self.optimizer, "train", None)):  # Schedule-free optimisers have modes.
+            start_training()
+
+        def mean_loss(model: nn.Module, inputs: dict[str, Any]) -> Any:
+            with self.compute_loss_context_manager():
+                return self.compute_loss(model, inputs, num_items_in_batch=share.count)
+
+        statistics = adversary.backward(
+            self._prepare_inputs(inputs),
+            backward=self.accelerator.backward,
+            # Accelerator.backward divides by a count of its own, which Trainer leaves at 1.
+            accumulate=share.divisor,
+            compute_loss=None if share.counts_the_terms and self._uses_the_models_loss() else mean_loss,
+            # A subclass may have overridden backward() without this argument.
+            **({} if self.perturb is None else dict[str, Any](perturb=self.perturb)),
+        )
+        if not share.is_empty:
+            self._unlogged.append(statistics)
+        every = self.args.torch_empty_cache_steps
+        if every is not None and self.state.global_step % every == 0:
+            clear_device_cache()
+        return torch.tensor(statistics.loss / share.divisor, device=self.args.device)
+
+    def _scales_as_stock(self) -> bool:
+        """Where the loss is not one batch's mean. An adversary is refused in these set-ups."""
+        return self.adversary is None and (bool(self.loss_is_scaled_for_ga) or self._splits_sequences_or_layers())
+
+    def _splits_sequences_or_layers(self) -> bool:
+        return self.get_tp_size() * self.get_cp_size() * self.get_sp_size() > 1
+
+    def _as_the_only_device(self) -> contextlib.AbstractContextManager[None]:
+        """Or the stock ``compute_loss`` multiplies by the number of ranks, even a loss that is already a mean."""
+        return _setting(self.args, average_tokens_across_devices=False)
+
     def _attach(self, model: Any) -> None:
         if self.adversary is not None:
             self.adversary.attach(model, self.optimizer, embedding=self.embedding)
@@ -132,22 +194,11 @@ class Trainer(transformers.Trainer):
             and type(self).compute_loss_context_manager is stock.compute_loss_context_manager
         )
 
-    def _mean_loss(self, model: nn.Module, inputs: dict[str, Any]) -> Any:
-        """``compute_loss`` as if this micro-batch were the whole batch, on the only device."""
-        counted = self.compute_loss_func is not None and "labels" in inputs
-        count = inputs["labels"].ne(IGNORED_LABEL).sum() if counted else None
-        across_devices, self.args.average_tokens_across_devices = self.args.average_tokens_across_devices, False
-        try:
-            with self.compute_loss_context_manager():
-                return self.compute_loss(model, inputs, num_items_in_batch=count)
-        finally:
-            self.args.average_tokens_across_devices = across_devices
-
     def _check_setup(self) -> None:
         """`accelerate launch` can turn these on without TrainingArguments, so only the built Trainer knows of them."""
         if self.is_deepspeed_enabled or self.is_fsdp_enabled:
             raise refuse_sharding("DeepSpeed" if self.is_deepspeed_enabled else "FSDP")
-        if self.get_tp_size() * self.get_cp_size() * self.get_sp_size() > 1:
+        if self._splits_sequences_or_layers():
             raise refuse_sharding("tensor, context or sequence parallelism")
         if self.args.n_gpu > 1:
             raise refuse_data_parallel()
@@ -161,6 +212,7 @@ class Trainer(transformers.Trainer):
                 "two choices of the best model: drop load_best_model_at_end, or use Monitor(keep_best=None)"
             )
         monitor.embedding = monitor.embedding or self.embedding
+        monitor.perturb = monitor.perturb or self.perturb
         if monitor.collator is None and monitor.held_out is None and isinstance(self.data_collator, Collator):
             monitor.collator = self.data_collator
         if monitor.train is None:
@@ -181,7 +233,9 @@ class Trainer(transformers.Trainer):
             examples = [getattr(self, name)[row] for row in sorted(rows)]
         collate = self._get_collator_with_removed_columns(self.data_collator, "monitoring")
         size = self.args.per_device_eval_batch_size
-        return [collate(examples[start : start + size]) for start in range(0, len(examples), size)]
+        # A collator may mask at random, and watching a run must not change it.
+        with torch.random.fork_rng(devices=[]):
+            return [collate(examples[start : start + size]) for start in range(0, len(examples), size)]
 
     def _stateful(self) -> dict[str, Adversary | Monitor]:
         parts: dict[str, Adversary | Monitor | None] = {"adversary": self.adversary, "monitor": self.monitor}
@@ -199,6 +253,18 @@ class Trainer(transformers.Trainer):
             for name, part in self._stateful().items():
                 load_state(part, os.path.join(checkpoint, name))
         super()._load_optimizer_and_scheduler(checkpoint)
+
+
+@contextlib.contextmanager
+def _setting(owner: object, **values: object) -> Iterator[None]:
+    before = {name: getattr(owner, name) for name in values}
+    try:
+        for name, value in values.items():
+            setattr(owner, name, value)
+        yield
+    finally:
+        for name, value in before.items():
+            setattr(owner, name, value)
 
 
 def _with_defence(adversary: Adversary | None, given: dict[str, Any]) -> dict[str, Any]:
@@ -225,42 +291,6 @@ def _check_arguments(arguments: transformers.TrainingArguments) -> None:
         raise ValueError(
             f"optim={name!r} updates weights during each backward pass, and an adversary makes several: use AdamW"
         )
-
-
-class MonitorCallback(transformers.TrainerCallback):
-    def __init__(self, monitor: Monitor, log: Callable[[dict[str, float]], None]) -> None:
-        self._monitor = monitor
-        self._log = log
-        self._recorded_step = 0
-
-    def on_train_begin(self, args: Any, state: Any, control: Any, **_: Any) -> None:
-        self._recorded_step = state.global_step
-        if state.global_step == 0:  # A second train() or another trial must not end with the first one's weights.
-            self._monitor.reset()
-
-    def on_step_end(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
-        # An epoch's last step may save a checkpoint before on_epoch_end, and that checkpoint needs the epoch's record.
-        if float(state.epoch).is_integer() or control.should_training_stop:
-            self.on_epoch_end(args, state, control, **kwargs)
-
-    def on_train_end(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
-        if self._monitor.best is not None:
-            self._monitor.restore_best(kwargs["model"])
-
-    def on_epoch_end(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
-        if state.global_step == self._recorded_step:
-            return
-        self._recorded_step = state.global_step
-        record = self._monitor.record(kwargs["model"], state.epoch)
-        # Logging clears this flag, and Trainer's own log of the step is still to come.
-        should_log = control.should_log
-        self._log(dict(record))
-        control.should_log = should_log
-        if args.should_save:
-            folder = Path(args.output_dir)
-            folder.mkdir(parents=True, exist_ok=True)
-            self._monitor.save(folder / "curves.json")
-            self._monitor.plot(folder / "curves.png")
 
 
 def save_state(owner: Adversary | Monitor, path: str) -> None:

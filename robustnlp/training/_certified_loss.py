@@ -12,8 +12,9 @@ from robustnlp.models._decision import Rule
 from robustnlp.models._transformer import Request, as_request, rounding_tolerance, unpadded_batches
 from robustnlp.training._collator import Collator, Members
 from robustnlp.training._flood import IGNORED_LABEL
-from robustnlp.training._robust_loss import Examples, evaluating, measure
-from robustnlp.training._torch_models import MEMBERS, problem_type, unwrapped
+from robustnlp.training._measures import measure
+from robustnlp.training._robust_loss import Examples
+from robustnlp.training._torch_models import MEMBERS, evaluating, problem_type, unwrapped
 
 _MOST_ENCODINGS = 4096
 # A text with more cannot be proved. Its cheapest few still give a lower bound on its loss.

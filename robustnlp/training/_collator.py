@@ -97,6 +97,10 @@ class Collator:
             MEMBERS: Members(list(texts), self.encoder.fingerprint, others, owners),
         }
 
+    def length(self, example: Any) -> int:
+        """In words, for a sampler that groups examples by length."""
+        return max(1, sum(len(part.split()) for part in parts_of(self._text_and_label(example)[0])))
+
     def reach(self, text: Input, label: Any) -> Encodings:
         """`label` is a class's index, or a teacher's probabilities."""
         surface = self.encoder.surface

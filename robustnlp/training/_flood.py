@@ -1,5 +1,6 @@
 """Flooding (Ishida et al. 2020): below the flood level, the loss's gradient is turned round."""
 
+import warnings
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,6 +13,8 @@ from robustnlp._texts import magnitude
 from robustnlp.training import _ascent
 
 IGNORED_LABEL = -100
+# A loss that hovers at the level is below it about half of the time, and not for this many steps in a row.
+_LONG_UNDER_WATER = 50
 
 
 @dataclass(frozen=True)
@@ -44,12 +47,30 @@ def flooded_loss(loss: Tensor, level: float) -> TaskLoss:
     return TaskLoss(torch.where(below, 2 * level - loss, loss), raw, torch.where(below, -1.0, 1.0))
 
 
+class FloodWatch:
+    """Warns, once, of a level that the loss starts below or stays below: training then only makes the model worse."""
+
+    def __init__(self, *, resumed: bool = False) -> None:
+        self._steps_left = _LONG_UNDER_WATER if resumed else 1
+        self._warned = False
+
+    def see(self, flooded: float, loss: float, level: float) -> None:
+        self._steps_left = self._steps_left - 1 if flooded == 1 else _LONG_UNDER_WATER
+        if self._steps_left == 0 and not self._warned:
+            self._warned = True
+            warnings.warn(
+                f"every pass is flooded: the loss, {loss:.3g}, is below the flood level of {level:g}, so training "
+                "raises it. Lower the level, unless that is meant",
+                stacklevel=3,
+            )
+
+
 def flooded_cross_entropy(logits: Tensor, labels: Tensor, level: float) -> TaskLoss:
     if labels.shape != logits.shape[:1]:
         raise ValueError(f"the batch has {len(logits)} examples but {labels.numel()} labels")
     labels = labels.to(logits.device, torch.int64)
+    check_labels(labels, logits.shape[1])
     if _ascent.runs_in_core(logits):
-        check_labels(labels, logits.shape[1])
         return TaskLoss(*_CoreCrossEntropy.apply(logits.float(), labels, level))  # type: ignore[no-untyped-call]
     counted = labels != IGNORED_LABEL
     losses = torch.nn.functional.softplus(log_odds_of_error(logits, labels * counted))

@@ -15,8 +15,9 @@ from robustnlp._files import PathLike, replacing
 from robustnlp._texts import as_whole_number, one_of
 from robustnlp.training._certified_loss import EncodedTexts
 from robustnlp.training._collator import Collator
+from robustnlp.training._embedding import Perturb, checked_perturb
 from robustnlp.training._flood import IGNORED_LABEL
-from robustnlp.training._robust_loss import Examples, Unpack, checked_attack, robust_loss
+from robustnlp.training._robust_loss import Examples, RobustLoss, Unpack, checked_attack, robust_loss
 from robustnlp.training._torch_models import unwrapped
 from robustnlp.training.adversaries._adversary import copy_into, stamped, unstamped
 from robustnlp.training.adversaries._methods import PGD
@@ -36,7 +37,7 @@ class Monitor:
 
     Args:
         train, held_out: Loaders, as for ``robust_loss``. Each is read once, so every epoch scores the same examples.
-        attack, embedding, unpack: As for ``robust_loss``. With a collator, ``attack=False`` skips the attack.
+        attack, embedding, unpack, perturb: As for ``robust_loss``. With a collator, ``attack=False`` skips the attack.
         collator: The ``WorstCase.collator`` that made the batches, if a DataLoader or ``hf.Trainer`` does not say. The
             monitor then finds the exact loss and accuracy under typos too, and judges the best epoch by those.
         train_examples: Training batches are taken until they hold this many examples. Held-out data is scored whole.
@@ -52,6 +53,8 @@ class Monitor:
         best: The record whose weights are kept, or None.
     """
 
+    perturb: Perturb | None = None  # For the pickles of a release without it.
+
     def __init__(
         self,
         train: Iterable[Any] | None = None,
@@ -63,6 +66,7 @@ class Monitor:
         embedding: str | nn.Module | None = None,
         unpack: Unpack | None = None,
         collator: Collator | None = None,
+        perturb: Perturb | None = None,
     ) -> None:
         if keep_best is not None:
             one_of("keep_best", keep_best, ("accuracy", "loss"))
@@ -76,6 +80,7 @@ class Monitor:
         self.keep_best = keep_best
         self.embedding = embedding
         self._unpack = unpack
+        self.perturb = checked_perturb(perturb)
         self.train = None if train is None else self._read("training", train, self.train_examples)
         self.held_out = None if held_out is None else self._read("held-out", held_out, math.inf)
         self.reset()
@@ -95,7 +100,7 @@ class Monitor:
         record = {"epoch": len(self.history) + 1 if epoch is None else epoch}
         for split, batches in (("train", self.train), ("held_out", self.held_out)):
             record |= {f"{split}_{name}": value for name, value in self._scores(model, split, batches).items()}
-        if self._is_best(record):
+        if self._is_best(record, model):
             weights = {name: value.detach().to("cpu", copy=True) for name, value in _changing(model).items()}
             self.best, self._best_weights = record, weights
         self.history.append(record)
@@ -156,10 +161,13 @@ class Monitor:
         # The encodings are worked out again, as another release may have kept them in another form.
         vars(self).update(state, _encoded={})
 
+    def _attacked(self, model: nn.Module, batches: list[Any], attack: PGD) -> RobustLoss:
+        return robust_loss(model, batches, attack, embedding=self.embedding, unpack=self._unpack, perturb=self.perturb)
+
     def _scores(self, model: nn.Module, split: str, batches: list[Any]) -> dict[str, float]:
         figures = {}
         if self.attack is not None:
-            scores = robust_loss(model, batches, self.attack, embedding=self.embedding, unpack=self._unpack)
+            scores = self._attacked(model, batches, self.attack)
             figures = {"clean_loss": scores.clean_loss, "clean_accuracy": scores.clean_accuracy}
             figures |= {"robust_loss": scores.loss, "robust_accuracy": scores.accuracy}
         if self.collator is not None:
@@ -181,14 +189,17 @@ class Monitor:
             raise ValueError(f"the monitor's {name} loader is empty")
         return batches
 
-    def _majority_share(self) -> float:
+    def _majority_share(self, model: nn.Module) -> float:
         """The held-out accuracy of the best constant answer."""
-        labels = [Examples.of(batch, self._unpack, None).labels for batch in self.held_out or ()]
+        batches = [Examples.of(batch, self._unpack, None) for batch in self.held_out or ()]
+        per_token = all(batch.labels_tokens(model) for batch in batches)
+        labels = [batch.labels.flatten() if per_token else batch.labels for batch in batches]
         rows = torch.cat([part.reshape(len(part), -1).cpu() for part in labels])
-        counts = rows[(rows != IGNORED_LABEL).any(1)].unique(dim=0, return_counts=True)[1]
+        rows = rows[(rows != IGNORED_LABEL).any(1)]
+        counts = rows.unique(dim=None if per_token else 0, return_counts=True)[1]
         return int(counts.max()) / int(counts.sum())
 
-    def _is_best(self, record: Mapping[str, float]) -> bool:
+    def _is_best(self, record: Mapping[str, float], model: nn.Module) -> bool:
         def rank(row: Mapping[str, float]) -> tuple[bool, float, float]:
             # A model that always gives one answer cannot be attacked, and on imbalanced data it would win.
             useful = row["held_out_clean_accuracy"] > majority
@@ -196,10 +207,21 @@ class Monitor:
             by_accuracy = self.keep_best == "accuracy" and not math.isnan(accuracy)
             return useful, accuracy if by_accuracy else 0.0, -row[f"held_out_{kind}_loss"]
 
-        majority, kind = self._majority_share(), "robust" if self.collator is None else "certified"
+        majority, kind = self._majority_share(model), "robust" if self.collator is None else "certified"
         if self.keep_best is None or not math.isfinite(record[f"held_out_{kind}_loss"]):
             return False
         return self.best is None or rank(record) > rank(self.best)
+
+
+def rehearse(monitor: Monitor, model: nn.Module) -> None:
+    """Attacks one batch, so that what the monitor cannot score is refused before the first epoch and not after it."""
+    if monitor.attack is not None:
+        for batch in monitor.held_out or ():
+            labels = Examples.of(batch, monitor._unpack, None).labels
+            # A language model is not asked for a text's first token.
+            if ((labels[:, 1:] if labels.dim() == 2 and labels.shape[1] > 1 else labels) != IGNORED_LABEL).any():
+                monitor._attacked(model, [batch], PGD(steps=1))
+                return
 
 
 def _changing(model: nn.Module, *, frozen_too: bool = False) -> dict[str, Tensor]:

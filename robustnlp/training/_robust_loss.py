@@ -1,24 +1,36 @@
 """The robust loss: a model's loss and accuracy under a PGD attack on its word embeddings."""
 
-import contextlib
-import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from robustnlp.training._ascent import Ascent
-from robustnlp.training._embedding import Injection, WordEmbedding, gradient_at
-from robustnlp.training._flood import IGNORED_LABEL, check_labels, log_odds_of_error
+from robustnlp.training._embedding import Injection, Perturb, WordEmbedding, checked_perturb, chosen_tokens, gradient_at
+from robustnlp.training._flood import IGNORED_LABEL
+from robustnlp.training._measures import measure, measure_span, measure_tokens
+from robustnlp.training._tasks import (
+    SHIFTED_LABELS,
+    SPAN,
+    are_indices,
+    check_batch_labels,
+    is_sequence_to_sequence,
+    predicts_next_token,
+    shifted,
+    span_of,
+)
 from robustnlp.training._torch_models import (
     MEMBERS,
     attention_mask,
     check_supported,
+    evaluating,
+    has_stock_loss,
     logits_of,
     problem_type,
     unwrapped,
+    without_adapters,
 )
 from robustnlp.training.adversaries._methods import PGD, ascent_rule
 
@@ -32,7 +44,7 @@ _TOKENS_PER_CALL = 48
 
 @dataclass(frozen=True)
 class RobustLoss:
-    """Means over examples, under attack and clean. Accuracies are fractions, and NaN for a regression."""
+    """Means over examples, or over labelled tokens, under attack and clean. Accuracies are NaN for a regression."""
 
     loss: float
     accuracy: float
@@ -48,6 +60,7 @@ def robust_loss(
     *,
     embedding: str | nn.Module | None = None,
     unpack: Unpack | None = None,
+    perturb: Perturb | None = None,
     seed: int = 0,
 ) -> RobustLoss:
     """Attack every example in embedding space, in evaluation mode, and score the model.
@@ -56,54 +69,48 @@ def robust_loss(
     all the way; ``PGD(last_iterate=True)`` scores the end alone. Nothing is flooded. The model, its gradients and
     PyTorch's random numbers are left as they were. Under DDP each rank scores what its own loader yields.
 
+    With a label for each token, the means are over labelled tokens, and an example's accuracy is its lowest on the way.
+    An extracted answer is right if both of its ends are.
+
     Args:
         loader: Yields Hugging Face batches with labels, or ``(ids, mask, labels)`` for ``model(ids, mask)``.
         attack: By default ``PGD.preset("zhu2023")``.
         embedding: As for ``Adversary.attach``.
         unpack: For other batches, a function that returns ``(the model's arguments, mask, labels)``.
+        perturb: As for ``Adversary.backward``. It is given each batch as the loader yields it.
         seed: Fixes the random starts.
     """
-    attack = checked_attack(attack)
+    attack, perturb = checked_attack(attack), checked_perturb(perturb)
     check_supported(model)
     model = unwrapped(model)
     words = WordEmbedding(model, embedding)
-    with evaluating(model), torch.random.fork_rng(devices=[]), Injection(words, detached=True) as injection:
+    with evaluating(model), torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(seed)
-        attacker = _Attacker(model, injection, attack)
-        scores = [
-            attacker.score(group).cpu()
-            for batch in loader
-            for group in attacker.groups(Examples.of(batch, unpack, words.device))
-        ]
+        batches: Iterable[Examples] = (Examples.of(batch, unpack, words.device, perturb) for batch in loader)
+        problem = problem_type(model)
+        if problem is None and _has_one_output(model):
+            # transformers calls this a regression when it first sees labels. Targets of 0 and 1 may be classes.
+            batches = list(batches)
+            problem = "regression" if any((e.labels * (1 - e.labels.float())).any() for e in batches) else None
+        attacker = _Attacker(model, Injection(words, detached=True), attack, problem)
+        scores = [table.cpu() for examples in batches for table in attacker.scores(examples)]
     if not sum(map(len, scores)):
         raise ValueError("the loader yielded no labelled examples; if it is a generator, it may have been used up")
     table = torch.cat(scores).double()
-    loss, accuracy, clean_loss, clean_accuracy = table.mean(0).tolist()
+    loss, accuracy, clean_loss, clean_accuracy = (table[:, :-1].sum(0) / table[:, -1].sum()).tolist()
     return RobustLoss(loss, accuracy, clean_loss, clean_accuracy, len(table))
+
+
+def _has_one_output(model: nn.Module) -> bool:
+    inner = without_adapters(model)
+    is_stock = type(inner).__name__.endswith("ForSequenceClassification") and has_stock_loss(model)
+    return is_stock and inner.config.num_labels == 1
 
 
 def checked_attack(attack: PGD | None) -> PGD:
     if attack is not None and not isinstance(attack, PGD):
         raise ValueError(f"the attack must be a PGD, such as PGD.preset('zhu2023'), not a {type(attack).__name__}")
     return attack or PGD.preset("zhu2023")
-
-
-@contextlib.contextmanager
-def evaluating(model: nn.Module) -> Iterator[None]:
-    modes = {module: module.training for module in model.modules()}
-    cudnn = torch.backends.cudnn.enabled
-    try:
-        model.eval()
-        # cuDNN's recurrent layers have no backward pass in evaluation mode.
-        torch.backends.cudnn.enabled = cudnn and not any(isinstance(module, nn.RNNBase) for module in modes)
-        with torch.inference_mode(False), torch.enable_grad():
-            yield
-    finally:
-        torch.backends.cudnn.enabled = cudnn
-        for module, training in modes.items():
-            module.training = training
-        # Weights that autocast converted under no_grad must not serve a training step later in the same block.
-        torch.clear_autocast_cache()
 
 
 @dataclass(frozen=True)
@@ -114,9 +121,15 @@ class Examples:
     kwargs: dict[str, Any]
     mask: Tensor
     labels: Tensor
+    chosen: Tensor | None = None
+    """The tokens that may be perturbed, if not all that are real."""
+    is_span: bool = False
+    is_shifted: bool = False
 
     @classmethod
-    def of(cls, batch: Any, unpack: Unpack | None, device: torch.device | None) -> "Examples":
+    def of(
+        cls, batch: Any, unpack: Unpack | None, device: torch.device | None, perturb: Perturb | None = None
+    ) -> "Examples":
         inputs, mask, labels = (unpack or _unpack)(batch)
         if not isinstance(labels, Tensor) or not isinstance(mask, Tensor) or 0 in (labels.dim(), mask.dim()):
             raise ValueError("the mask and the labels must be tensors, with one row an example")
@@ -127,10 +140,21 @@ class Examples:
             # Autograd refuses tensors made under inference_mode, as Lightning's validation batches are.
             return value.to(device=device, copy=value.is_inference()) if isinstance(value, Tensor) else value
 
-        if isinstance(inputs, Mapping):
-            return cls((), {name: usable(value) for name, value in inputs.items()}, usable(mask), usable(labels))
-        args = inputs if isinstance(inputs, tuple | list) else (inputs,)
-        return cls(tuple(map(usable, args)), {}, usable(mask), usable(labels))
+        named = batch if unpack is None and isinstance(batch, Mapping) else {}
+        return cls(
+            () if isinstance(inputs, Mapping) else tuple(map(usable, _as_arguments(inputs))),
+            {name: usable(value) for name, value in inputs.items()} if isinstance(inputs, Mapping) else {},
+            usable(mask),
+            usable(labels),
+            None if perturb is None else usable(chosen_tokens(perturb, batch, mask)),
+            is_span=span_of(named, mask.shape[-1]) is not None,
+            is_shifted=named.get(SHIFTED_LABELS) is not None,
+        )
+
+    def labels_tokens(self, model: nn.Module) -> bool:
+        """Whether there is a label for each token of the input, or of a decoder's output."""
+        fits = self.labels.shape == self.mask.shape or is_sequence_to_sequence(model)
+        return fits and are_indices(self.labels) and not self.is_span
 
     def logits(self, model: nn.Module) -> Tensor:
         logits = logits_of(model(*self.args, **self.kwargs))
@@ -155,18 +179,39 @@ class Examples:
         for start, end in zip([0, *ends], ends, strict=False):
             rows, length = order[start:end], int(lengths[end - 1])
             kwargs = {name: value[rows, :length] for name, value in self.kwargs.items()}
-            yield rows, Examples((), kwargs, self.mask[rows, :length], self.labels[rows])
+            chosen = None if self.chosen is None else self.chosen[rows, :length]
+            yield rows, Examples((), kwargs, self.mask[rows, :length], self.labels[rows], chosen)
 
 
 class _Attacker:
-    def __init__(self, model: nn.Module, injection: Injection, attack: PGD) -> None:
+    def __init__(self, model: nn.Module, injection: Injection, attack: PGD, problem: str | None) -> None:
         self._model, self._words, self._injection, self._attack = model, injection.embedding, injection, attack
-        self._problem = problem_type(model)
+        self._problem = problem
         self._ignores_padding: bool | None = None
+        self._predicts_next_token: bool | None = None
 
-    def groups(self, examples: Examples) -> list[Examples]:
-        """The batch without its padding, if the first padded batch shows that the model does not read it."""
+    def scores(self, examples: Examples) -> list[Tensor]:
         self._words.real_tokens(examples.mask)
+        check_batch_labels(self._model, examples.kwargs | {"labels": examples.labels})
+        per_token = examples.labels_tokens(self._model)
+        examples = self._aligned(examples) if per_token else examples
+        with self._injection:
+            groups = [examples] if per_token or examples.is_span else self._groups(examples)
+            return [self._score(group) for group in groups]
+
+    def _aligned(self, examples: Examples) -> Examples:
+        """With each token's label at the position whose logits predict it."""
+        labelled = examples.kwargs | {"labels": examples.labels}
+        if is_sequence_to_sequence(self._model):  # It makes its decoder's input from the labels.
+            return replace(examples, kwargs=labelled)
+        if examples.is_shifted:
+            return examples
+        if self._predicts_next_token is None:
+            self._predicts_next_token = predicts_next_token(self._model, labelled)
+        return replace(examples, labels=shifted(examples.labels)) if self._predicts_next_token else examples
+
+    def _groups(self, examples: Examples) -> list[Examples]:
+        """The batch without its padding, if the first padded batch shows that the model does not read it."""
         groups = list(examples.without_padding()) if self._ignores_padding is not False else []
         if groups and self._ignores_padding is None:
             rows, shortest = groups[0]
@@ -180,17 +225,15 @@ class _Attacker:
                     self._ignores_padding = False
         return [group for _, group in groups] if groups and self._ignores_padding else [examples]
 
-    def score(self, examples: Examples) -> Tensor:
-        """One row for each labelled example: robust loss, robustly right, clean loss, right when clean."""
-        rule = ascent_rule(self._attack)
-        ascent = Ascent(self._words.real_tokens(examples.mask), self._words.width, rule)
-        path: list[tuple[Tensor, Tensor]] = []
+    def _score(self, examples: Examples) -> Tensor:
+        """For each labelled example: robust loss, robustly right, clean loss, right when clean, terms in each sum."""
+        rule, real = ascent_rule(self._attack), self._words.real_tokens(examples.mask)
+        ascent = Ascent(real if examples.chosen is None else examples.chosen.flatten(0, -2), self._words.width, rule)
+        path: list[tuple[Tensor, Tensor, Tensor]] = []
 
         def visit(delta: Tensor | None) -> Tensor:
-            losses, right, objective = measure(
-                self._logits(examples, delta, ascent.mask), examples.labels, self._problem
-            )
-            path.append((losses.detach(), right))
+            losses, right, objective, terms = self._measure(self._logits(examples, delta, real), examples)
+            path.append((losses.detach(), right, terms))
             return objective.sum()
 
         def gradient() -> Tensor:
@@ -201,46 +244,28 @@ class _Attacker:
             with torch.no_grad():
                 visit(None)
         ascent.run(self._attack.steps, gradient)
-        self._injection.check_mask_marks_text(ascent.mask)
+        self._injection.check_mask_marks_text(real, examples.kwargs.get("input_ids"))
         with torch.no_grad():
             visit(ascent.delta)
 
-        losses, right = (torch.stack(column) for column in zip(*path, strict=True))
+        losses, right, terms = (torch.stack(column) for column in zip(*path, strict=True))
         scored = slice(-1, None) if self._attack.last_iterate else slice(None)
-        table = torch.stack([losses[scored].amax(0), right[scored].amin(0), losses[0], right[0]], dim=1)
-        return table[(examples.labels != IGNORED_LABEL).reshape(len(table), -1).any(1).to(table.device)]
+        table = torch.stack([losses[scored].amax(0), right[scored].amin(0), losses[0], right[0], terms[0]], dim=1)
+        return table[terms[0] > 0]
+
+    def _measure(self, logits: Tensor, examples: Examples) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+        """As ``measure``, but as sums over an example's terms, and with the number of those."""
+        labels = examples.labels.to(logits.device)
+        labelled = (labels != IGNORED_LABEL).reshape(len(labels), -1)
+        if logits.dim() == 3 and are_indices(labels) and labels.shape == logits.shape[:2]:
+            if not examples.is_span:
+                return *measure_tokens(logits, labels), labelled.sum(1).float()
+            return *measure_span(logits, labels), labelled.any(1).float()
+        return *measure(logits, labels, self._problem), labelled.any(1).float()
 
     def _logits(self, examples: Examples, delta: Tensor | None, mask: Tensor | None = None) -> Tensor:
         with self._injection.adding(delta, self._words.real_tokens(examples.mask) if mask is None else mask):
             return examples.logits(self._model)
-
-
-def measure(logits: Tensor, labels: Tensor, problem: str | None) -> tuple[Tensor, Tensor, Tensor]:
-    """Per example: the loss, whether it is right (0 or 1), and what to climb to raise the loss."""
-    labels = labels.to(logits.device)
-    indices = not labels.is_floating_point() and labels.numel() == len(logits)
-    if indices and logits.dim() == 2 and logits.shape[1] > 1:
-        labels = labels.reshape(-1).long()
-        check_labels(labels, logits.shape[1])
-        labels = labels.clamp(min=0)
-        odds = log_odds_of_error(logits, labels)
-        right = (logits.argmax(1) == labels) & ~odds.isnan()
-        return nn.functional.softplus(odds), right.float(), odds
-
-    if logits.dim() > 2 or labels.numel() != logits.numel():
-        raise ValueError(
-            f"labels of shape {tuple(labels.shape)} and type {labels.dtype} do not fit logits of shape "
-            f"{tuple(logits.shape)}: give one class index an example, or one target an output"
-        )
-    logits = logits.reshape(len(logits), -1)
-    labels = labels.reshape(logits.shape).float()
-    if problem == "regression":
-        losses = (logits - labels).square().mean(1)
-        return losses, torch.full_like(losses, math.nan), losses
-    if not bool(((labels == 0) | (labels == 1)).all()):
-        raise ValueError("targets other than 0 and 1 need a regression: set model.config.problem_type = 'regression'")
-    losses = nn.functional.softplus(logits * (1 - 2 * labels)).mean(1)
-    return losses, (((logits > 0) == (labels == 1)) & ~logits.isnan()).all(1).float(), losses
 
 
 def _cheapest_cuts(lengths: list[int]) -> list[int]:
@@ -253,12 +278,21 @@ def _cheapest_cuts(lengths: list[int]) -> list[int]:
     return best[len(lengths)][1]
 
 
+def _as_arguments(inputs: Any) -> Iterable[Any]:
+    return inputs if isinstance(inputs, tuple | list) else (inputs,)
+
+
 def _unpack(batch: Any) -> tuple[Any, Tensor, Tensor]:
     if isinstance(batch, Mapping):
-        if "labels" not in batch:
-            raise ValueError(f"the attack needs `labels`, but the batch holds {list(batch)}")
-        inputs = {name: value for name, value in batch.items() if name not in ("labels", MEMBERS) and value is not None}
-        return inputs, attention_mask(batch), batch["labels"]
+        targets = (SHIFTED_LABELS, "labels", *SPAN)
+        if all(batch.get(name) is None for name in targets):
+            raise ValueError(f"the attack needs `labels`, or an answer's positions, but the batch holds {list(batch)}")
+        inputs = {name: value for name, value in batch.items() if name not in (*targets, MEMBERS) and value is not None}
+        mask = attention_mask(batch)
+        span = span_of(batch, mask.shape[-1]) if isinstance(mask, Tensor) and mask.dim() else None
+        found = (span, batch.get(SHIFTED_LABELS), batch.get("labels"))
+        labels: Any = next((labels for labels in found if labels is not None), None)
+        return inputs, mask, labels
     if isinstance(batch, tuple | list) and len(batch) == 3 and all(isinstance(item, Tensor) for item in batch):
         ids, mask, labels = batch
         if ids.shape == mask.shape and bool(((mask == 0) | (mask == 1)).all()):

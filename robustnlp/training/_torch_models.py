@@ -1,6 +1,7 @@
 """What training needs to know of a PyTorch model: what it is under its wrappers, what it takes and what it returns."""
 
-from collections.abc import Mapping
+import contextlib
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import torch
@@ -68,21 +69,50 @@ def problem_type(model: nn.Module) -> str | None:
     return getattr(getattr(without_adapters(model), "config", None), "problem_type", None)
 
 
-def minimises_cross_entropy(model: nn.Module) -> bool:
-    """Whether the model's own loss on class indices is known to be the plain cross-entropy of its logits."""
+@contextlib.contextmanager
+def evaluating(model: nn.Module) -> Iterator[None]:
+    modes = {module: module.training for module in model.modules()}
+    cudnn = torch.backends.cudnn.enabled
+    try:
+        model.eval()
+        # cuDNN's recurrent layers have no backward pass in evaluation mode.
+        torch.backends.cudnn.enabled = cudnn and not any(isinstance(module, nn.RNNBase) for module in modes)
+        with torch.inference_mode(False), torch.enable_grad():
+            yield
+    finally:
+        torch.backends.cudnn.enabled = cudnn
+        for module, training in modes.items():
+            module.training = training
+        # Weights that autocast converted under no_grad must not serve a training step later in the same block.
+        torch.clear_autocast_cache()
+
+
+def has_stock_loss(model: nn.Module) -> bool:
+    """Whether it is one of transformers' own classes, with the loss that it came with."""
     inner = without_adapters(model)
-    kind = type(inner)
-    if not (kind.__module__.startswith("transformers.models.") and kind.__name__.endswith("ForSequenceClassification")):
+    if not type(inner).__module__.startswith("transformers.models."):
         return False
     # accelerate replaces `forward` to add autocast, and says so. Any other replacement may hold another loss.
     replaced = "_loss_function" in vars(inner) or ("forward" in vars(inner) and not hasattr(inner, "_original_forward"))
-    single_label = inner.config.num_labels > 1 and problem_type(model) in (None, "single_label_classification")
-    return single_label and not replaced and not inner._forward_hooks
+    return not replaced and not inner._forward_hooks
+
+
+def minimises_cross_entropy(model: nn.Module) -> bool:
+    """Whether the model's own loss on class indices is known to be the plain cross-entropy of its logits."""
+    inner = without_adapters(model)
+    if not (type(inner).__name__.endswith("ForSequenceClassification") and has_stock_loss(model)):
+        return False
+    return inner.config.num_labels > 1 and problem_type(model) in (None, "single_label_classification")
 
 
 def logits_of(output: object) -> Tensor | None:
-    """The logits in what a model returned: a tensor, an object or mapping with ``logits``, or a tuple."""
+    """The logits in what a model returned: a tensor, an object or mapping with ``logits``, or a tuple.
+
+    Those of an answer's start and end come as one tensor, of shape (examples, 2, tokens).
+    """
     if isinstance(output, Mapping):
+        if output.get("start_logits") is not None and output.get("end_logits") is not None:
+            return torch.stack([output["start_logits"], output["end_logits"]], dim=1)
         output = output.get("logits")
     elif isinstance(output, tuple | list) and not hasattr(output, "logits"):
         output = next((item for item in output if isinstance(item, Tensor) and item.dim() > 0), None)

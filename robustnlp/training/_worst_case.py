@@ -6,13 +6,14 @@ from typing import Any, Self
 import torch
 from torch import Tensor, nn
 
-from robustnlp._texts import as_budget, as_whole_number, magnitude
+from robustnlp._texts import as_budget, as_whole_number
 from robustnlp.encoding._encoder import Encoder, as_encoder
 from robustnlp.surfaces._surface import threat_of
 from robustnlp.training._collator import Collator, Members
-from robustnlp.training._robust_loss import Examples, evaluating, measure
-from robustnlp.training._torch_models import MEMBERS, problem_type, unwrapped, without_members
-from robustnlp.training.adversaries._adversary import Adversary, Batch
+from robustnlp.training._measures import measure
+from robustnlp.training._robust_loss import Examples
+from robustnlp.training._torch_models import MEMBERS, evaluating, problem_type, unwrapped, without_members
+from robustnlp.training.adversaries._adversary import Adversary, Batch, shared_flood_level
 from robustnlp.training.adversaries._methods import Plain
 from robustnlp.training.adversaries._step import StepStatistics
 
@@ -44,11 +45,8 @@ class WorstCase(Adversary):
         encoder = as_encoder(encoder)
         if inner is not None and (not isinstance(inner, Adversary) or isinstance(inner, WorstCase)):
             raise ValueError(f"inner must be an embedding-space method, such as FreeLB(), not {inner!r:.60}")
-        level = 0.0 if flood is None else magnitude("flood", flood)
-        if level and inner is not None and inner.flood not in (0, level):
-            raise ValueError(f"there are two flood levels, {level} and inner's {inner.flood}: give one")
         self.encoder, self.inner = encoder, inner
-        self.flood = level or (0.0 if inner is None else inner.flood)
+        self.flood = shared_flood_level(flood, inner)
         self.samples, self.budget = as_whole_number(samples, "samples", 1), as_budget(budget)
         threat_of(encoder.surface).check_budget(self.budget)
         self._method = Plain() if inner is None else inner

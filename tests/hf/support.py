@@ -2,6 +2,7 @@ import transformers
 
 import robustnlp as rn
 from tests.training.support import make_batch
+from tests.training.tasks import task
 
 
 def examples(count=16, seed=0):
@@ -33,3 +34,11 @@ def trained(model, adversary, folder, *, count=16, resume=None, kind=None, extra
     )
     trainer.train(resume_from_checkpoint=resume and str(resume))
     return trainer
+
+
+def task_trainer(name, folder, size, accumulate, *, kind=None, extras=None, **changes):
+    model, batch = task(name)
+    rows = [{key: value[row] for key, value in batch.items()} for row in range(4)]
+    extras = (extras or {}) | ({"adversary": changes.pop("adversary")} if "adversary" in changes else {})
+    settings = arguments(folder, per_device_train_batch_size=size, gradient_accumulation_steps=accumulate, **changes)
+    return (kind or rn.hf.Trainer)(model, settings, train_dataset=rows, eval_dataset=rows, **extras)

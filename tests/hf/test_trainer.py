@@ -1,4 +1,5 @@
 import json
+from unittest import mock
 
 import peft
 import pytest
@@ -201,14 +202,21 @@ def test_the_monitor_logs_each_epoch_and_the_best_weights_come_back(tmp_path):
     assert len(monitor.history) == 3
 
 
-def test_bart_fails_before_the_first_step_and_trains_once_its_embedding_is_named(tmp_path):
-    model = tiny("bart")
+def test_a_wrong_embedding_fails_before_the_first_step_for_the_adversary_and_for_the_monitor(tmp_path):
+    model, wrong = tiny("bart"), {"embedding": "model.shared"}
     before = flat_weights(model)
-    with pytest.raises(ValueError, match="never called"):
-        trained(model, rn.FreeLB(), tmp_path)
+    for adversary, extras in [(rn.FreeLB(), {}), (None, {"monitor": rn.Monitor(), "eval_dataset": examples(4)})]:
+        with pytest.raises(ValueError, match="never called"):
+            trained(model, adversary, tmp_path, extras=wrong | extras)
     assert torch.equal(flat_weights(model), before)
-    trained(model, rn.FreeLB(), tmp_path, extras={"embedding": "model.encoder.embed_tokens"})
+    trained(model, rn.FreeLB(), tmp_path)
     assert differs(flat_weights(model), before)
+
+
+def test_the_devices_cache_is_emptied_as_often_as_asked(tmp_path):
+    with mock.patch("robustnlp.hf._trainer.clear_device_cache") as clear:
+        trained(tiny(), rn.FGM(), tmp_path, torch_empty_cache_steps=2)
+    assert clear.call_count == 2
 
 
 @pytest.mark.parametrize(

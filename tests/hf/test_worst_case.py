@@ -53,6 +53,21 @@ def test_trainer_does_what_a_plain_loop_does_and_saves_the_defence(adversary, tm
     assert transformers.AutoTokenizer.from_pretrained(tmp_path / "saved").encoder == adversary.encoder
 
 
+@pytest.mark.parametrize("as_dataset", [list, datasets.Dataset.from_list])
+@pytest.mark.parametrize("strategy", ["group_by_length", "batch_rebalance"])
+def test_raw_texts_are_grouped_by_length(adversary, tmp_path, as_dataset, strategy):
+    word = ROWS[0]["text"].split()[0]
+    rows = as_dataset([{"text": " ".join([word] * length), "label": 0} for length in (1, 4, 2, 3)])
+    settings = arguments(tmp_path, train_sampling_strategy=strategy)
+    trainer = rn.hf.Trainer(
+        model(), settings, train_dataset=rows, processing_class=small_tokenizer(), adversary=adversary
+    )
+    (batch,) = trainer.get_train_dataloader()
+    assert [len(text.split()) for text in batch["members"].texts] == [4, 3, 2, 1]
+    assert trainer.train().global_step == 1
+    assert trainer.evaluate(rows)["eval_loss"] > 0
+
+
 def test_it_needs_a_tokenizer(adversary, tmp_path):
     with pytest.raises(ValueError, match="processing_class=tokenizer"):
         rn.hf.Trainer(model(), arguments(tmp_path), train_dataset=ROWS, adversary=adversary)

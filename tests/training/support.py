@@ -14,6 +14,7 @@ WORDS, WIDTH, CLASSES = 40, 16, 3
 _COMMON = {"hidden_size": WIDTH, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 24}
 _SPECIAL = {"bos_token_id": 2, "eos_token_id": 3}
 _RELATIVE = {"relative_attention": True, "position_biased_input": False, "pos_att_type": ["p2c", "c2p"]}
+_HALVES = {"encoder_layers": 1, "decoder_layers": 1, "encoder_ffn_dim": 24, "decoder_ffn_dim": 24}
 CONFIGURATIONS = {
     "bert": ("bert", _COMMON),
     "roberta": ("roberta", _COMMON | {"pad_token_id": 1}),
@@ -26,8 +27,10 @@ CONFIGURATIONS = {
     "modernbert": ("modernbert", _COMMON | _SPECIAL | {"cls_token_id": 2, "sep_token_id": 3}),
     "llama": ("llama", _COMMON | _SPECIAL),
     "albert": ("albert", _COMMON | {"embedding_size": 8}),
+    "gpt2": ("gpt2", {"n_embd": WIDTH, "n_layer": 1, "n_head": 2} | _SPECIAL),
+    "xlnet": ("xlnet", {"d_model": WIDTH, "n_layer": 1, "n_head": 2, "d_head": 8, "d_inner": 24}),
     "fnet": ("fnet", _COMMON),
-    "bart": ("bart", {"d_model": WIDTH, "encoder_layers": 1, "decoder_layers": 1, "pad_token_id": 1} | _SPECIAL),
+    "bart": ("bart", {"d_model": WIDTH, "pad_token_id": 1} | _HALVES | _SPECIAL),
     "t5": ("t5", {"d_model": WIDTH, "num_layers": 1, "d_ff": 24, "decoder_start_token_id": 0, "eos_token_id": 3}),
 }
 METHODS = (rn.PGD, rn.FGM, rn.FreeLB, rn.TAVAT, rn.InfoBERT, rn.SMART)
@@ -38,7 +41,7 @@ def tiny(name="bert", device="cpu", dropout=0.0, task=transformers.AutoModelForS
     defaults = {"vocab_size": WORDS, "num_labels": CLASSES, "pad_token_id": 0, "initializer_range": 0.2}
     config = transformers.AutoConfig.for_model(kind, **defaults | settings | changes)
     for key, value in config.to_dict().items():
-        if "dropout" in key and isinstance(value, float):
+        if ("dropout" in key or key.endswith("pdrop")) and isinstance(value, float):
             setattr(config, key, dropout)
     torch.manual_seed(0)
     return task.from_config(config).to(device).train()

@@ -6,6 +6,7 @@ import sys
 
 import pytest
 import torch
+import transformers
 from torch import nn
 from torch.utils.checkpoint import checkpoint
 
@@ -78,13 +79,9 @@ def test_presets():
 
 
 @pytest.mark.parametrize("method", METHODS)
-@pytest.mark.parametrize(
-    ("name", "cure"), [("bart", "model.encoder.embed_tokens"), ("t5", "transformer.encoder.embed_tokens")]
-)
-def test_an_embedding_that_is_never_called_and_the_cure_in_the_message(name, cure, method):
-    model, adversary = tiny(name), method()
-    batch = make_batch(pad=model.config.pad_token_id)
-    attached(adversary, model)
+def test_an_embedding_that_is_never_called_and_the_cure_in_the_message(method):
+    model, adversary, batch, cure = tiny("bart"), method(), make_batch(pad=1), "model.encoder.embed_tokens"
+    attached(adversary, model, embedding="model.shared")
     with pytest.raises(ValueError, match=f"never called.*embedding=.*'{cure}'"):
         adversary.backward(batch)
     assert not flat_gradient(model).any()
@@ -151,6 +148,44 @@ def test_a_misused_closure(message):
 def test_a_bad_batch(changes, message):
     with pytest.raises(ValueError, match=message):
         rn.FreeLB().attach(tiny()).backward(make_batch() | changes)
+
+
+@pytest.mark.parametrize(
+    ("task", "shape", "classes"),
+    [
+        (transformers.AutoModelForSequenceClassification, (4,), 3),
+        (transformers.AutoModelForTokenClassification, (4, 7), 3),
+        (transformers.AutoModelForMaskedLM, (4, 7), 40),
+    ],
+)
+def test_a_label_of_minus_one_on_every_path(device, task, shape, classes):
+    model, batch = tiny(device=device, task=task), make_batch(device) | {"labels": torch.full(shape, -1, device=device)}
+    for use in (rn.FreeLB().attach(model).backward, lambda batch: rn.robust_loss(model, [batch])):
+        with pytest.raises(ValueError, match=f"label -1 is not one of the model's {classes} classes"):
+            use(batch)
+
+
+@pytest.mark.parametrize("accumulate", [0, -1, math.nan, True, "2"])
+def test_a_bad_accumulation_count(accumulate):
+    with pytest.raises(ValueError, match="accumulate must be a number above 0"):
+        rn.FGM().attach(tiny()).backward(make_batch(), accumulate=accumulate)
+
+
+class TokensFirst(LSTM):
+    def forward(self, input_ids, attention_mask, labels):
+        states, _ = self.lstm(self.words(input_ids.T).transpose(0, 1))
+        return (nn.functional.cross_entropy(self.head(states[:, 0]), labels),)
+
+
+@pytest.mark.parametrize("lengths", [(4, 2, 3, 4), (5, 2, 3, 4)])
+def test_swapped_axes_are_refused_in_a_square_batch_too(lengths):
+    model, batch = TokensFirst(), make_batch(lengths=lengths)
+    adversary = rn.FreeLB().attach(model)
+    with pytest.raises(ValueError, match="examples first"):
+        adversary.backward(batch)
+    with pytest.raises(ValueError, match="examples first"):
+        adversary.backward(lambda: model(**batch), mask=batch["attention_mask"])
+    assert not flat_gradient(model).any()
 
 
 def test_models_that_cannot_be_attached():

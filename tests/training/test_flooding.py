@@ -3,6 +3,7 @@ import torch
 
 import robustnlp as rn
 from tests.training.support import (
+    LSTM,
     METHODS,
     adversarial_gradient,
     assert_close,
@@ -113,3 +114,28 @@ def test_regularisers_are_not_flooded(device, method, settings, task_alone):
     flooded = adversarial_gradient(method(flood=ABOVE_EVERY_LOSS, **settings), model, batch)
     assert_close(flooded, unflooded - 2 * task)
     assert (unflooded - task).norm() > 0.01
+
+
+def test_a_level_above_the_first_loss_warns_once():
+    model, batch = tiny(num_labels=1), make_batch()
+    batch["labels"] = model(batch["input_ids"], batch["attention_mask"]).logits[:, 0].detach() + 0.2
+    adversary = rn.FGM(0.001, flood=0.1).attach(model)
+    with pytest.warns(UserWarning, match=r"every pass is flooded: the loss, 0\.04.*level of 0\.1") as caught:
+        assert [adversary.backward(batch).flooded for _ in range(3)] == [1] * 3
+    assert [warning.filename for warning in caught] == [__file__]
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("resumed", [False, True])
+def test_later_on_only_a_long_run_of_flooded_steps_warns(resumed):
+    model, (ids, mask, _) = LSTM(), make_batch().values()
+    adversary = rn.FGM(flood=1).attach(model)
+
+    def step(loss):
+        adversary.backward(lambda: loss + 0 * model(ids, mask).sum(), mask=mask)
+
+    adversary.load_state_dict(adversary.state_dict()) if resumed else step(2.0)
+    for _ in range(49):
+        step(0.5)
+    with pytest.warns(UserWarning, match="every pass is flooded"):
+        step(0.5)

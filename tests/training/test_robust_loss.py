@@ -175,6 +175,6 @@ def test_bad_input(loader, attack, message):
 def test_an_embedding_that_is_never_called():
     model, batch = tiny("bart"), make_batch(pad=1, width=12)
     with pytest.raises(ValueError, match="never called"):
-        rn.robust_loss(model, [batch])
-    scores = rn.robust_loss(model, [batch], embedding="model.encoder.embed_tokens")
+        rn.robust_loss(model, [batch], embedding="model.shared")
+    scores = rn.robust_loss(model, [batch])
     assert scores.loss > scores.clean_loss

@@ -110,9 +110,9 @@ def test_a_decoder_without_a_padding_token_and_an_encoder_decoder(train, tmp_pat
     assert load(tmp_path / "out").config.pad_token_id == 3
 
     flags = ["--model", save_model(tmp_path / "bart", "bart"), "--output", tmp_path / "second"]
-    status, _, errors = train(*flags, "--method", "plain")
+    status, _, errors = train(*flags, "--method", "plain", "--embedding", "model.shared")
     assert (status, "--embedding" in errors, "model.encoder.embed_tokens" in errors) == (2, True, True)
-    assert train(*flags, "--embedding", "model.encoder.embed_tokens")[0] == 0
+    assert train(*flags)[0] == 0
 
 
 @pytest.mark.parametrize(

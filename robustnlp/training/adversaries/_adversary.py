@@ -1,15 +1,18 @@
 """The interface of every training method, and the format of the state that it saves."""
 
 import inspect
+import math
+import numbers
 from collections.abc import Callable, Mapping
 from typing import Any, ClassVar, Self
 
 import torch
 from torch import Tensor, nn
 
-from robustnlp._texts import as_whole_number, magnitude, one_of
-from robustnlp.training._embedding import Injection, WordEmbedding
-from robustnlp.training._flood import TaskLoss, flooded_cross_entropy, flooded_loss
+from robustnlp._texts import magnitude, one_of
+from robustnlp.training._embedding import Injection, Perturb, WordEmbedding, checked_perturb, chosen_tokens
+from robustnlp.training._flood import FloodWatch, TaskLoss, flooded_cross_entropy, flooded_loss
+from robustnlp.training._tasks import check_batch_labels, labelled_outputs
 from robustnlp.training._torch_models import (
     attention_mask,
     check_supported,
@@ -20,7 +23,7 @@ from robustnlp.training._torch_models import (
     unwrapped,
     without_members,
 )
-from robustnlp.training.adversaries._step import Backpropagation, Ranks, Step, StepStatistics, Task
+from robustnlp.training.adversaries._step import Backpropagation, Ranks, Step, StepStatistics, Task, Tokens
 
 Batch = Mapping[str, Any]
 Presets = Mapping[str, Mapping[str, Any]]
@@ -46,6 +49,7 @@ class Adversary:
     _model: nn.Module | None = None
     _embedding: WordEmbedding | None = None
     _state_is_shared = False
+    _flood_watch: FloodWatch | None = None
 
     def __init__(self, *, flood: float | None = 0.0, share_dropout: bool = True) -> None:
         self.flood = 0.0 if flood is None else magnitude("flood", flood)
@@ -71,8 +75,9 @@ class Adversary:
         Args:
             model: The model as the loop calls it: under DistributedDataParallel, the wrapped one.
             optimizer: Receives the adversary's own parameters, if it has any.
-            embedding: The module that looks tokens up, or its name. By default ``get_input_embeddings()``, or the
-                model's only ``nn.Embedding``. Attaching the same model again keeps this choice and the state.
+            embedding: The module that looks tokens up, or its name. By default ``get_input_embeddings()`` (of the
+                encoder, in an encoder-decoder), or the model's only ``nn.Embedding``. Attaching the same model again
+                keeps this choice and the state.
         """
         check_supported(model)
         same_model = self._model is not None and unwrapped(self._model) is unwrapped(model)
@@ -82,7 +87,7 @@ class Adversary:
         found = WordEmbedding(model, embedding)
         if known is None or (known.module, known.rows) != (found.module, found.rows):
             self._create_state(model, found)
-            self._state_is_shared = False
+            self._state_is_shared, self._flood_watch = False, None
         self._enrol(optimizer)
         self._model, self._embedding = model, found
         self._wrapper = data_parallel_wrapper(model)
@@ -95,8 +100,9 @@ class Adversary:
         mask: Tensor | None = None,
         scaler: Any = None,
         backward: Callable[[Tensor], object] | None = None,
-        accumulate: int = 1,
+        accumulate: float = 1,
         compute_loss: Callable[[nn.Module, dict[str, Any]], Any] | None = None,
+        perturb: Perturb | None = None,
     ) -> StepStatistics:
         """Add this batch's gradients to the parameters' ``grad``. Clip, step and clear them as usual afterwards.
 
@@ -106,14 +112,17 @@ class Adversary:
             scaler: A ``GradScaler``, in place of ``scaler.scale(loss).backward()``.
             backward: Called in place of ``loss.backward()``: ``accelerator.backward``, or Lightning's
                 ``self.manual_backward``.
-            accumulate: The gradients are divided by this, after flooding. Leave it at 1 if ``backward`` divides.
+            accumulate: The gradients are divided by this, after flooding. Leave it at 1 if ``backward`` divides. For a
+                loss over tokens, give the labelled tokens of the whole update divided by those of this batch.
             compute_loss: ``compute_loss(model, batch)`` returns the mean loss, in place of the model's own.
+            perturb: ``perturb(batch)`` returns a tensor of the mask's shape that marks the tokens to perturb, such as
+                ``batch["labels"] == -100`` for a language model's prompt. Padding is never perturbed.
         """
         model, embedding = self._attached()
         if isinstance(batch, Mapping):
             self._check_ranks_will_communicate(backward)
             task = _batch_task(model, without_members(batch), compute_loss)
-            mask = attention_mask(batch) if mask is None else mask
+            tokens = _tokens_of(model, embedding, batch, mask, checked_perturb(perturb))
         elif not callable(batch):
             raise ValueError(
                 f"backward() takes a dict of tensors, not a {type(batch).__name__}; for any other batch pass a closure "
@@ -121,14 +130,17 @@ class Adversary:
             )
         elif mask is None or compute_loss is not None:
             raise ValueError("a closure needs mask=, which is 1 on real tokens and 0 on padding, and no compute_loss=")
+        elif perturb is not None:
+            raise ValueError("a closure has no batch for perturb= to read: let mask= mark only the tokens to perturb")
         else:
-            task = _closure_task(batch)
+            real = embedding.real_tokens(mask)
+            task, tokens = _closure_task(batch), Tokens(real, real)
 
-        backpropagation = Backpropagation(scaler, backward, as_whole_number(accumulate, "accumulate", 1))
+        backpropagation = Backpropagation(scaler, backward, _as_divisor(accumulate))
         with Injection(embedding) as injection:
             step = Step(
                 task,
-                mask,
+                tokens,
                 injection,
                 backpropagation,
                 self._wrapper,
@@ -141,7 +153,11 @@ class Adversary:
                 step.ranks.copy_from_first(tensor for tensor in self._state().values() if tensor.is_floating_point())
                 self._state_is_shared = True
             self.passes(step)
-            return step.statistics()
+            statistics = step.statistics()
+        if self.flood and backpropagation.accumulate != math.inf:
+            self._flood_watch = self._flood_watch or FloodWatch()
+            self._flood_watch.see(statistics.flooded, statistics.loss, self.flood)
+        return statistics
 
     def passes(self, step: Step) -> None:
         """Run the method on one batch, with ``step.gradient(delta)`` and at least one ``step.train(delta, weight)``.
@@ -166,6 +182,7 @@ class Adversary:
         if not all(tensor.isfinite().all() for tensor in saved.values()):
             raise ValueError("the adversary's state is damaged: it holds values that are not finite")
         copy_into(own, saved)
+        self._flood_watch = FloodWatch(resumed=True)
 
     def __repr__(self) -> str:
         names = [name for name in inspect.signature(type(self)).parameters if hasattr(self, name)]
@@ -199,6 +216,31 @@ class Adversary:
         return {}
 
 
+def shared_flood_level(flood: float | None, inner: Adversary | None) -> float:
+    """The level of a method that runs another. It may be given to either."""
+    level = 0.0 if flood is None else magnitude("flood", flood)
+    if level and inner is not None and inner.flood not in (0, level):
+        raise ValueError(f"there are two flood levels, {level} and inner's {inner.flood}: give one")
+    return level or (0.0 if inner is None else inner.flood)
+
+
+def _as_divisor(accumulate: object) -> float:
+    """Infinity is allowed: it is what a batch without labelled tokens gets."""
+    number = accumulate.item() if isinstance(accumulate, Tensor) and accumulate.numel() == 1 else accumulate
+    if isinstance(number, bool) or not isinstance(number, numbers.Real) or not float(number) > 0:
+        raise ValueError(f"accumulate must be a number above 0, not {accumulate!r}")
+    return float(number)
+
+
+def _tokens_of(
+    model: nn.Module, embedding: WordEmbedding, batch: Batch, mask: Tensor | None, perturb: Perturb | None
+) -> Tokens:
+    given = attention_mask(batch) if mask is None else mask
+    real = embedding.real_tokens(given)
+    chosen = real if perturb is None else chosen_tokens(perturb, batch, given).flatten(0, -2).to(real.device)
+    return Tokens(real, chosen, batch.get("input_ids"), labelled_outputs(model, batch))
+
+
 def _closure_task(closure: Callable[[], Any]) -> Task:
     def run(level: float) -> tuple[TaskLoss, Tensor | None]:
         output = closure()
@@ -218,6 +260,7 @@ def _batch_task(
     labels = batch.get("labels")
     indices = isinstance(labels, Tensor) and labels.dim() == 1 and labels.dtype in (torch.int64, torch.int32)
     if not (indices and minimises_cross_entropy(model)):
+        check_batch_labels(model, batch)
         return _closure_task(lambda: model(**batch))
     inputs = {name: value for name, value in batch.items() if name != "labels"}
 

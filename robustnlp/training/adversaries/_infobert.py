@@ -69,8 +69,8 @@ class InfoBERT(IterativeAdversary):
         def train(last: bool = False) -> Tensor:
             with step.syncing(last):
                 current = step.forward(ascent.delta)
-                tokens, summaries = self._features.take(current.embedded, step.mask)
-                penalty = self.bottleneck * bottleneck(tokens[step.mask])
+                tokens, summaries = self._features.take(current.embedded, step.tokens.real)
+                penalty = self.bottleneck * bottleneck(tokens[step.tokens.real])
                 attacked = step.attack_sign(current) * current.loss.flooded + penalty
                 gradient = step.differentiate(current, attacked, keep_graph=True)
                 reward = self._reward(tokens, summaries, gradient, step.mask) if self.anchor else 0.0

@@ -210,8 +210,9 @@ class SMART(IterativeAdversary):
             returned.clear()
             if logits is None:
                 raise ValueError("SMART compares logits, and found none: make the closure return (loss, logits)")
-            per_token = logits.dim() == 3 and logits.shape[:2] == step.mask.shape
-            return current, (logits[step.mask] if per_token else logits).float()
+            counted = step.tokens.real if step.tokens.labelled is None else step.tokens.labelled
+            per_token = logits.dim() == 3 and logits.shape[:2] == counted.shape
+            return current, (logits[counted.to(logits.device)] if per_token else logits).float()
 
         def gradient() -> Tensor:
             current, logits = forward(ascent.delta)

@@ -31,12 +31,23 @@ class StepStatistics:
 
 
 @dataclass(frozen=True)
+class Tokens:
+    """What is known of a batch's tokens. The masks are booleans, one row a sequence."""
+
+    real: Tensor
+    perturbed: Tensor
+    ids: object = None
+    labelled: Tensor | None = None
+    """For a loss over tokens, the positions of the logits that it counts."""
+
+
+@dataclass(frozen=True)
 class Backpropagation:
     """How the caller's loop wants a loss sent backward."""
 
     scaler: Any
     function: Callable[[Tensor], object] | None
-    accumulate: int
+    accumulate: float
 
     def into_parameters(self, loss: Tensor) -> None:
         loss = loss / self.accumulate
@@ -69,7 +80,7 @@ class Step:
     def __init__(
         self,
         task: Task,
-        mask: Tensor | None,
+        tokens: Tokens,
         injection: Injection,
         backpropagation: Backpropagation,
         wrapper: DistributedDataParallel | None,
@@ -77,7 +88,7 @@ class Step:
         flood_reverses_attack: bool,
         share_dropout: bool,
     ) -> None:
-        self.mask = injection.embedding.real_tokens(mask)
+        self.tokens, self.mask = tokens, tokens.perturbed
         self.width = injection.embedding.width
         self.ranks = Ranks(wrapper)
         self._task = task
@@ -118,10 +129,10 @@ class Step:
     def forward(self, delta: Perturbation, *, flooded: bool = True) -> Pass:
         if self._share_dropout:
             self._rewind_dropout()
-        with self._injection.adding(delta, self.mask):
+        with self._injection.adding(delta, self.tokens.real):
             loss, logits = self._task(self._flood if flooded else 0.0)
         if self._passes == 0:
-            self._injection.check_mask_marks_text(self.mask)
+            self._injection.check_mask_marks_text(self.tokens.real, self.tokens.ids)
         self._passes += 1
         return Pass(loss, logits, self._injection.leaf, self._injection.perturbed)
 
