@@ -30,6 +30,7 @@ from .training._monitor import Monitor as Monitor
 from .training._robust_loss import robust_loss as robust_loss
 from .training._worst_case import WorstCase as WorstCase
 from .training.adversaries._adversary import Adversary as Adversary
+from .training.adversaries._awp import AWP as AWP
 from .training.adversaries._infobert import InfoBERT as InfoBERT
 from .training.adversaries._methods import FGM as FGM
 from .training.adversaries._methods import PGD as PGD

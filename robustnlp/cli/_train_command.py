@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from robustnlp.training.adversaries._adversary import Adversary
     from robustnlp.workflows._fine_tune import TokenizedTexts
 
-_METHODS = ("freelb", "pgd", "fgm", "tavat", "infobert", "smart", "plain")
+_METHODS = ("freelb", "pgd", "fgm", "tavat", "infobert", "smart", "awp", "plain")
 _ATTACK_SETTINGS = ("steps", "step_size", "init", "radius", "norm")
 # Fewer than FreeLB's published five: a first run then costs three times plain fine-tuning.
 _FREELB_PASSES = 3
@@ -63,7 +63,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--steps", type=int, help=f"passes, or for pgd and smart ascents (freelb: {_FREELB_PASSES})")
     group.add_argument("--step-size", type=float, help="the length of each ascent")
     group.add_argument("--init", type=float, help="the bound on the random start")
-    group.add_argument("--radius", type=float, help="the bound on the perturbation; inf for none")
+    group.add_argument(
+        "--radius", type=float, help="the bound on the perturbation, or inf; for awp, a fraction of each weight's norm"
+    )
     group.add_argument("--norm", choices=("l2", "linf"))
     group.add_argument("--embedding", metavar="MODULE", help="the word embeddings' name, if they are not found")
 
@@ -167,10 +169,10 @@ def _class_indices(path: str, dataset: Dataset, classes: Sequence[str]) -> list[
 
 
 def _adversary(arguments: argparse.Namespace) -> "Adversary":
-    from robustnlp import FGM, PGD, SMART, TAVAT, FreeLB, InfoBERT
+    from robustnlp import AWP, FGM, PGD, SMART, TAVAT, FreeLB, InfoBERT
     from robustnlp.training.adversaries._methods import Plain
 
-    method = {kind.__name__.lower(): kind for kind in (FreeLB, PGD, FGM, TAVAT, InfoBERT, SMART, Plain)}[
+    method = {kind.__name__.lower(): kind for kind in (FreeLB, PGD, FGM, TAVAT, InfoBERT, SMART, AWP, Plain)}[
         arguments.method
     ]
     given = {name: getattr(arguments, name) for name in (*_ATTACK_SETTINGS, "flood")}

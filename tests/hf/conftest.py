@@ -1,3 +1,4 @@
+import gc
 import os
 from unittest import mock
 
@@ -11,3 +12,11 @@ def fresh_accelerator():
     with mock.patch.dict(os.environ):
         yield
     AcceleratorState._reset_state(reset_partial_state=True)
+
+
+@pytest.fixture(autouse=True)
+def quick_garbage_collection():
+    """Each run of a Trainer collects garbage. Walking the objects of every library takes longer than a tiny run."""
+    gc.freeze()
+    yield
+    gc.unfreeze()

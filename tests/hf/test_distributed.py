@@ -8,7 +8,7 @@ import torch
 
 import robustnlp as rn
 from tests.hf.support import trained
-from tests.hf.two_ranks import BATCH, deterministic, half_gradient
+from tests.hf.two_ranks import BATCH, SPLIT_TASKS, deterministic, evaluation_loss, half_gradient, task_update
 from tests.training.support import METHODS, adversarial_gradient, assert_close, flat_gradient, flat_weights, tiny
 
 
@@ -22,7 +22,7 @@ def ranks(tmp_path_factory, pytestconfig):
     return [torch.load(folder / f"rank{rank}.pt") for rank in range(2)]
 
 
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", [*METHODS, rn.AWP])
 def test_the_ranks_agree_exactly(ranks, method):
     torch.testing.assert_close(ranks[0][method.__name__], ranks[1][method.__name__], rtol=0, atol=0)
 
@@ -34,7 +34,7 @@ def test_two_ranks_give_one_processs_gradient(ranks, method):
     assert_close(found["state"], adversary.state_dict())
 
 
-@pytest.mark.parametrize("method", [rn.InfoBERT, rn.SMART])
+@pytest.mark.parametrize("method", [rn.InfoBERT, rn.SMART, rn.AWP])
 def test_terms_that_depend_on_the_batch_are_averaged_over_ranks(ranks, method):
     found, models = ranks[0][method.__name__]["loop"], [tiny(), tiny()]
     adversaries = [half_gradient(method, model, rank) for rank, model in enumerate(models)]
@@ -46,7 +46,7 @@ def test_terms_that_depend_on_the_batch_are_averaged_over_ranks(ranks, method):
         assert_close(found["critic"], with_anchors / 2, 1e-9)
 
 
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", [*METHODS, rn.AWP])
 def test_ranks_exchange_gradients_once_a_step_and_not_under_no_sync(ranks, method):
     assert ranks[0][method.__name__]["loop"]["rounds"] == [1, 1]
 
@@ -64,3 +64,16 @@ def test_trainer_resumes_on_two_ranks(ranks, name):
 
 def test_attaching_the_unwrapped_model_is_refused(ranks):
     assert "call attach() after DistributedDataParallel" in ranks[0]["unwrapped"]
+
+
+@pytest.mark.parametrize("name", SPLIT_TASKS)
+def test_ranks_with_different_numbers_of_labels_give_the_whole_batchs_update(ranks, tmp_path, name):
+    assert_close(ranks[1]["tasks"][name], [task_update(name, method, tmp_path, 4, 1) for method in (None, rn.FGM)])
+
+
+def test_the_evaluation_loss_does_not_grow_with_the_ranks(ranks, tmp_path):
+    assert ranks[0]["evaluation"] == pytest.approx(evaluation_loss(tmp_path))
+
+
+def test_each_rank_restores_the_weights_that_it_moved(ranks):
+    assert all(torch.equal(rank["AWP"]["loop"]["weights"], flat_weights(tiny())) for rank in ranks)

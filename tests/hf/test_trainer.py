@@ -65,6 +65,18 @@ def test_it_equals_a_plain_loop_with_flooding_and_a_short_last_group(tmp_path, m
     assert_close(flat_weights(trainer.model), looped(tiny(), deterministic(method, flood=flood), 20, 3))
 
 
+@pytest.mark.parametrize("inner", [None, rn.TAVAT])
+def test_awp_equals_a_plain_loop_and_resumes(tmp_path, inner):
+    def run(**settings):
+        adversary = rn.AWP(inner and inner(init=0), radius=0.05)
+        return flat_weights(trained(tiny(), adversary, tmp_path, gradient_accumulation_steps=2, **settings).model)
+
+    weights = run(save_strategy="steps", save_steps=1)
+    assert_close(weights, looped(tiny(), rn.AWP(inner and inner(init=0), radius=0.05), accumulate=2))
+    assert torch.equal(run(resume=tmp_path / "checkpoint-1"), weights)
+    assert 0 < (run(bf16=True) - weights).norm() < 0.2 * (weights - flat_weights(tiny())).norm()
+
+
 def test_with_the_attack_off_it_is_the_stock_trainer_and_with_it_on_it_is_not(tmp_path):
     settings = {"optim": "adamw_torch", "learning_rate": 0.01, "max_grad_norm": 0.5, "adam_epsilon": 1e-4}
     transformers.Trainer(stock := tiny(dropout=0.1), arguments(tmp_path, **settings), train_dataset=examples()).train()

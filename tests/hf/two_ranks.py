@@ -9,16 +9,17 @@ from torch.distributed.algorithms.ddp_comm_hooks.default_hooks import allreduce_
 from torch.nn.parallel import DistributedDataParallel
 
 import robustnlp as rn
-from tests.hf.support import examples, trained
+from tests.hf.support import examples, task_trainer, trained
 from tests.training.support import METHODS, attached, flat_gradient, flat_weights, make_batch, rows_of, tiny
 
+SPLIT_TASKS = ("tagging", "causal", "causal-gpt2", "seq2seq")
 # The second rank's texts are too short to have InfoBERT anchors.
 BATCH = make_batch(lengths=(9, 8, 1, 1))
 
 
 def deterministic(method):
     """SMART cannot do without a random start, so it gets the same one everywhere from the seed."""
-    return method() if method in (rn.FGM, rn.SMART) else method(init=0)
+    return method() if method in (rn.FGM, rn.SMART, rn.AWP) else method(init=0)
 
 
 def half_gradient(method, model, rank):
@@ -38,6 +39,8 @@ def plain_loop(method, rank):
     model.register_comm_hook(None, counting)
     adversary = half_gradient(method, model, rank)
     found = {"gradient": flat_gradient(model), "state": adversary.state_dict(), "rounds": [sum(rounds)]}
+    if method is rn.AWP:
+        found["weights"] = flat_weights(model)
     if method is rn.InfoBERT:
         found["critic"] = flat_gradient(adversary.critic)
     with model.no_sync():
@@ -62,6 +65,18 @@ def with_trainer(method, folder, resume=None):
     return {"weights": flat_weights(trainer.model), "state": trainer.adversary.state_dict()}
 
 
+def task_update(name, method, folder, size, accumulate):
+    trainer = task_trainer(name, folder, size, accumulate, adversary=method and method())
+    loss = trainer.train().training_loss
+    return flat_weights(trainer.model), loss
+
+
+def evaluation_loss(folder):
+    return task_trainer("regression", folder, 1, 1, adversary=None, per_device_eval_batch_size=2).evaluate()[
+        "eval_loss"
+    ]
+
+
 def unwrapped_model_error():
     try:
         rn.FreeLB().attach(tiny()).backward(BATCH)
@@ -74,7 +89,11 @@ def main(folder):
     distributed.init_process_group("gloo")
     rank = distributed.get_rank()
     found = {"unwrapped": unwrapped_model_error()}
-    for method in METHODS:
+    found["tasks"] = {
+        name: [task_update(name, method, folder, 1, 2) for method in (None, rn.FGM)] for name in SPLIT_TASKS
+    }
+    found["evaluation"] = evaluation_loss(folder)
+    for method in (*METHODS, rn.AWP):
         name = method.__name__
         found[name] = {"loop": plain_loop(method, rank), "trainer": with_trainer(method, folder / name)}
         if method in (rn.TAVAT, rn.InfoBERT):

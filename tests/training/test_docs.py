@@ -10,11 +10,22 @@ import transformers
 
 import robustnlp as rn
 from tests.hf.support import arguments, examples
-from tests.training.support import LSTM, assert_close, differs, flat_weights, make_batch, recording, tiny
+from tests.training.support import (
+    LSTM,
+    assert_close,
+    differs,
+    flat_gradient,
+    flat_weights,
+    make_batch,
+    recording,
+    rows_of,
+    tiny,
+)
+from tests.training.tasks import prompt, task
 
 PAGE = (Path(__file__).parents[2] / "docs" / "training.md").read_text(encoding="utf-8")
 LOOP, TRAINER, LIGHTNING = re.findall(r"```diff\n(.*?)```", PAGE, re.DOTALL)
-CLOSURE, OWN_METHOD, MEASURING, MONITOR = re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL)
+CLOSURE, PROMPTS, OWN_METHOD, MEASURING, MONITOR = re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL)
 
 
 def side(diff, dropped):
@@ -71,6 +82,14 @@ def test_the_lightning_example_under_mixed_precision(run):
 
 def test_the_closure_example(run):
     assert differs(flat_weights(run(CLOSURE)["lstm"]), flat_weights(LSTM()))
+
+
+def test_the_language_model_example_gives_the_whole_batchs_gradient():
+    (model, batch), (twin, _) = task("causal"), task("causal")
+    names = {"rn": rn, "language_model": model, "micro_batches": [rows_of(batch, [0, 2, 3]), rows_of(batch, [1])]}
+    exec(PROMPTS.replace("FreeLB()", "FreeLB(init=0)"), names)
+    rn.FreeLB(init=0).attach(twin).backward(batch, perturb=prompt)
+    assert_close(flat_gradient(model), flat_gradient(twin))
 
 
 def test_a_method_of_ones_own_runs_in_trainer(run):

@@ -63,7 +63,7 @@ def load(folder):
     return transformers.AutoModelForSequenceClassification.from_pretrained(folder)
 
 
-@pytest.mark.parametrize("method", ["freelb", "pgd", "fgm", "tavat", "infobert", "smart", "plain"])
+@pytest.mark.parametrize("method", ["freelb", "pgd", "fgm", "tavat", "infobert", "smart", "awp", "plain"])
 def test_each_method_saves_a_model_that_a_pipeline_serves(train, tmp_path, method):
     flags = [*ENOUGH_TO_LEARN, "--flood", 0.2, "--json"]
     status, output, errors = train("--method", method, *flags)
@@ -71,7 +71,7 @@ def test_each_method_saves_a_model_that_a_pipeline_serves(train, tmp_path, metho
     assert f"robustnlp: {method}(" in errors.lower()
     figures = json.loads(output)
     assert figures["held_out_clean_accuracy"] == 1
-    assert (figures["step_relative_norm"] > 0) == (method != "plain")
+    assert (figures["step_relative_norm"] > 0) == (method not in ("awp", "plain"))
     history = json.loads((tmp_path / "out" / "curves.json").read_text())["history"]
     assert history[-1]["step_flooded"] > 0
     assert (tmp_path / "out" / "curves.png").read_bytes().startswith(b"\x89PNG")

@@ -81,6 +81,7 @@ class InfoBERT(IterativeAdversary):
             ascent.run(self.steps - 1, train)
             train(last=True)
         if self.anchor:
+            step.restore_weights()  # Under AWP the keeper would take their return for an update.
             self._keeper.finish_step(self._attached()[0], step.ranks)
 
     def _reward(self, tokens: Tensor, summaries: Tensor, gradient: Tensor, mask: Tensor) -> Tensor:

@@ -30,18 +30,18 @@ class IterativeAdversary(Adversary):
         self.steps = as_whole_number(steps, "steps", 1)
         self.step_size, self.init, self.radius, self.norm = step_size, init, radius, norm
         if ascent_rule(self).radius == 0:
-            _warn_harmless("radius=0 allows no perturbation; for no projection, pass radius=None")
+            warn_harmless("radius=0 allows no perturbation; for no projection, pass radius=None")
         elif step_size == 0:
-            _warn_harmless("step_size=0 never moves the perturbation")
+            warn_harmless("step_size=0 never moves the perturbation")
         if steps == 1 and self._steps_count_passes:
-            _warn_harmless("steps counts passes, and one pass makes no ascent")
+            warn_harmless("steps counts passes, and one pass makes no ascent")
 
 
 def ascent_rule(method: IterativeAdversary) -> AscentRule:
     return AscentRule.checked(method.step_size, method.init, method.radius, method.norm)
 
 
-def _warn_harmless(reason: str) -> None:
+def warn_harmless(reason: str) -> None:
     # Point at the user's line, however many of our constructors lie between.
     stack = traceback.walk_stack(inspect.currentframe())
     ours = itertools.takewhile(lambda entry: entry[0].f_globals.get("__package__") == __package__, stack)
@@ -116,7 +116,7 @@ class FGM(Adversary):
         self.radius, self.norm = radius, norm
         self.flood_reverses_attack = flood_reverses_attack
         if self._rule().step_size == 0:
-            _warn_harmless("radius=0 allows no perturbation")
+            warn_harmless("radius=0 allows no perturbation")
 
     def _rule(self) -> AscentRule:
         return AscentRule.checked(magnitude("radius", self.radius), 0.0, None, self.norm)
@@ -194,7 +194,7 @@ class SMART(IterativeAdversary):
         if init == 0:
             raise ValueError("SMART needs init above 0: at the clean input its attack has no gradient to follow")
         if weight == 0:
-            _warn_harmless("weight=0 is plain training")
+            warn_harmless("weight=0 is plain training")
 
     def passes(self, step: Step) -> None:
         model, _ = self._attached()

@@ -9,8 +9,16 @@ import torch
 from torch import Tensor, distributed
 from torch.nn.parallel import DistributedDataParallel
 
-from robustnlp.training._embedding import Injection, Perturbation, gradient_at, outside_autocast, unreached
+from robustnlp.training._embedding import (
+    Injection,
+    Perturbation,
+    gradient_at,
+    gradients_at,
+    outside_autocast,
+    unreached,
+)
 from robustnlp.training._flood import TaskLoss
+from robustnlp.training._weights import WeightPerturbation
 
 # Runs the model once. Takes the flood level, and returns the loss and, where they are at hand, the logits.
 Task = Callable[[float], tuple[TaskLoss, Tensor | None]]
@@ -101,6 +109,8 @@ class Step:
         self._random_states: tuple[Tensor, Tensor | None] | None = None
         self._trained: list[TaskLoss] = []
         self._passes = 0
+        self._weights: WeightPerturbation | None = None
+        self._weights_are_due = False
 
     def zeros(self) -> Tensor:
         """A perturbation of nothing: float32, of shape (examples, tokens, the embeddings' width)."""
@@ -127,6 +137,9 @@ class Step:
         return current.leaf.grad * self.attack_sign(current) if self._flood else current.leaf.grad
 
     def forward(self, delta: Perturbation, *, flooded: bool = True) -> Pass:
+        """``flooded=False`` is for a pass that will not train the parameters."""
+        if flooded and self._weights_are_due:
+            self._move_weights(delta)
         if self._share_dropout:
             self._rewind_dropout()
         with self._injection.adding(delta, self.tokens.real):
@@ -135,6 +148,14 @@ class Step:
             self._injection.check_mask_marks_text(self.tokens.real, self.tokens.ids)
         self._passes += 1
         return Pass(loss, logits, self._injection.leaf, self._injection.perturbed)
+
+    def perturb_weights(self, weights: WeightPerturbation) -> None:
+        """They move just before the first pass that trains, and stay so until ``restore_weights``."""
+        self._weights, self._weights_are_due = weights, True
+
+    def restore_weights(self) -> None:
+        if self._weights is not None:
+            self._weights.restore()
 
     def attack_sign(self, current: Pass) -> Tensor:
         """The factor that turns a gradient of the flooded loss into the one that the attack climbs."""
@@ -159,6 +180,16 @@ class Step:
         losses = tuple(float(loss.raw) for loss in self._trained)
         flooded = sum(float(loss.sign) < 0 for loss in self._trained)
         return StepStatistics(sum(losses) / len(losses), flooded / len(losses), self._relative_norm(), losses)
+
+    def _move_weights(self, delta: Perturbation) -> None:
+        assert self._weights is not None
+        self._weights_are_due = False
+        with self.syncing(False):
+            current = self.forward(self.zeros() if delta is None else delta, flooded=False)
+            # Asking for the input's gradient too exposes re-entrant checkpointing, which would hide a layer's weights.
+            leaves = [current.leaf, *self._weights.weights]
+            gradients = gradients_at(leaves, self._backpropagation.scaled(current.loss.flooded))[1:]
+        self._weights.climb(gradients)
 
     def _relative_norm(self) -> float:
         if self._injection.leaf.numel() == 0:
