@@ -24,6 +24,7 @@ from robustnlp.hf._shares import Share, Shares
 from robustnlp.training._collator import Collator
 from robustnlp.training._embedding import Perturb, checked_perturb
 from robustnlp.training._monitor import Monitor
+from robustnlp.training._tasks import check_batch_labels
 from robustnlp.training._torch_models import check_supported, refuse_data_parallel, refuse_sharding, without_members
 from robustnlp.training._worst_case import WorstCase
 from robustnlp.training.adversaries._adversary import Adversary
@@ -149,6 +150,10 @@ class Trainer(transformers.Trainer):
         if callable(start_training := getattr(self.optimizer, "train", None)):  # Schedule-free optimisers have modes.
             start_training()
 
+        is_own_loss = self._uses_the_models_loss()
+        if is_own_loss and not share.counts_the_terms:  # The adversary checks them only if it calls the model itself.
+            check_batch_labels(model, inputs)
+
         def mean_loss(model: nn.Module, inputs: dict[str, Any]) -> Any:
             with self.compute_loss_context_manager():
                 return self.compute_loss(model, inputs, num_items_in_batch=share.count)
@@ -158,7 +163,7 @@ class Trainer(transformers.Trainer):
             backward=self.accelerator.backward,
             # Accelerator.backward divides by a count of its own, which Trainer leaves at 1.
             accumulate=share.divisor,
-            compute_loss=None if share.counts_the_terms and self._uses_the_models_loss() else mean_loss,
+            compute_loss=None if is_own_loss and share.counts_the_terms else mean_loss,
             # A subclass may have overridden backward() without this argument.
             **({} if self.perturb is None else dict[str, Any](perturb=self.perturb)),
         )

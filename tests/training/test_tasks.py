@@ -180,6 +180,15 @@ def test_the_encoders_input_is_perturbed_and_the_decoders_is_not(name, one_modul
     with inputs_of(first[0]) as encoded, inputs_of(first[1]) as decoded:
         rn.FGM().attach(model).backward(batch)
     assert (torch.equal(*encoded), torch.equal(*decoded), hook_count(model)) == (False, True, hooks)
+    attached(adversary := rn.InfoBERT(2), model)
+    assert adversary.backward(batch).relative_norm > 0
+
+
+def test_smart_compares_the_targets_tokens_and_not_its_padding():
+    model, batch = task("seq2seq")
+    padded = batch | {"labels": nn.functional.pad(batch["labels"], (0, 3), value=-100)}
+    assert padded["labels"].shape == batch["input_ids"].shape
+    assert_close(*(adversarial_gradient(rn.SMART(step_size=1), model, given) for given in (padded, batch)))
 
 
 def test_a_closure_may_look_the_encoders_input_up_in_the_shared_table():

@@ -217,10 +217,11 @@ class Features:
 
 def _backbone(model: nn.Module, embedding: WordEmbedding) -> Any:
     """The innermost transformers model around the embeddings: in an encoder-decoder, the encoder."""
+    decoding = set(() if embedding.decoder is None else embedding.decoder.modules())
     around = [
         module
         for module in model.modules()
-        if hasattr(module, "base_model_prefix") and any(inner is embedding.module for inner in module.modules())
+        if hasattr(module, "base_model_prefix") and module not in decoding and embedding.module in module.modules()
     ]
     return around[-1] if around else None
 
