@@ -1,5 +1,6 @@
 """Run by test_distributed.py under torchrun. Each rank saves what it found."""
 
+import gc
 import sys
 from pathlib import Path
 
@@ -66,9 +67,9 @@ def with_trainer(method, folder, resume=None):
 
 
 def task_update(name, method, folder, size, accumulate):
-    trainer = task_trainer(name, folder, size, accumulate, adversary=method and method())
-    loss = trainer.train().training_loss
-    return flat_weights(trainer.model), loss
+    trainer = task_trainer(name, folder, size, accumulate, adversary=method and method(), logging_steps=1)
+    trainer.train()
+    return flat_weights(trainer.model), trainer.state.log_history[0]["loss"]
 
 
 def evaluation_loss(folder):
@@ -86,6 +87,7 @@ def unwrapped_model_error():
 
 
 def main(folder):
+    gc.freeze()  # As in conftest.py.
     distributed.init_process_group("gloo")
     rank = distributed.get_rank()
     found = {"unwrapped": unwrapped_model_error()}
