@@ -13,7 +13,7 @@ EXTENSION := robustnlp/_core.abi3.so
 WARNINGS := -std=c11 -Wall -Wextra -Werror
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 
-.PHONY: demo test test-c test-python test-threads fuzz lint format install clean
+.PHONY: demo test test-c test-python test-threads test-slim fuzz lint format install clean
 
 demo: install
 	$(BIN)/robustnlp demo
@@ -28,6 +28,16 @@ test-c: $(C_TESTS)
 
 test-threads: $(THREAD_TEST)
 	$<
+
+# Runs the commands that the docs print for an install without PyTorch, and tries the result away from this clone.
+# Of an earlier build, only the compiled extension is used again.
+test-slim:
+	rm -rf build/slim
+	[ ! -d build ] || find build -path 'build/lib.*' -type f ! -name '*.so' -delete
+	$(PYTHON) -m venv build/slim
+	sed -n '/^## An install without PyTorch/,/^```$$/p' docs/serving.md | sed '1,/^```sh/d;$$d' > build/slim/install.sh
+	PATH="$(CURDIR)/build/slim/bin:$$PATH" PIP_QUIET=1 PIP_DISABLE_PIP_VERSION_CHECK=1 sh -e build/slim/install.sh
+	build/slim/bin/python -I tests/slim_install.py
 
 # Needs clang. Each run goes on from the last one's corpus, and leaves a failing input in build/fuzzed/.
 fuzz: $(FUZZERS:%=build/fuzzed/fuzz_%)

@@ -3,6 +3,7 @@
 import argparse
 import sys
 
+from robustnlp._quiet import quiet_transformers
 from robustnlp.cli._evaluation_options import load_quietly
 from robustnlp.data._dataset import demo_reviews
 from robustnlp.encoding._encoder import Encoder
@@ -21,7 +22,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     texts, labels = demo_reviews()
-    print(f"Loading {_MODEL} (a 270 MB download the first time)", file=sys.stderr)
+    with quiet_transformers():  # Where transformers is missing, this fails before a download is announced.
+        print(f"Loading {_MODEL} (a 270 MB download the first time)", file=sys.stderr)
     bare = load_quietly(_MODEL, device=arguments.device)
     encoder = Encoder.build()
     defended = bare.with_encoder(encoder)
