@@ -90,7 +90,7 @@ def certify(
         doubts.append(corpus_warning(seen, len(inputs)))
     if threat.inner.in_language(encoder.language) != threat.inner.surface:
         doubts.append(alphabet_warning(encoder.language))
-    if is_random or any(example.reason == RANDOM_MODEL for example in examples):
+    if is_random or scorer.backend.was_random or any(example.reason == RANDOM_MODEL for example in examples):
         examples, doubts = [without_certificate(example) for example in examples], [RANDOM_WARNING, *doubts]
     for doubt in doubts:
         warnings.warn(doubt, stacklevel=2)

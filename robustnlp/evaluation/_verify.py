@@ -87,7 +87,8 @@ def verify(
     if not check.is_random:
         tasks = enumerate(claim.prove(text, None) for text in inputs)
         records = dict(schedule(tasks, cache.for_encodings, claim.at_once))
-    if check.is_random or any(record["reason"] == RANDOM_MODEL for record in records.values()):
+    was_random = scorer.backend.was_random or any(record["reason"] == RANDOM_MODEL for record in records.values())
+    if check.is_random or was_random:
         check.is_random = True
         warnings.warn(RANDOM_WARNING, stacklevel=2)
         return [Verification(as_prediction(reply.decisions), False, None, False) for reply in clean]

@@ -21,6 +21,10 @@ FULL_PRECISION_TOLERANCE = 1e-4
 REDUCED_PRECISION_TOLERANCE = 0.25
 
 
+def are_close(first: Scores, second: Scores, tolerance: float) -> bool:
+    return np.allclose(first, second, rtol=tolerance / 100, atol=tolerance, equal_nan=True)
+
+
 class Backend(abc.ABC):
     """Scores texts that have been encoded."""
 
@@ -31,6 +35,8 @@ class Backend(abc.ABC):
     gives_logits: bool = False
     tokenizer: Any = None
     max_length: int | None = None
+    was_random: bool = False
+    """Whether the model has been seen to give one batch two sets of scores."""
 
     @abc.abstractmethod
     def requests(self, inputs: Sequence[Input]) -> list[Hashable]:

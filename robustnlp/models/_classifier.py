@@ -128,12 +128,12 @@ class Classifier:
         if self._scorer.corrector is not None:
             raise ValueError("a folder cannot hold a corrector: save the classifier without it")
         from robustnlp.models.serving._model_folder import save
-        from robustnlp.models.serving._pipeline_check import pipeline_doubts
+        from robustnlp.models.serving._pipeline_check import loading_doubts, pipeline_doubts
 
         tokenizer = self._tokenizer_to_serve()
         doubts = pipeline_doubts(self._scorer)
         save(folder, self._scorer, tokenizer, self._thresholds)
-        for doubt in doubts:
+        for doubt in doubts + loading_doubts(self._scorer, folder):
             warnings.warn(doubt, stacklevel=2)
 
     def with_encoder(self, encoder: Encoder | None) -> Self:
@@ -284,7 +284,8 @@ def _separated(tokenizer: Any, encoder: Encoder | None) -> tuple[Any, Encoder | 
     """A plain tokenizer and the one encoder: certification tokenizes texts that are encoded already."""
     if tokenizer is None:
         return None, encoder
-    from robustnlp.models.serving._defended import separated
+    with needing_packages("a classifier with a tokenizer"):
+        from robustnlp.models.serving._defended import separated
 
     plain, own = separated(tokenizer)
     if own is not None and encoder is not None:

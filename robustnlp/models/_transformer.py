@@ -11,14 +11,17 @@ import numpy as np
 import torch
 
 from robustnlp._devices import has_reduced_precision
+from robustnlp._quiet import first_line
 from robustnlp._texts import Input
 from robustnlp.encoding._reach import Encodings
-from robustnlp.models._backend import FULL_PRECISION_TOLERANCE, REDUCED_PRECISION_TOLERANCE, Backend, Scores
+from robustnlp.models._backend import FULL_PRECISION_TOLERANCE, REDUCED_PRECISION_TOLERANCE, Backend, Scores, are_close
 from robustnlp.models._tokenizing import Tokenizing, unknown_token
 from robustnlp.models._truncation import visible_part
 from robustnlp.models._twin import evaluating_twin
 
 NO_LIMIT = 10**9  # Tokenizers write 1e30 for "not set".
+MODEL_ERRORS = (RuntimeError, ValueError, IndexError)
+_SHORT_TOKENS = 16
 _BATCH_TOKENS = {"cpu": 2048}
 _ACCELERATOR_BATCH_TOKENS = 32_768
 
@@ -75,13 +78,20 @@ def scores_from(model: Any, fields: Mapping[str, torch.Tensor]) -> Scores:
     return scores
 
 
+def _random_state(device: torch.device) -> torch.Tensor:
+    state = torch.get_rng_state()
+    return torch.cat([state, torch.cuda.get_rng_state(device)]) if device.type == "cuda" else state
+
+
 def longest_input(model: Any, tokenizer: Any = None) -> int | None:
     """The most tokens that the model can read, and that its tokenizer allows."""
     limits = [getattr(tokenizer, "model_max_length", None)]
-    limits += [getattr(config, "max_position_embeddings", None) for config in configurations(model)]
+    names = ("max_position_embeddings", "max_seq_len")
+    limits += [getattr(config, name, None) for config in configurations(model) for name in names]
     positions = getattr(getattr(model.base_model, "embeddings", None), "position_embeddings", None)
-    if isinstance(positions, torch.nn.Embedding) and positions.padding_idx is not None:
-        limits.append(positions.num_embeddings - positions.padding_idx - 1)  # RoBERTa counts on from its padding.
+    if positions is not None and getattr(positions, "padding_idx", None) is not None:
+        rows = getattr(positions, "num_embeddings", None) or len(positions.weight)
+        limits.append(rows - positions.padding_idx - 1)  # RoBERTa counts on from its padding.
     return min((int(limit) for limit in limits if limit is not None and 0 < limit < NO_LIMIT), default=None)
 
 
@@ -133,8 +143,7 @@ class TransformerBackend(Backend):
         can_batch = all(getattr(config, "pad_token_id", 0) is not None for config in configs)
         scores = np.empty((len(requests), len(self.classes)), dtype=np.float32)
         for indices, fields in unpadded_batches(requests, self.model, device, self._batch_size if can_batch else 1):
-            with evaluating_twin(self.model) as twin:
-                scores[indices] = scores_from(twin, fields)
+            scores[indices] = self._watched_scores(fields)
         return scores
 
     def fills_window(self, request: Request) -> bool:
@@ -163,6 +172,40 @@ class TransformerBackend(Backend):
 
     def tokenizer_fingerprint(self) -> str:
         return self._tokenizing.fingerprint()
+
+    def _scores(self, fields: Mapping[str, torch.Tensor]) -> Scores:
+        with evaluating_twin(self.model) as twin:
+            return scores_from(twin, fields)
+
+    def _watched_scores(self, fields: Mapping[str, torch.Tensor]) -> Scores:
+        """Reformer is random only on long texts, and Funnel fails only on short ones. A few samples may miss that."""
+        device, length = fields["input_ids"].device, fields["input_ids"].shape[1]
+        before = _random_state(device)
+        try:
+            scores = self._scores(fields)
+        except MODEL_ERRORS as error:
+            if self._is_too_short(fields):
+                raise ValueError(
+                    f"{type(self.model).__name__} cannot read a text as short as {length} tokens "
+                    f"({first_line(error)}): answer such texts without it"
+                ) from error
+            raise
+        # Another thread may have drawn the numbers, so only other scores prove it.
+        has_drawn = not self.was_random and not torch.equal(before, _random_state(device))
+        if has_drawn and not are_close(scores, self._scores(fields), self.tolerance):
+            self.was_random = True
+        return scores
+
+    def _is_too_short(self, fields: Mapping[str, torch.Tensor]) -> bool:
+        def reads(copies: int) -> bool:
+            try:
+                self._scores({name: values[:1].repeat(1, copies) for name, values in fields.items()})
+            except MODEL_ERRORS:
+                return False
+            return True
+
+        length = fields["input_ids"].shape[1]
+        return length < _SHORT_TOKENS and not reads(1) and reads(_SHORT_TOKENS // length + 1)
 
     @property
     def _tokenizing(self) -> Tokenizing:
