@@ -4,6 +4,7 @@ import contextlib
 from collections.abc import Iterator
 
 from robustnlp._files import PathLike
+from robustnlp._quiet import needing_packages
 from robustnlp.data._delimited import DelimitedTable
 from robustnlp.data._json import is_json, json_table
 from robustnlp.data._layout import Layout
@@ -16,11 +17,13 @@ def open_file(path: PathLike, layout: Layout | None) -> Iterator[TextFile | Tabl
     """Open Parquet, or text or a sheet, whose header is yet to be found. `layout` is None if no flags apply."""
     with open_source(path) as source:
         if source.head(5) == b"PAR1\x15" or source.suffix in (".parquet", ".pq"):
-            from robustnlp.data._parquet import ParquetTable
+            with needing_packages("a Parquet file"):
+                from robustnlp.data._parquet import ParquetTable
 
             yield ParquetTable(source)
         elif source.head(4) in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
-            from robustnlp.data._workbook import read_sheet
+            with needing_packages("a workbook"):
+                from robustnlp.data._workbook import read_sheet
 
             yield read_sheet(source, layout.sheet if layout else None)
         else:

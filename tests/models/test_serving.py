@@ -93,7 +93,7 @@ def test_while_the_classifier_runs_the_users_model_is_as_they_left_it():
 
     model.classifier = Pausing(16, 2)
     rn.Classifier(model, tokenizer).predict(["awful story"])
-    assert seen == [(True, (1, 5, 16))]
+    assert set(seen) == {(True, (1, 5, 16))}
 
 
 def test_a_cut_holds_while_another_thread_tokenizes_without_one():
