@@ -42,7 +42,7 @@ def command(line):
 def check_what_works():
     texts, labels = rn.read_data("reviews.csv")
     assert texts[1] == "the café was miserable"
-    rn.Encoder.build(size=5000, corpus=rn.demo_reviews()[0]).save("english.encoder")
+    rn.Encoder.build(size=5000, corpus=texts).save("english.encoder")
     encoder = rn.Encoder.load("english.encoder")
     assert encoder.encode("a wnoderful moive") == "a wonderful movie"
     assert "wonderful" in str(encoder.explain("wnoderful"))
