@@ -86,7 +86,9 @@ def check_what_is_missing():
     ):
         done = command(line)
         assert done.returncode == 2, (line, done.stderr)
-        assert ONE_LINE.fullmatch(done.stderr), (line, done.stderr)
+        # A command first says how it has read its data.
+        said = re.sub(r"\Arobustnlp: reviews\.csv .*\n", "", done.stderr)
+        assert ONE_LINE.fullmatch(said), (line, done.stderr)
 
 
 def main():
