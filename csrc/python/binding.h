@@ -34,6 +34,7 @@ int rn_add_lexicon(PyObject *module);
 int rn_add_reach(PyObject *module);
 int rn_add_edit_reach(PyObject *module);
 int rn_add_decoding(PyObject *module);
+int rn_add_skeleton(PyObject *module);
 int rn_add_training(PyObject *module);
 
 #endif

@@ -27,6 +27,8 @@ static const char *describe(rn_status status) {
         return "a cluster is not headed by its best-ranked word";
     case RN_BAD_BIGRAMS:
         return "the decoder's counts are malformed";
+    case RN_BAD_FINDER:
+        return "the word finder's tables are malformed";
     case RN_TOO_MANY_ANAGRAMS:
         return "more than 1,000 words of the lexicon are permutations of each other: leave some out";
     default:
@@ -73,7 +75,8 @@ PyMODINIT_FUNC PyInit__core(void) {
     if (!module)
         return NULL;
     int (*const bindings[])(PyObject *) = {
-        rn_add_text, rn_add_surfaces, rn_add_lexicon, rn_add_reach, rn_add_edit_reach, rn_add_decoding, rn_add_training,
+        rn_add_text,       rn_add_surfaces, rn_add_lexicon,  rn_add_reach,
+        rn_add_edit_reach, rn_add_decoding, rn_add_skeleton, rn_add_training,
     };
     for (size_t i = 0; i * sizeof *bindings != sizeof bindings; i++) {
         if (bindings[i](module) < 0) {

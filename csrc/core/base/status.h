@@ -20,6 +20,7 @@ typedef enum {
     RN_BAD_RANKING,
     RN_BAD_CLUSTERS,
     RN_BAD_BIGRAMS,
+    RN_BAD_FINDER,
     RN_TOO_MANY_ANAGRAMS,
 } rn_status;
 

@@ -22,6 +22,10 @@ static rn_fold_entry entry_for(const rn_fold *fold, uint32_t point) {
     return (rn_fold_entry){point, {point, RN_NO_POINT, RN_NO_POINT}};
 }
 
+bool rn_fold_drops(const rn_fold *fold, uint32_t point) {
+    return entry_for(fold, point).image[0] == RN_NO_POINT;
+}
+
 static uint32_t compose(const rn_fold *fold, uint32_t base, uint32_t mark) {
     const rn_fold_pair *pairs = fold->pairs.items;
     for (size_t i = lower_bound(pairs, fold->pairs.length, 3, mark); i < fold->pairs.length && pairs[i].mark == mark;

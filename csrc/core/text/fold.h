@@ -40,6 +40,9 @@ static inline bool rn_fold_reduces(const rn_fold *fold) {
 /* Whether every space stays a space and takes no accent. Reach relies on it, to treat what lies between them apart. */
 bool rn_fold_keeps_spaces(const rn_fold *fold, const rn_characters *characters);
 
+/* Whether the fold writes nothing for a character on its own, as for an accent or an invisible one. */
+bool rn_fold_drops(const rn_fold *fold, uint32_t point);
+
 rn_status rn_fold_text(const rn_fold *fold, rn_text text, rn_bytes *out, rn_cancel *cancel);
 
 #endif

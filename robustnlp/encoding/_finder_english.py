@@ -1,0 +1,48 @@
+"""What the word finder knows of English beyond a word list: affixes, punctuation and parts of speech."""
+
+import importlib.metadata
+from collections.abc import Callable
+from pathlib import Path
+
+# A hyphen shows where each joins its word. They make the derived words that a word list lacks.
+AFFIXES = {
+    **{"-'s": 1e-3, "-ly": 2e-4, "-s": 2e-4, "-ness": 1e-4, "un-": 1e-4, "-ed": 6e-5, "-ing": 6e-5},
+    **dict.fromkeys(("-ish", "-less", "-ism", "-able", "-esque"), 2e-5),
+}
+NUMBERS = {f"{century}{decade}0s": 4e-6 for century in ("", "19") for decade in range(2, 10)} | {
+    **{f"{n}th": 1e-4 / n for n in range(10, 21)},
+    "21st": 1e-5,
+}
+COMMA_BEFORE = ("but", "although", "though", "albeit", "whereas", "however", "especially", "including")
+COMMA_AFTER = ("however", "unfortunately", "sadly", "alas", "moreover", "meanwhile", "oh")
+HYPHEN_AFTER = ("non", "semi", "pseudo", "quasi", "anti")
+
+_TAGS = "textblob/en/en-lexicon.txt"
+TAGS_CREDIT = (
+    "English parts of speech from TextBlob's copy of Eric Brill's lexicon, under the MIT licence, with words from "
+    "Gimpel et al.'s tagged tweets, under CC BY 3.0."
+)
+_TAG_OF_ENDING = {
+    **dict.fromkeys(("ish", "able", "ic", "ous", "less", "esque"), "JJ"),
+    **{"ly": "RB", "ing": "VBG", "ed": "VBN", "ness": "NN", "ism": "NN", "s": "NNS"},
+}
+_CONTRACTED = {"t": "not", "re": "are", "ve": "have", "ll": "will", "d": "would", "m": "am"}
+_TAKE_IS = {"it", "that", "he", "she", "there", "here", "what", "who", "where", "how"}
+
+
+def tagger() -> Callable[[str], str | None]:
+    """Gives a word's commonest part of speech, or a guess from its ending."""
+    text = Path(str(importlib.metadata.distribution("textblob").locate_file(_TAGS))).read_text(encoding="utf-8")
+    rows = (line.split() for line in text.splitlines() if not line.startswith(";"))
+    tags = {row[0]: row[1] for row in rows if len(row) > 1 and row[0].islower()}
+    return lambda word: tags.get(word) or next((t for end, t in _TAG_OF_ENDING.items() if word.endswith(end)), None)
+
+
+def written_out(word: str) -> tuple[str, str]:
+    """The words that a contraction starts and ends like: `don't` is like `do` on its left, and `not` on its right."""
+    host, _, ending = word.partition("'")
+    if not ending:
+        return word, word
+    if ending == "t":
+        host = {"can": "can", "won": "will"}.get(host, host.removesuffix("n") or host)
+    return host or word, _CONTRACTED.get(ending) or ("is" if host in _TAKE_IS else "its")

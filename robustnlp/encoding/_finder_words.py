@@ -1,0 +1,76 @@
+"""The word finder's lexicon: which words it lists, and how likely each is."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from robustnlp import _core
+from robustnlp.encoding import _finder_english
+from robustnlp.surfaces._skeleton import Skeleton
+
+_SIGNS = {"!": 1e-3, "$": 1e-4, "@": 2e-5}
+# A word list counts initials and the scraps of other words. Those under these chances are taken to be such.
+_SCRAPS, _SCRAP_SHARE = {1: 8e-4, 2: 1e-4}, 0.3
+# A corpus of so many words has half of the greatest share.
+_HALF_TRUSTED, _GREATEST_SHARE, _DISCOUNT = 30_000, 0.7, 0.7
+# A word is left out if one with its skeleton is so much more likely, unless it is common itself.
+_OUTWEIGHED, _COMMON = 300, 3e-5
+_KEPT_CHANCE = 1e-4
+
+
+class Lexicon(NamedTuple):
+    chances: dict[str, float]
+    """Most likely first. A hyphen at either end says that the word joins its neighbour there, and is not written."""
+    heirs: dict[str, str]
+    """For each word that a kept word has displaced, that one."""
+
+
+def completed(chances: Mapping[str, float], language: str) -> dict[str, float]:
+    """A language's word list with what such lists lack: signs, numbers and affixes."""
+    added = {
+        str(n): 1e-3 / n / math.sqrt(math.sqrt(n)) * (1 + (n % 5 == 0) + 2 * (n % 10 == 0)) for n in range(101)[1:]
+    }
+    added |= {str(n * scale): 2e-5 / n for n in (2, 3, 4, 5, 10, 15, 20, 50) for scale in (100, 1000)}
+    added |= {str(year): 1e-4 / (10 + abs(year - 2008)) for year in range(1900, 2040)}
+    if language == "en":
+        added |= _finder_english.AFFIXES | _finder_english.NUMBERS
+    scraps = {word: chance * _SCRAP_SHARE for word, chance in chances.items() if chance < _SCRAPS.get(len(word), 0)}
+    return {**_SIGNS, **added, **chances, **scraps}
+
+
+def choose_words(
+    skeleton: Skeleton, general: Mapping[str, float], corpus: Counter[str], size: int, kept: Sequence[str]
+) -> Lexicon:
+    """A kept word is the only one with its skeleton, but for other kept words."""
+    total = corpus.total()
+    share = _GREATEST_SHARE * total / (total + _HALF_TRUSTED)
+    chances = {word: chance * (1 - share) for word, chance in general.items()}
+    for word, count in corpus.items():
+        chances[word] = chances.get(word, 0.0) + share * (count - _DISCOUNT) / total
+    namesakes: dict[str, list[str]] = defaultdict(list)
+    for word, key in zip(kept, skeleton.apply(kept), strict=True):
+        if not 0 < len(key) <= _core.MAX_KEY:
+            raise ValueError(f"{word!r:.60} cannot be kept: its skeleton must have from 1 to {_core.MAX_KEY} letters")
+        namesakes[key].append(word)
+    chosen = {word: max(chances.get(word, 0.0), _KEPT_CHANCE) for word in kept}
+    heirs, taken = {}, set(namesakes)
+    ranked = sorted(chances, key=lambda word: (-chances[word], word))
+    for word, key in zip(ranked, skeleton.apply(ranked), strict=True):
+        rivals, chance = namesakes[key], chances[word]
+        if key in taken:
+            if word not in rivals:
+                heirs[word] = rivals[0]
+                chosen[rivals[0]] += chance
+        elif len(chosen) >= size + len(kept):
+            break
+        elif (
+            0 < len(key) <= _core.MAX_KEY
+            and len(rivals) < _core.MAX_NAMESAKES
+            and (not rivals or chance > min(chances[rivals[0]] / _OUTWEIGHED, _COMMON))
+        ):
+            rivals.append(word)
+            chosen[word] = chance
+    if not chosen:
+        raise ValueError("no word has a letter of this language: check the weights, or set language")
+    return Lexicon(dict(sorted(chosen.items(), key=lambda item: (-item[1], item[0]))), heirs)
