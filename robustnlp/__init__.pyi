@@ -21,6 +21,7 @@ from .results._result import AttackResult as AttackResult
 from .results._result import CertificationResult as CertificationResult
 from .surfaces._disguises import Disguises as Disguises
 from .surfaces._edits import Edits as Edits
+from .surfaces._obfuscations import Obfuscations as Obfuscations
 from .surfaces._substitutions import Substitutions as Substitutions
 from .surfaces._surface import Surface as Surface
 from .surfaces._typos import ED1 as ED1

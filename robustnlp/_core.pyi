@@ -14,7 +14,10 @@ EDIT_FIRST: int
 EDIT_LAST: int
 KEYBOARD: int
 MAX_ALPHABET: int
+MAX_CLASSES: int
 MAX_EDITS: int
+MAX_KEY: int
+MAX_NAMESAKES: int
 MEMBER_BYTES: int
 SPLIT_WHITESPACE: int
 SPLIT_WORDS: int
@@ -52,6 +55,29 @@ class Lexicon:
 class Fold:
     def __init__(self, entries: NDArray[np.uint32], pairs: NDArray[np.uint32], alphabet: str, /) -> None: ...
     def apply(self, texts: tuple[str, ...], /) -> list[str]: ...
+
+class Skeleton:
+    def __init__(self, fold: Fold, members: NDArray[np.uint32], names: str, right_to_left: bool, /) -> None: ...
+    def apply(self, texts: tuple[str, ...], /) -> list[str]: ...
+    def shown(self, texts: tuple[str, ...], /) -> list[str]: ...
+
+class Finder:
+    def __init__(
+        self,
+        skeleton: Skeleton,
+        spellings: str,
+        fragments: str,
+        settings: NDArray[np.int16],
+        words: NDArray[np.int16],
+        pairs: NDArray[np.uint32],
+        affinities: NDArray[np.int8],
+        letter_costs: NDArray[np.uint8],
+        letter_spellings: NDArray[np.uint16],
+        digits: NDArray[np.uint8],
+        /,
+    ) -> None: ...
+    def encode(self, texts: tuple[str, ...], threads: int, /) -> list[str]: ...
+    def find(self, text: str, /) -> list[tuple[str, int, int, int]]: ...
 
 class Encoder:
     def __init__(

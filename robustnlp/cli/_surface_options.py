@@ -2,16 +2,20 @@
 
 import argparse
 import dataclasses
-from typing import Any
+from typing import Any, cast
 
 from robustnlp.cli._checks import flag
 from robustnlp.encoding._readings import READINGS
 from robustnlp.surfaces._disguises import Disguises
-from robustnlp.surfaces._surface import Surface, threat_of
+from robustnlp.surfaces._obfuscations import Obfuscations
+from robustnlp.surfaces._surface import Surface, Threat, threat_of
+
+# Each may be given alone, or around another surface.
+_LAYERS: dict[str, Any] = {"disguises": Disguises, "obfuscations": Obfuscations}
 
 
 def surface_flags() -> list[str]:
-    return ["surface", "disguises", *dict.fromkeys(name for kind in READINGS.values() for name in kind.flags)]
+    return ["surface", *_LAYERS, "read_as", *dict.fromkeys(name for kind in READINGS.values() for name in kind.flags)]
 
 
 def add_surface_arguments(parser: argparse.ArgumentParser) -> None:
@@ -31,6 +35,13 @@ def add_surface_arguments(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--edits", type=int, metavar="K", help="this many edits anywhere, with any character")
     group.add_argument("--substitutions", metavar="FILE", help="a word, a tab and its substitutes on each line")
     group.add_argument("--disguises", action="store_true", help="and then any look-alike or invisible characters")
+    group.add_argument("--obfuscations", action="store_true", help="and then any leetspeak, spacing or repeats")
+    group.add_argument(
+        "--read-as",
+        action="append",
+        metavar="LETTER=CHARACTERS",
+        help="a row of the obfuscations' table, as b=8; with no letter, characters to drop. It may be repeated",
+    )
 
 
 def given_surface_flags(arguments: argparse.Namespace) -> dict[str, Any]:
@@ -40,20 +51,49 @@ def given_surface_flags(arguments: argparse.Namespace) -> dict[str, Any]:
 
 def surface_from(arguments: argparse.Namespace, default: Surface) -> Surface:
     """The surface that the flags name, with the default's split; or else the default, with whatever they change."""
-    options, inner = given_surface_flags(arguments), threat_of(default).inner
+    options, threat = given_surface_flags(arguments), threat_of(default)
     if not options:
         return default
-    adds_disguises, named = options.pop("disguises", False), options.pop("surface", None)
+    named, read_as = options.pop("surface", None), options.pop("read_as", None)
+    layers = {name for name in _LAYERS if options.pop(name, False) or named == name}
+    layers |= {"obfuscations"} if read_as else set()
+    if len(layers) > 1:
+        raise ValueError("obfuscations take in look-alikes already: leave disguises out")
+    is_alone, named = named in _LAYERS, None if named in _LAYERS else named
     named = named or next((name for name in ("edits", "substitutions") if name in options), None)
-    name = named or type(default if inner.unit is None else inner.surface).__name__.lower()
+    chosen = None
+    if named is not None or not (is_alone or threat.inner.unit is None):
+        chosen = _inner_surface(options, threat.inner, named)
+    own_layer = None if threat.inner is threat else type(default).__name__.lower()
+    layer = layers.pop() if layers else own_layer if named is None else None
+    if layer is None:
+        return cast(Surface, chosen)
+    if chosen is None and options:
+        raise ValueError(f"the surface {layer} has no {flag(next(iter(options)))}: leave it out, or set --surface")
+    changes: dict[str, Any] = {"surface": chosen}
+    if read_as:
+        changes |= {"classes": _classes(read_as), "_stored": None}
+    outer: Any = default if layer == own_layer else _LAYERS[layer]()
+    return cast(Surface, dataclasses.replace(outer, **changes))
+
+
+def _inner_surface(options: dict[str, Any], default: Threat, named: str | None) -> Surface:
+    name = named or type(default.surface).__name__.lower()
     kind = {name.lower(): kind for name, kind in READINGS.items()}[name]
     if misfits := [option for option in options if option not in kind.flags]:
         raise ValueError(f"the surface {name} has no {flag(misfits[0])}: leave it out, or set --surface")
-    if "split" in kind.flags and inner.unit != "edit":
-        options.setdefault("split", inner.surface.split)
-    if "edit_links" in kind.flags and inner.unit != "edit":
-        options.setdefault("edit_links", inner.surface.split == options["split"] and inner.surface.edit_links)
-    chosen: Surface | None = None if name == "disguises" else kind.from_flags(options, inner.surface, named is not None)
-    if isinstance(default, Disguises) and (adds_disguises or chosen is None or named is None):
-        return dataclasses.replace(default, surface=chosen)
-    return Disguises(chosen) if adds_disguises or chosen is None else chosen
+    if "split" in kind.flags and default.unit != "edit":
+        options.setdefault("split", default.surface.split)
+    if "edit_links" in kind.flags and default.unit != "edit":
+        options.setdefault("edit_links", default.surface.split == options["split"] and default.surface.edit_links)
+    return cast(Surface, kind.from_flags(options, default.surface, named is not None))
+
+
+def _classes(rows: list[str]) -> dict[str, str]:
+    classes = {}
+    for row in rows:
+        if "=" not in row[:2]:
+            raise ValueError(f"--read-as takes a letter, = and the characters that are read as it, as b=8, not {row!r}")
+        letter, _, characters = row.partition("=")
+        classes[letter] = characters
+    return classes

@@ -15,7 +15,7 @@ from robustnlp._texts import as_input, as_items, as_list, as_text, as_whole_numb
 from robustnlp.encoding import _lexicon
 from robustnlp.encoding._encoder_file import Content
 from robustnlp.encoding._readings import Reading, reading_type
-from robustnlp.encoding._stages import Stages
+from robustnlp.encoding._stages import ClusterStages
 from robustnlp.encoding.decoders._decoder import Decoder
 from robustnlp.encoding.decoders._ngram import KEPT, count_bigrams, distinct_texts
 from robustnlp.surfaces._alphabets import character_table
@@ -58,7 +58,7 @@ class Settings:
         if not (isinstance(self.decoder, Decoder) or self.decoder in (None, "ngram")):
             raise ValueError(f"there is no decoder {self.decoder!r:.60}: pass 'ngram', None, or a NeuralDecoder(name)")
         if self.case == "keep" and self.reading.fold is not None:
-            raise ValueError("an encoder for disguises, or for any character, discards case: leave case='keep' out")
+            raise ValueError("an encoder for look-alikes, or for any character, discards case: leave case='keep' out")
 
 
 def choose_decoder(decoder: Decoder | str | Default | None, preset: str | None, merges: bool) -> Decoder | str | None:
@@ -84,15 +84,17 @@ def choose_reading(surface: Any, preset: str | None = None, language: str = "en"
     return kind.of(threat_of(surface).in_language(as_language(language)), language)
 
 
-def build(settings: Settings, weights: Any, corpus: Any, size: int, keep: Any, vectors: Any, threads: int) -> Stages:
+def build(
+    settings: Settings, weights: Any, corpus: Any, size: int, keep: Any, vectors: Any, threads: int
+) -> ClusterStages:
     reading = settings.reading
-    _check_size(as_whole_number(size, "size", 1), "size")
+    checked_size(size, "size")
     kept_words = [_lexicon_word(reading, word) for word in as_items(keep, "keep")]
     list_credit = ""
     if weights is None:
         weights, list_credit = _lexicon.word_list(reading)
     ranking = general = _lexicon.rank(reading, _lexicon.folded(reading, weights), int(size))
-    texts = [] if corpus is None else _read_corpus(corpus)
+    texts = [] if corpus is None else read_corpus(corpus)
     if corpus is not None:
         ranking = _lexicon.mix_in_corpus(reading, ranking, reading.prepared(texts), int(size))
     swaps = _swaps(reading)
@@ -111,12 +113,13 @@ def build(settings: Settings, weights: Any, corpus: Any, size: int, keep: Any, v
     priors = np.where(kept, KEPT, _lexicon.shares_in(general, ranking))
     content = _content(settings, lexicon, ranking, representatives, priors, texts)
     credit = f"{list_credit} {content.credit}".strip()
-    return Stages(dataclasses.replace(content, credit=credit, used_vectors=vectors is not None), lexicon)
+    return ClusterStages(dataclasses.replace(content, credit=credit, used_vectors=vectors is not None), lexicon)
 
 
-def _check_size(size: int, name: str) -> None:
-    if size > _core.MAX_WORDS:
+def checked_size(size: Any, name: str) -> int:
+    if as_whole_number(size, name, 1) > _core.MAX_WORDS:
         raise ValueError(f"{name} is {size:,}, and a lexicon holds at most {_core.MAX_WORDS:,} words")
+    return int(size)
 
 
 def _lexicon_word(reading: Reading, word: Any) -> str:
@@ -147,10 +150,10 @@ def _sharers(
     return np.searchsorted(edges[:, 0], np.arange(count + 1)).astype(np.uintp), edges[:, 1].astype(np.uint32)
 
 
-def from_clusters(settings: Settings, clusters: Any, weights: Any) -> Stages:
+def from_clusters(settings: Settings, clusters: Any, weights: Any) -> ClusterStages:
     reading = settings.reading
     if hasattr(weights, "items") and isinstance(weights, Sized):
-        _check_size(len(weights), "the number of weights")
+        checked_size(max(len(weights), 1), "the number of weights")
     ranking = _lexicon.rank(reading, _lexicon.folded(reading, weights), _core.MAX_WORDS + 1)
     lexicon = _core.Lexicon(reading.core, ranking.words, ranking.weights)
     unplaced = {word: rank for rank, word in enumerate(ranking.word_list())}
@@ -163,7 +166,9 @@ def from_clusters(settings: Settings, clusters: Any, weights: Any) -> Stages:
                 raise ValueError(f"{word!r} {problem}")
             ranks.append(unplaced.pop(word))
         representatives[ranks] = min(ranks, default=0)
-    return Stages(_content(settings, lexicon, ranking, representatives, _lexicon.shares(ranking.weights), []), lexicon)
+    return ClusterStages(
+        _content(settings, lexicon, ranking, representatives, _lexicon.shares(ranking.weights), []), lexicon
+    )
 
 
 def _content(
@@ -232,6 +237,6 @@ def _direction(word: str, given: Any) -> NDArray[np.float32] | None:
     return direction
 
 
-def _read_corpus(corpus: Any) -> list[str]:
+def read_corpus(corpus: Any) -> list[str]:
     items = corpus if isinstance(corpus, Iterator) else as_list(corpus, "corpus")
     return [text for index, item in enumerate(items) for text in parts_of(as_input(item, f"corpus[{index}]"))]

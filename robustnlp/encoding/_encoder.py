@@ -7,15 +7,13 @@ import os
 from collections.abc import Iterable, Mapping
 from typing import Any, NoReturn, Self, cast, overload
 
-import numpy as np
-
 from robustnlp._files import PathLike, replacing
 from robustnlp._texts import Input, as_budget, as_input, as_text
-from robustnlp.encoding import _build, _encoder_file
+from robustnlp.encoding import _build, _encoder_file, skeletons
 from robustnlp.encoding._inspection import Explanation, Objective, explain, objective_of
 from robustnlp.encoding._reach import Reach
-from robustnlp.encoding._readings import Reading
-from robustnlp.encoding._stages import UNKNOWN, Stages
+from robustnlp.encoding._readings import ObfuscationsReading, Reading
+from robustnlp.encoding._stages import UNKNOWN, ClusterStages, Stages
 from robustnlp.encoding.decoders._decoder import Decoder
 from robustnlp.surfaces._surface import Surface
 from robustnlp.surfaces._typos import Verbatim
@@ -23,6 +21,8 @@ from robustnlp.surfaces._typos import Verbatim
 
 class Encoder:
     """Maps each word, however it is misspelt, to one of a few representatives (Jones et al. 2020).
+
+    One that is built for `Obfuscations` maps a whole text to its skeleton, and finds the words again in that.
 
     Make one with `build`, `from_clusters` or `load`. It never changes, so threads and processes can share it.
     """
@@ -60,7 +60,8 @@ class Encoder:
             preset: ``"jones2020"`` for the paper's settings, which split on whitespace and have no decoder.
             language: A code such as ``"de"``. It chooses the word list, the attacker's letters and the fold.
             size: How many of the most frequent words make up the lexicon.
-            surface: The attack to prepare for: ``ED1()``, the default, or any other built-in surface.
+            surface: The attack to prepare for: ``ED1()``, the default, or any other built-in surface. With
+                `Obfuscations`, leave out `preset`, `gamma`, `decoder`, `confidence`, `case` and `vectors`.
             gamma: From 0, which merges all words that share a typo, to 1, which merges none. By default 0.3; 0.7 for
                 substitutions; and 1 where the attacker may edit the ends of words, or only disguise them.
             decoder: What chooses a word from each cluster: ``"ngram"``, the default; a `NeuralDecoder`, which is slower
@@ -74,6 +75,11 @@ class Encoder:
             threads: By default, every core. The result is the same for any number.
         """
         reading = _build.choose_reading(surface, preset, language)
+        if isinstance(reading, ObfuscationsReading):
+            skeletons.refuse_options(preset=preset, gamma=gamma, confidence=confidence, vectors=vectors)
+            settings = _build.Settings(reading, 1.0, case, credit, _build.choose_decoder(decoder, None, True), 0.0)
+            _build.thread_count(threads)
+            return cls._holding(skeletons.build(reading, settings, weights, corpus, size, keep))
         gamma = reading.default_gamma if gamma is None else gamma
         decoder = _build.choose_decoder(decoder, preset, merges=gamma != 1)
         if confidence is None:
@@ -101,6 +107,8 @@ class Encoder:
         `gamma` only weighs the two parts of `objective`. The other arguments are as for `build`.
         """
         reading = _build.choose_reading(surface, None, language)
+        if isinstance(reading, ObfuscationsReading):
+            raise ValueError("an encoder for obfuscations has no clusters but its skeletons: use Encoder.build")
         settings = _build.Settings(reading, gamma, case, credit, decoder, confidence)
         return cls._holding(_build.from_clusters(settings, clusters, weights))
 
@@ -108,7 +116,7 @@ class Encoder:
     def load(cls, path: PathLike) -> Self:
         """Read a saved encoder. A file that is damaged, or from a newer version, raises `ValueError`."""
         try:
-            encoder = cls._holding(Stages(_encoder_file.from_bytes(_encoder_file.read_bytes(path))))
+            encoder = cls._holding(stages_from(_encoder_file.read_bytes(path)))
             if (chooser := encoder._stages.content.chooser) is not None:
                 chooser._open(os.path.dirname(os.fspath(path)))
             return encoder
@@ -119,7 +127,7 @@ class Encoder:
         """Write one file that holds everything that affects the output. An old file stays whole if this fails."""
         self._stages.check_savable()
         with replacing(path) as stream:
-            stream.write(_encoder_file.to_bytes(self._stages.content))
+            stream.write(self._stages.to_bytes())
 
     @overload
     def encode(self, texts: str) -> str: ...
@@ -136,21 +144,11 @@ class Encoder:
 
     def cluster(self, word: str) -> list[str]:
         """The words that are encoded as this word or typo is, best-ranked first. Empty for an unknown word."""
-        owner = self._stages.lexicon.owner(self._stages.reading.prepared([as_text(word, "the word")])[0])
-        if owner is None:
-            return []
-        representatives = self._stages.content.representatives
-        return [
-            self._stages.lexicon.word(rank)
-            for rank in np.flatnonzero(representatives == representatives[owner]).tolist()
-        ]
+        return self._stages.cluster(as_text(word, "the word"))
 
     def clusters(self) -> list[list[str]]:
         """Every cluster, in the order of their best-ranked words."""
-        members: dict[int, list[str]] = {}
-        for rank, representative in enumerate(self._stages.content.representatives.tolist()):
-            members.setdefault(representative, []).append(self._stages.lexicon.word(rank))
-        return list(members.values())
+        return self._stages.clusters()
 
     def explain(self, text: str) -> Explanation:
         """A table of what happens to each word of a text, and of what typos could make of it."""
@@ -183,7 +181,7 @@ class Encoder:
         """None, ``"ngram"`` or a `Decoder`."""
         if self._stages.content.chooser is not None:
             return self._stages.content.chooser
-        return None if self._stages.ngram is None else "ngram"
+        return "ngram" if self._stages.has_ngram else None
 
     @property
     def credit(self) -> str:
@@ -193,12 +191,12 @@ class Encoder:
     @property
     def size(self) -> int:
         """The number of words in the lexicon."""
-        return len(self._stages.content.weights)
+        return self._stages.size
 
     @functools.cached_property
     def fingerprint(self) -> str:
         """The checksum of its file, in hexadecimal. Encoders are equal when these are."""
-        checksum = _encoder_file.to_bytes(self._stages.content)[-32:]
+        checksum = self._stages.to_bytes()[-32:]
         if self._stages.content.chooser is not None and self._stages.content.has_own_decoder:
             return hashlib.sha256(checksum + self._stages.content.chooser._identity().encode()).hexdigest()
         return checksum.hex()
@@ -216,12 +214,12 @@ class Encoder:
         raise AttributeError("an encoder never changes: build another")
 
     def __getstate__(self) -> bytes | tuple[bytes, Decoder]:
-        data = _encoder_file.to_bytes(self._stages.content)
+        data = self._stages.to_bytes()
         return data if self._stages.content.chooser is None else (data, self._stages.content.chooser)
 
     def __setstate__(self, state: bytes | tuple[bytes, Decoder]) -> None:
         data, chooser = (state, None) if isinstance(state, bytes) else state
-        vars(self)["_stages"] = Stages(dataclasses.replace(_encoder_file.from_bytes(data), chooser=chooser))
+        vars(self)["_stages"] = stages_from(data, chooser)
 
     def __deepcopy__(self, memo: Any) -> Self:
         return self
@@ -233,6 +231,14 @@ class Encoder:
         return encoder
 
 
+def stages_from(data: bytes, chooser: Decoder | None = None) -> Stages:
+    """From a file's bytes. A pickle gives the decoder beside them, as a file cannot hold a user's own."""
+    if _encoder_file.version_of(data) == skeletons.VERSION:
+        return skeletons.SkeletonStages(skeletons.from_bytes(data))
+    content = _encoder_file.from_bytes(data)
+    return ClusterStages(content if chooser is None else dataclasses.replace(content, chooser=chooser))
+
+
 def stages_of(encoder: Encoder) -> Stages:
     return encoder._stages
 
@@ -242,7 +248,7 @@ def with_ngram_only(encoder: Encoder) -> Encoder:
     stages = encoder._stages
     if stages.content.chooser is None:
         return encoder
-    return Encoder._holding(Stages(dataclasses.replace(stages.content, chooser=None), stages.lexicon))
+    return Encoder._holding(stages.with_chooser(None))
 
 
 def as_encoder(value: Any) -> Encoder:

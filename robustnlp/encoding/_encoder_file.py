@@ -23,6 +23,8 @@ from robustnlp.surfaces._typos import ED1, Permutation, TypoSurface, Verbatim
 
 _MAGIC = b"robustnlp encoder\n"
 _VERSION = 1
+# The version of an encoder for obfuscations.
+_NEWEST = 2
 _PREAMBLE = struct.Struct(f"<{len(_MAGIC)}sII")
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
 _MAX_HEADER_BYTES = 1 << 20
@@ -89,9 +91,16 @@ def to_bytes(content: Content) -> bytes:
         header["language_model"] = (content.chooser and content.chooser._stored()) or {}
     if has_purpose:
         sections += _purpose_sections(content.reading)
-    header["bytes"] = [len(section) for section in sections]
-    header_bytes = json.dumps(header, sort_keys=True).encode()
-    body = b"".join([_PREAMBLE.pack(_MAGIC, _VERSION, len(header_bytes)), header_bytes, *sections])
+    return packed(_VERSION, header, sections)
+
+
+def as_json(header: dict[str, Any]) -> bytes:
+    return json.dumps(header, sort_keys=True).encode()
+
+
+def packed(version: int, header: dict[str, Any], sections: list[bytes]) -> bytes:
+    header_bytes = as_json(header | {"bytes": [len(section) for section in sections]})
+    body = b"".join([_PREAMBLE.pack(_MAGIC, version, len(header_bytes)), header_bytes, *sections])
     if len(body) + _CHECKSUM_BYTES > _MAX_FILE_BYTES:
         raise ValueError("the encoder's file would be larger than 2 GiB: use a smaller lexicon or corpus")
     return body + hashlib.sha256(body).digest()
@@ -107,7 +116,13 @@ def read_bytes(path: PathLike) -> bytes:
         return start + stream.read()
 
 
-def from_bytes(data: bytes) -> Content:
+def version_of(data: bytes) -> int:
+    _header_length(data)
+    return int(_PREAMBLE.unpack_from(data)[1])
+
+
+def unpacked(data: bytes) -> tuple[dict[str, Any], list[bytes]]:
+    """The header and the sections, if the checksum and the sizes are right."""
     header_length = _header_length(data)
     body = memoryview(data)[:-_CHECKSUM_BYTES]
     if hashlib.sha256(body).digest() != data[-_CHECKSUM_BYTES:]:
@@ -120,6 +135,12 @@ def from_bytes(data: bytes) -> Content:
     for length in header["bytes"]:
         sections.append(bytes(body[position : position + length]))
         position += length
+    return header, sections
+
+
+def from_bytes(data: bytes) -> Content:
+    header, sections = unpacked(data)
+    _check_header(header)
     corpus, priors, bigrams, *purpose = sections[len(_SECTIONS) :] or (b"", b"", b"")
     typos = _parse_typos(header["surface"], header["surface_options"])
     reading = _parse_purpose(purpose, typos) if purpose else reading_type(typos)(typos, "en", typos)
@@ -133,7 +154,7 @@ def from_bytes(data: bytes) -> Content:
         words=sections[1],
         weights=np.frombuffer(sections[2], "<f8"),
         representatives=np.frombuffer(sections[3], "<u4"),
-        corpus=_parse_digests(corpus),
+        corpus=parse_digests(corpus),
         counts=counts,
         chooser=_parse_language_model(header.get("language_model", {}), counts),
         used_vectors=header.get("vectors", False),
@@ -146,8 +167,8 @@ def _header_length(data: bytes) -> int:
     if len(data) < _PREAMBLE.size:
         raise ValueError("it is empty or truncated")
     _, version, length = _PREAMBLE.unpack_from(data)
-    if version > _VERSION:
-        raise ValueError(f"it has format version {version}, newer than this robustnlp's {_VERSION}: upgrade robustnlp")
+    if version > _NEWEST:
+        raise ValueError(f"it has format version {version}, newer than this robustnlp's {_NEWEST}: upgrade robustnlp")
     if version == 0 or length > _MAX_HEADER_BYTES:
         raise ValueError("its header is damaged")
     return int(length)
@@ -158,19 +179,23 @@ def _parse_header(text: bytes) -> dict[str, Any]:
         header: dict[str, Any] = json.loads(text)
     except (ValueError, RecursionError):
         raise ValueError("its header is not JSON") from None
+    lengths = header.get("bytes") if isinstance(header, dict) else None
+    if type(lengths) is not list or not all(type(length) is int and length >= 0 for length in lengths):
+        raise ValueError("its header is malformed")
+    return header
+
+
+def _check_header(header: dict[str, Any]) -> None:
     # A setting that is not understood could change the output, so it is refused rather than passed over.
     if (
-        not isinstance(header, dict)
-        or {key: type(value) for key, value in header.items()}
+        {key: type(value) for key, value in header.items()}
         not in (_HEADER_TYPES, _HEADER_TYPES | _FURTHER_HEADER_TYPES)
         or header["case"] not in ("lower", "keep")
         or not 0 <= header["gamma"] <= 1
         or not 0 <= header.get("confidence", 0) <= 1
         or len(header["bytes"]) - len(_SECTIONS) not in (_MORE_SECTIONS if "smoothing" in header else (0,))
-        or not all(type(length) is int and length >= 0 for length in header["bytes"])
     ):
         raise ValueError("its header is malformed")
-    return header
 
 
 def _parse_typos(name: str, options: dict[str, Any]) -> TypoSurface:
@@ -202,7 +227,7 @@ def _parse_purpose(sections: list[bytes], typos: TypoSurface) -> Reading:
     raise ValueError("its surface, language or fold is malformed")
 
 
-def _parse_digests(data: bytes) -> NDArray[np.uint64]:
+def parse_digests(data: bytes) -> NDArray[np.uint64]:
     digests = np.frombuffer(data, "<u8")
     if (digests[1:] <= digests[:-1]).any():
         raise ValueError("its corpus's digests are out of order")

@@ -13,7 +13,7 @@ from robustnlp import _core
 from robustnlp._texts import Input, as_text, parts_of
 from robustnlp.encoding._build import thread_count
 from robustnlp.encoding._lexicon import shares
-from robustnlp.encoding._stages import Stages
+from robustnlp.encoding._stages import ClusterStages, Stages
 from robustnlp.surfaces._languages import letters_of, name_of
 from robustnlp.surfaces._typos import TypoThreat
 
@@ -61,7 +61,14 @@ class Explanation(tuple[ExplainedWord, ...]):
         return f'<table class="tex2jax_ignore mathjax_ignore">{"".join(f"<tr>{row}</tr>" for row in rows)}</table>'
 
 
+@functools.singledispatch
 def explain(encoder: Stages, text: str, unknown: str) -> Explanation:
+    """Each kind of stages registers its own."""
+    raise NotImplementedError
+
+
+@explain.register
+def _explain(encoder: ClusterStages, text: str, unknown: str) -> Explanation:
     representatives = encoder.content.representatives
     sizes = np.bincount(representatives)
     (text,) = encoder.reading.prepared([as_text(text, "the text")])
@@ -81,7 +88,7 @@ def explain(encoder: Stages, text: str, unknown: str) -> Explanation:
     return Explanation(explained)
 
 
-def _outputs(encoder: Stages, text: str, spans: list[tuple[int, int]], unknown: str) -> list[str]:
+def _outputs(encoder: ClusterStages, text: str, spans: list[tuple[int, int]], unknown: str) -> list[str]:
     """What `encode` writes for each word. The output is split again, so an unknown word needs a stand-in."""
     written = encoder.encode(text, unknown).replace(unknown, _STAND_IN)
     alone = [encoder.undecoded(text[start:end], unknown) for start, end in spans]
@@ -104,7 +111,13 @@ class Objective:
     stability: float
 
 
+@functools.singledispatch
 def objective_of(encoder: Stages) -> Objective:
+    raise NotImplementedError
+
+
+@objective_of.register
+def _objective_of(encoder: ClusterStages) -> Objective:
     weights, representatives = shares(encoder.content.weights), encoder.content.representatives
     surface, words = encoder.reading.word_surface, encoder.content.words.decode()
     if (kind := TypoThreat(encoder.reading.typos).core_arguments[0]) in (_core.ED1, _core.PERMUTATION):
@@ -143,12 +156,12 @@ def _is_lost(encoder: Stages, text: str) -> bool:
     letters = list(filter(str.isalpha, text))
     if 2 * sum(_is_own(letter, reading.language) for letter in letters) >= len(letters):
         return False
-    if reading.reduces:
+    if reading.drops_other_letters:
         return True
     # The lexicon may have words of another script, from a corpus or from the user's own weights.
     (read,) = reading.prepared([text])
     words = (read[start:end] for start, end in reading.typos.spans(read))
-    return 2 * sum(len(word) for word in words if encoder.lexicon.owner(word) is not None) < len(letters)
+    return 2 * sum(len(word) for word in words if encoder.lists(word)) < len(letters)
 
 
 @functools.lru_cache(maxsize=1 << 16)

@@ -77,7 +77,7 @@ def folded(reading: Reading, weights: Any) -> Any:
     texts = reading.prepared([as_text(word, "a word of the lexicon") for word, _ in entries])
     found: dict[str, float] = {}
     for (word, weight), text in zip(entries, texts, strict=True):
-        if not _is_weight(weight):
+        if not is_weight(weight):
             raise ValueError(f"the weight of {word!r} is {reprlib.repr(weight)}, not a finite number above zero")
         for piece in text.split() if reading.reduces else core.lexicon_words(text):
             found[piece] = found.get(piece, 0) + float(weight)
@@ -144,14 +144,14 @@ def _rank(reading: Reading, words: Iterable[Any], weights: list[Any], size: int)
         return Ranking(result[0], np.frombuffer(result[1], dtype=np.float64))
     for index in range(len(words)) if result is None else [result]:
         lower_case_word(reading, words[index])
-        if not _is_weight(weights[index]):
+        if not is_weight(weights[index]):
             raise ValueError(
                 f"the weight of {words[index]!r} is {reprlib.repr(weights[index])}, not a finite number above zero"
             )
     raise ValueError("the weights of a word's upper- and lower-case forms add up to more than a float can hold")
 
 
-def _is_weight(value: Any) -> bool:
+def is_weight(value: Any) -> bool:
     try:
         return isinstance(value, numbers.Real) and 0 < float(value) < math.inf
     except OverflowError:

@@ -22,6 +22,7 @@ from robustnlp.surfaces._surface import Threat, product
 _DECODED_AT_ONCE = 32
 # How much of one word's spellings is read from a surface written in Python.
 _MAX_LISTED_CHARACTERS = 1 << 21
+_TRIED_FREE_CHANGES = 64
 _END_OF_PART = b"\xff"
 
 Choice = tuple[Input, int, Any]
@@ -36,6 +37,7 @@ class Gap(enum.Enum):
     TOO_LONG = "is too long for its encodings to be listed"
     OPEN_TO_ANY_CHARACTER = "has too many encodings to list, as the encoder was not built for any character"
     OPEN_TO_DISGUISES = "has endless encodings, as the encoder was not built for these disguises"
+    OPEN_TO_OBFUSCATIONS = "has endless encodings, as the encoder was not built for these obfuscations"
 
 
 class Member(NamedTuple):
@@ -217,7 +219,7 @@ class ListedEncodings(Encodings):
         first: dict[bytes, tuple[bytes, int]] = {}
         for spelling, cost in spellings:
             encoding = query.encoder.encode(parts_of(spelling), query.unknown)
-            first.setdefault(_joined(encoding), (_joined(parts_of(spelling)), cost))
+            first.setdefault(joined(encoding), (joined(parts_of(spelling)), cost))
         found = cls(query.decoding, query.ends_in_space, [(encoding, *rest) for encoding, rest in first.items()])
         found.gap = gap
         return found
@@ -233,6 +235,13 @@ class ListedEncodings(Encodings):
 
     def draw(self, generator: Random) -> Input:
         return self._trimmed(_parts(self._listed[generator.randrange(len(self._listed))][0]))
+
+
+def exposing_spellings(threat: Threat, text: Input) -> list[Input]:
+    """Some of the endless texts that cost nothing. The lightest come first, as the clearest counterexamples."""
+    generator, shares = Random(0), [(step / _TRIED_FREE_CHANGES) ** 2 for step in range(1, _TRIED_FREE_CHANGES + 1)]
+    changed = ([threat.free_changes(part, share, generator) for part in parts_of(text)] for share in [0, *shares])
+    return [text, *map(from_parts, changed)]
 
 
 def list_typos(threat: Threat, text: str) -> tuple[tuple[int, int, tuple[str, ...], bool], ...]:
@@ -266,5 +275,5 @@ def _parts(joined: bytes) -> list[str]:
     return [part.decode() for part in joined.split(_END_OF_PART)[:-1]]
 
 
-def _joined(parts: Sequence[str]) -> bytes:
+def joined(parts: Sequence[str]) -> bytes:
     return b"".join(part.encode() + _END_OF_PART for part in parts)

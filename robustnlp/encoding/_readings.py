@@ -4,29 +4,29 @@ import dataclasses
 import functools
 import itertools
 from collections.abc import Sequence
-from random import Random
-from typing import Any, ClassVar, Self, cast
+from typing import Any, ClassVar, NoReturn, Self, cast
 
 from robustnlp import _core
-from robustnlp._texts import from_parts, parts_of
+from robustnlp._texts import Input, from_parts, parts_of
 from robustnlp.data._word_files import read_synonyms
-from robustnlp.encoding._reach import Encodings, Gap, ListedEncodings, Query, WordEncodings
+from robustnlp.encoding._reach import Encodings, Gap, ListedEncodings, Query, WordEncodings, exposing_spellings
 from robustnlp.surfaces._alphabets import A_TO_Z, KEYBOARD
 from robustnlp.surfaces._disguise_table import fold_for, folded_letters
 from robustnlp.surfaces._disguises import Disguises, DisguiseThreat, stored_disguises
 from robustnlp.surfaces._edits import Edits
 from robustnlp.surfaces._fold import Fold
 from robustnlp.surfaces._languages import letters_of
+from robustnlp.surfaces._obfuscations import Obfuscations, ObfuscationThreat, stored_obfuscations
+from robustnlp.surfaces._skeleton import Skeleton
 from robustnlp.surfaces._substitutions import Substitutions, table_of
-from robustnlp.surfaces._surface import Surface, threat_of
+from robustnlp.surfaces._surface import Surface, Threat, threat_of
 from robustnlp.surfaces._typos import ED1, ED1Threat, Permutation, TypoSurface, TypoThreat, Verbatim
 
 READINGS: dict[str, type["Reading"]] = {}
 """By the name of the surface's class, which files hold. In lower case it is the choice of ``--surface``."""
 
 _OTHER_THAN_LETTERS = " .-1\u200b\u043e"
-_TRIED_DISGUISES = 64
-_TRIED_WITHOUT_DISGUISE = 192
+_TRIED_INNER_ATTACKS = 192
 _WORD_FLAGS = ("split", "edit_links")
 _STORED_ONLY_IF_SET = ("edit_first", "edit_last")
 
@@ -107,6 +107,10 @@ class Reading:
     def reduces(self) -> bool:
         """Whether the fold leaves only letters, zeros and spaces."""
         return self.fold is not None and bool(self.fold.alphabet)
+
+    @property
+    def drops_other_letters(self) -> bool:
+        return self.reduces
 
     @property
     def copies_unknown_words(self) -> bool:
@@ -241,16 +245,9 @@ class DisguisesReading(Reading, surface=Disguises):
     @classmethod
     def attack(cls, surface: Disguises, reading: Reading, query: Query) -> Encodings:
         threat = DisguiseThreat(surface)
-        inner = reading.reach(threat.inner.surface, query)
         if reading.fold is not None and reading.fold.undoes(threat.fold):
-            return inner
-        # The encodings have no end. The lightest disguises come first, as they make the clearest counterexamples.
-        generator, parts = Random(0), parts_of(query.text)
-        shares = [(step / _TRIED_DISGUISES) ** 2 for step in range(_TRIED_DISGUISES + 1)]
-        spellings = [(from_parts([threat.disguised(part, share, generator) for part in parts]), 0) for share in shares]
-        plain = itertools.islice(inner.choices(), 1, _TRIED_WITHOUT_DISGUISE)
-        spellings += [(inner.spelling(choice), cost) for _, cost, choice in plain]
-        return ListedEncodings.of_spellings(query, spellings, (0, Gap.OPEN_TO_DISGUISES))
+            return reading.reach(threat.inner.surface, query)
+        return _exposed(threat, reading, query, Gap.OPEN_TO_DISGUISES)
 
     @property
     def default_gamma(self) -> float:
@@ -272,6 +269,71 @@ class DisguisesReading(Reading, surface=Disguises):
     def _inner(self) -> Reading:
         inner = self.surface.surface
         return (Reading if inner is None else reading_type(inner))(inner, self.language, self.typos, self.fold)
+
+
+class ObfuscationsReading(Reading, surface=Obfuscations):
+    """The text becomes its skeleton, which has no boundaries. `SkeletonStages` encodes it, and finds its reach."""
+
+    summary = "leetspeak, spacing, repeats and look-alikes alone"
+
+    @classmethod
+    def of(cls, surface: Obfuscations, language: str, fold: Fold | None = None) -> Self:
+        if (surface.language or "en") != language:
+            raise ValueError(f"the obfuscations are of language {surface.language!r}: build with that language too")
+        return cls.stored(cls.record(surface), language, ObfuscationThreat(surface).skeleton)
+
+    @classmethod
+    def stored(cls, record: dict[str, Any], language: str, skeleton: Skeleton) -> Self:
+        inner = record["surface"] and surface_from_record(record["surface"], None)
+        surface = stored_obfuscations(inner, record["language"], record["classes"], skeleton)
+        return cls(surface, language, Verbatim(), skeleton.fold)
+
+    @classmethod
+    def record(cls, surface: Obfuscations) -> dict[str, Any]:
+        inner = surface.surface and surface_record(surface.surface)
+        return {"surface": inner, "language": surface.language, "classes": surface.classes}
+
+    @classmethod
+    def from_record(cls, record: dict[str, Any], fold: Fold | None) -> NoReturn:
+        raise ValueError("no skeleton")
+
+    @classmethod
+    def attack(cls, surface: Obfuscations, reading: Reading, query: Query) -> Encodings:
+        threat = ObfuscationThreat(surface)
+        shown = from_parts([threat.skeleton.shown(part) for part in parts_of(query.text)])
+        return _exposed(threat, reading, query, Gap.OPEN_TO_OBFUSCATIONS, tries_inner=shown == query.text)
+
+    @property
+    def skeleton(self) -> Skeleton:
+        return ObfuscationThreat(self.surface).skeleton
+
+    @property
+    def copies_unknown_words(self) -> bool:
+        return False
+
+    @property
+    def drops_other_letters(self) -> bool:
+        return True
+
+    @property
+    def purpose(self) -> str:
+        inner = self.surface.surface
+        return "Obfuscations" if inner is None else f"Obfuscations of {type(inner).__name__}"
+
+
+def _exposed(threat: Threat, reading: Reading, query: Query, gap: Gap, tries_inner: bool = True) -> Encodings:
+    """A few of the endless encodings, where the encoder does not undo the threat's free changes."""
+    spellings = [(spelling, 0) for spelling in exposing_spellings(threat, query.text)]
+    if tries_inner:
+        inner = reading.reach(threat.inner.surface, query)
+        choices = itertools.islice(inner.choices(), 1, _TRIED_INNER_ATTACKS)
+        attacks = ((inner.spelling(choice), cost) for _, cost, choice in choices)
+        spellings += [(text, cost) for text, cost in attacks if not _writes_controls(threat, text)]
+    return ListedEncodings.of_spellings(query, spellings, (0, gap))
+
+
+def _writes_controls(threat: Threat, spelling: Input) -> bool:
+    return threat.skeleton is not None and any(threat.skeleton.shown(part) != part for part in parts_of(spelling))
 
 
 def reading_type(surface: Any) -> type[Reading]:

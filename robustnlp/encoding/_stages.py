@@ -1,16 +1,20 @@
-"""The inside of an encoder: a text's words become representatives, and those are decoded."""
+"""The inside of an encoder: a text goes through a bottleneck, and what is left is decoded."""
 
+import abc
+import dataclasses
 import reprlib
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
+from numpy.typing import NDArray
 
 from robustnlp import _core
 from robustnlp._texts import Input, from_parts, map_texts, parts_of
-from robustnlp.encoding._encoder_file import Content
+from robustnlp.encoding._encoder_file import Content, to_bytes
 from robustnlp.encoding._reach import Encodings, Query
-from robustnlp.encoding.decoders._decoder import Decoding
+from robustnlp.encoding._readings import Reading
+from robustnlp.encoding.decoders._decoder import Decoder, Decoding
 from robustnlp.encoding.decoders._ngram import corpus_holds
 from robustnlp.surfaces._languages import name_of
 from robustnlp.surfaces._surface import Surface, threat_of
@@ -20,8 +24,111 @@ UNKNOWN = "[MASK]"
 _MOST_LISTED = 1_000_000
 
 
-class Stages:
+class Stored(Protocol):
+    """What the content of every kind of encoder has."""
+
+    @property
+    def case(self) -> str: ...
+    @property
+    def gamma(self) -> float: ...
+    @property
+    def credit(self) -> str: ...
+    @property
+    def corpus(self) -> NDArray[np.uint64]: ...
+    @property
+    def chooser(self) -> Decoder | None: ...
+    @property
+    def has_own_decoder(self) -> bool: ...
+
+
+class Stages(abc.ABC):
     """What an `Encoder` holds, from `stages_of`. `unknown` is always what to write for a word with no owner."""
+
+    content: Stored
+    reading: Reading
+
+    @abc.abstractmethod
+    def undecoded(self, texts: Any, unknown: str) -> Any:
+        """The bottleneck: all that the model can learn of a text."""
+
+    @abc.abstractmethod
+    def reach(self, text: Input, budget: int | None, surface: Surface, unknown: str, most: int = 10_000) -> Encodings:
+        """The bottlenecks that the surface leads to. One that is listed stops at `most` members."""
+
+    @abc.abstractmethod
+    def cluster(self, word: str) -> list[str]: ...
+
+    @abc.abstractmethod
+    def clusters(self) -> list[list[str]]: ...
+
+    @abc.abstractmethod
+    def to_bytes(self) -> bytes: ...
+
+    @property
+    @abc.abstractmethod
+    def size(self) -> int: ...
+
+    @property
+    @abc.abstractmethod
+    def has_ngram(self) -> bool: ...
+
+    @property
+    @abc.abstractmethod
+    def description(self) -> str:
+        """The encoder in one line, for reports."""
+
+    def encode(self, texts: Any, unknown: str) -> Any:
+        return self.undecoded(texts, unknown)
+
+    def decode(self, encodings: Sequence[Input], unknown: str) -> list[Input]:
+        return list(encodings)
+
+    def decode_unseen(self, encodings: Sequence[Input], unknown: str, text: Input) -> list[Input]:
+        """Decode encodings of `text` as if the corpus had never held it, where its counts can be taken out."""
+        return self.decode(encodings, unknown)
+
+    def lists(self, word: str) -> bool:
+        """Whether a prepared word is read as one of the lexicon."""
+        return bool(self.cluster(word))
+
+    def with_chooser(self, chooser: Decoder | None) -> "Stages":
+        """The same, with this decoder over the n-gram one. Only stages that can have one are given one."""
+        return self
+
+    def whole_reach(self, text: Input, budget: int | None, surface: Surface) -> Encodings:
+        """Every member, or an error that says why they cannot be had."""
+        reach = self.reach(text, budget, surface, UNKNOWN, _MOST_LISTED)
+        if reach.missing is not None:
+            raise ValueError(f"{reprlib.repr(text)} {reach.missing[1].value}")
+        return reach
+
+    def attacker(self, surface: Any, budget: int | None) -> Surface:
+        """The surface that a user named against this encoder, checked. By default, the encoder's own."""
+        if surface is not None and not isinstance(surface, Surface):
+            raise ValueError(f"surface must be a Surface such as ED1(), not {surface!r}")
+        chosen = (
+            self.reading.surface
+            if surface is None
+            else threat_of(surface).against(self.reading.surface, self.reading.language)
+        )
+        threat_of(chosen).check_budget(budget)
+        return chosen
+
+    def was_in_corpus(self, text: Input) -> bool:
+        return all(corpus_holds(self.content.corpus, part) for part in parts_of(text))
+
+    def check_savable(self) -> None:
+        if self.content.has_own_decoder:
+            raise ValueError(
+                f"an encoder with a {type(self.content.chooser).__name__} cannot be saved, as a file holds no code of "
+                "yours: build it again where you need it"
+            )
+
+
+class ClusterStages(Stages):
+    """A text's words become their clusters' representatives, and those are decoded."""
+
+    content: Content
 
     def __init__(self, content: Content, lexicon: _core.Lexicon | None = None) -> None:
         self.content, self.reading = content, content.reading
@@ -39,7 +146,6 @@ class Stages:
         return map_texts(lambda batch: decoding.texts(tuple(self._representatives_of(batch, unknown))), texts)
 
     def undecoded(self, texts: Any, unknown: str) -> Any:
-        """The bottleneck: all that the model can learn of a text."""
         return map_texts(lambda batch: self._representatives_of(batch, unknown), texts)
 
     def decode(self, encodings: Sequence[Input], unknown: str) -> list[Input]:
@@ -65,34 +171,37 @@ class Stages:
         query = Query(text, budget, most, self.native, unknown, self.decoding(unknown), self.reading.reduces)
         return self.reading.reach(surface, query)
 
-    def whole_reach(self, text: Input, budget: int | None, surface: Surface) -> Encodings:
-        """Every member, or an error that says why they cannot be had."""
-        reach = self.reach(text, budget, surface, UNKNOWN, _MOST_LISTED)
-        if reach.missing is not None:
-            raise ValueError(f"{reprlib.repr(text)} {reach.missing[1].value}")
-        return reach
+    def lists(self, word: str) -> bool:
+        return self.lexicon.owner(word) is not None
 
-    def attacker(self, surface: Any, budget: int | None) -> Surface:
-        """The surface that a user named against this encoder, checked. By default, the encoder's own."""
-        if surface is not None and not isinstance(surface, Surface):
-            raise ValueError(f"surface must be a Surface such as ED1(), not {surface!r}")
-        chosen = self.reading.surface if surface is None else threat_of(surface).against_language(self.reading.language)
-        threat_of(chosen).check_budget(budget)
-        return chosen
+    def with_chooser(self, chooser: Decoder | None) -> Stages:
+        return ClusterStages(dataclasses.replace(self.content, chooser=chooser), self.lexicon)
 
-    def was_in_corpus(self, text: Input) -> bool:
-        return all(corpus_holds(self.content.corpus, part) for part in parts_of(text))
+    def cluster(self, word: str) -> list[str]:
+        if (owner := self.lexicon.owner(self.reading.prepared([word])[0])) is None:
+            return []
+        representatives = self.content.representatives
+        return [self.lexicon.word(rank) for rank in np.flatnonzero(representatives == representatives[owner]).tolist()]
 
-    def check_savable(self) -> None:
-        if self.content.has_own_decoder:
-            raise ValueError(
-                f"an encoder with a {type(self.content.chooser).__name__} cannot be saved, as a file holds no code of "
-                "yours: build it again where you need it"
-            )
+    def clusters(self) -> list[list[str]]:
+        members: dict[int, list[str]] = {}
+        for rank, representative in enumerate(self.content.representatives.tolist()):
+            members.setdefault(representative, []).append(self.lexicon.word(rank))
+        return list(members.values())
+
+    def to_bytes(self) -> bytes:
+        return to_bytes(self.content)
+
+    @property
+    def size(self) -> int:
+        return len(self.content.weights)
+
+    @property
+    def has_ngram(self) -> bool:
+        return self.ngram is not None
 
     @property
     def description(self) -> str:
-        """The encoder in one line, for reports."""
         content, reading, size = self.content, self.reading, len(self.content.weights)
         clusters = np.count_nonzero(content.representatives == np.arange(size))
         decoder = "the n-gram decoder" if content.chooser is None else content.chooser._description

@@ -19,6 +19,7 @@ TOO_LONG = "a text too long for its encodings to be listed"
 CLOSE_CALL = "a margin too small to trust"
 OPEN_TO_ANY_CHARACTER = "no encoder that was built for any character"
 OPEN_TO_DISGUISES = "no encoder that was built for these disguises"
+OPEN_TO_OBFUSCATIONS = "no encoder that was built for these obfuscations"
 RANDOM_MODEL = "a random model"
 
 # Why an attack failed.

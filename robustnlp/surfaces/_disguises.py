@@ -5,10 +5,12 @@ from random import Random
 from typing import NoReturn
 
 from robustnlp._texts import Input, as_text
-from robustnlp.surfaces._disguise_table import fold_for, folded_letters
+from robustnlp.surfaces._disguise_table import fold_for
 from robustnlp.surfaces._fold import Fold
 from robustnlp.surfaces._languages import as_language, name_of
-from robustnlp.surfaces._surface import Surface, Threat, Unextendable, threat_of
+from robustnlp.surfaces._layers import LayerThreat, check_inner
+from robustnlp.surfaces._matching import Target
+from robustnlp.surfaces._surface import Surface, Threat, Unextendable
 from robustnlp.surfaces._typos import Verbatim
 
 _SAMPLED_SHARE = 0.3
@@ -35,8 +37,7 @@ class Disguises(Unextendable, Surface):
     def __post_init__(self) -> None:
         if self.language is not None:
             as_language(self.language)
-        if self.surface is not None and (not isinstance(self.surface, Surface) or isinstance(self.surface, Disguises)):
-            raise ValueError(f"Disguises takes another surface, such as Edits(1), not {self.surface!r}")
+        check_inner(self, self.surface)
         for name in ("split", "edit_links"):
             object.__setattr__(self, name, getattr(self.surface or Verbatim(), name))
 
@@ -67,40 +68,12 @@ class Disguises(Unextendable, Surface):
         return DisguiseThreat(self)
 
 
-class DisguiseThreat(Threat):
+class DisguiseThreat(LayerThreat):
     surface: Disguises
-
-    def __init__(self, surface: Disguises) -> None:
-        super().__init__(surface)
-        self.unit = self.inner.unit
-        # An edit and then a disguise may take two edits to undo: "fx" becomes "fi", and then the ligature "ﬁ".
-        self.is_symmetric = surface.surface is None
-
-    @property
-    def inner(self) -> Threat:
-        return threat_of(self.surface.surface or Verbatim())
 
     @property
     def fold(self) -> Fold:
         return self.surface._stored or fold_for(self.surface.language or "en")
-
-    def in_language(self, language: str) -> Disguises:
-        inner = self.surface.surface and self.inner.in_language(language)
-        if inner is not None and inner is not self.surface.surface:
-            # ß folds to two letters, so one typo with it would turn any word into an unknown one.
-            inner = threat_of(inner).writing(folded_letters(language))
-        return dataclasses.replace(self.against_language(language), surface=inner)
-
-    def against_language(self, language: str) -> Disguises:
-        if self.surface.language is not None or language == "en":
-            return self.surface
-        return dataclasses.replace(self.surface, language=language, _stored=None)
-
-    def check_budget(self, budget: int | None) -> None:
-        self.inner.check_budget(budget)
-
-    def most_cost(self, budget: int | None) -> int | None:
-        return self.inner.most_cost(budget)
 
     def costs_at_most(self, text: Input, candidate: Input, budget: int | None) -> bool:
         return self.inner.costs_at_most(text, candidate, budget) or super().costs_at_most(text, candidate, budget)
@@ -108,13 +81,13 @@ class DisguiseThreat(Threat):
     def cost(self, text: str, candidate: str) -> int | None:
         if self.surface.fold(text) == self.surface.fold(candidate):
             return 0
-        return None if self.surface.surface is None else self.inner.cost_under_fold(text, candidate, self.fold)
+        return None if self.surface.surface is None else self.inner.cost_towards(text, Target(candidate, self.fold))
 
     def sample(self, texts: tuple[str, ...], seed: int) -> list[str]:
         generator = Random(seed)
-        return [self.disguised(text, _SAMPLED_SHARE, generator) for text in self.inner.sample(texts, seed)]
+        return [self.free_changes(text, _SAMPLED_SHARE, generator) for text in self.inner.sample(texts, seed)]
 
-    def disguised(self, text: str, share: float, generator: Random) -> str:
+    def free_changes(self, text: str, share: float, generator: Random) -> str:
         fold, pieces = self.fold, []
         for character in text:
             if character not in fold.marks and not character.isspace() and generator.random() < share:

@@ -9,7 +9,6 @@ from robustnlp import _core
 from robustnlp._texts import Input, as_input, as_text, as_whole_number, parts_of
 from robustnlp.surfaces import _alphabets
 from robustnlp.surfaces._alphabets import ALL_CHARACTERS, ANY, KEYBOARD
-from robustnlp.surfaces._fold import Fold
 from robustnlp.surfaces._matching import Target, fewest_edits
 from robustnlp.surfaces._surface import MAX_LISTED_BYTES, Surface, Threat, Unextendable
 
@@ -126,9 +125,9 @@ class _EditThreat(Threat):
             lambda state: [c for c in target.next_character(state) if self.alphabet == ANY or c in self.alphabet],
         )
 
-    def cost_under_fold(self, text: str, candidate: str, fold: Fold) -> int | None:
-        letters = fold.representatives(fold.apply([candidate])[0], {}) if self.alphabet == ANY else self.alphabet
-        return fewest_edits(text, Target(candidate, fold), self.k, lambda _: letters)
+    def cost_towards(self, text: str, target: Target) -> int | None:
+        letters = target.stand_ins if self.alphabet == ANY else self.alphabet
+        return fewest_edits(text, target, self.k, lambda _: letters)
 
     def sample(self, texts: tuple[str, ...], seed: int) -> list[str]:
         generator = Random(seed)

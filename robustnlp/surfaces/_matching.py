@@ -1,4 +1,4 @@
-"""Whether an attack can write a given text, or any text with a given fold.
+"""Whether an attack can write a given text, or any text with a given fold or skeleton.
 
 Written apart from the core's enumeration, so that checking a counterexample checks that too.
 """
@@ -6,6 +6,7 @@ Written apart from the core's enumeration, so that checking a counterexample che
 from collections.abc import Callable, Iterable, Sequence
 
 from robustnlp.surfaces._fold import Fold
+from robustnlp.surfaces._skeleton import Skeleton
 
 # How many characters have been written, and the last of them, which an accent may yet change.
 State = tuple[int, str]
@@ -18,7 +19,14 @@ class Target:
     def __init__(self, wanted: str, fold: Fold | None = None) -> None:
         self._wanted = wanted if fold is None else fold.apply([wanted])[0]
         self._images, self._composed = ({}, {}) if fold is None else (fold.images, fold.composed)
-        self._bases = {base for base, _ in self._composed}
+        self._bases, self._fold = {base for base, _ in self._composed}, fold
+
+    @property
+    def stand_ins(self) -> str:
+        """Characters that can do whatever any character can, towards this target."""
+        return (
+            "".join(sorted(set(self._wanted))) if self._fold is None else self._fold.representatives(self._wanted, {})
+        )
 
     def after(self, state: State, text: str) -> State | None:
         count, last = state
@@ -43,6 +51,43 @@ class Target:
 
     def _agrees(self, count: int, last: str) -> bool:
         return count == 0 or self._wanted[count - 1] == last
+
+
+class SkeletonTarget(Target):
+    """Follows a text for as long as its skeleton can still become the wanted one. Overrides are taken for noise.
+
+    A state counts the skeleton's letters, apart from a last character that an accent may yet change.
+    """
+
+    def __init__(self, wanted: str, skeleton: Skeleton) -> None:
+        super().__init__("", skeleton.fold)
+        self._wanted, self._skeleton = wanted, skeleton
+
+    @property
+    def stand_ins(self) -> str:
+        return self._skeleton.stand_ins
+
+    def after(self, state: State, text: str) -> State | None:
+        count: int | None
+        count, last = state
+        for character in text:
+            if letter := self._composed.get((last, character)):
+                last = letter
+                continue
+            for part in self._images.get(character, character):
+                count, last = self._counted(count, last), part
+        if last not in self._bases:
+            count, last = self._counted(count, last), ""
+        return None if count is None else (count, last)
+
+    def cheapest(self, costs: dict[State, int]) -> int | None:
+        return min((cost for state, cost in costs.items() if self._counted(*state) == len(self._wanted)), default=None)
+
+    def _counted(self, count: int | None, character: str) -> int | None:
+        letter = self._skeleton.class_of.get(character)
+        if count is None or letter is None or (count and self._wanted[count - 1] == letter):
+            return count
+        return count + 1 if self._wanted[count : count + 1] == letter else None
 
 
 def _relax(costs: dict[State, int], state: State | None, cost: int) -> None:

@@ -67,6 +67,16 @@ class Skeleton:
             kinds.setdefault((seen, character if character in fold.marks else None), character)
         return "".join(kinds.values())
 
+    @functools.cached_property
+    def signs(self) -> Mapping[str, list[str]]:
+        """For each letter, the digits and signs of its class, if it has any."""
+        found = ((letter, [c for c in members if not c.isalpha()]) for members in self.classes for letter in members)
+        return {letter: signs for letter, signs in found if signs and letter.isalpha()}
+
+    def is_local(self, text: str) -> bool:
+        """Whether it has nothing that changes its neighbours. The skeleton of such texts follows from theirs."""
+        return self.fold.marks.isdisjoint(text) and without_controls(text) == text
+
     def apply(self, texts: Sequence[str]) -> list[str]:
         return self.native.apply(tuple(texts))
 

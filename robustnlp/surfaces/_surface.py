@@ -12,8 +12,8 @@ from typing import Any, Literal, overload
 from robustnlp import _core
 from robustnlp._texts import Input, as_budget, as_input, as_text, as_whole_number, map_texts, parts_of
 from robustnlp.surfaces._alphabets import core_surface, split_code
-from robustnlp.surfaces._fold import Fold
 from robustnlp.surfaces._matching import Target, fewest_respelt
+from robustnlp.surfaces._skeleton import Skeleton
 
 MAX_LISTED_BYTES = 1 << 26
 # How many of a word's spellings a search tries, unless the surface knows better.
@@ -103,20 +103,32 @@ class Threat:
     is_symmetric = False
     """Whether it is known that the attacker can undo any attack, at the same cost."""
 
+    alphabet = ""
+    """What an edit may write, where the `unit` is the edit and it may not write any character."""
+
+    skeleton: Skeleton | None = None
+    """If the attacker may go on to write any text with the same skeleton."""
+
+    checks_whole_texts = False
+    """Whether a search must ask `allows` about a text, though it took each word's spelling from this threat."""
+
+    ranks_words = False
+    """Whether a search visits first the words that matter most, as shown by their first spelling worth trying."""
+
     def __init__(self, surface: Surface) -> None:
         self.surface = surface
 
     @property
     def inner(self) -> "Threat":
-        """The part of the attack that has a cost: all of it, but for disguises."""
+        """The part of the attack that has a cost: all of it, but for disguises and obfuscations."""
         return self
 
     def in_language(self, language: str) -> Surface:
         """The surface with this language's letters, unless it was given its own."""
         return self.surface
 
-    def against_language(self, language: str) -> Surface:
-        """The surface as a user means it, who names it against an encoder of this language."""
+    def against(self, built_for: Surface, language: str) -> Surface:
+        """The surface as a user means it, who names it against an encoder for that surface and language."""
         return self.surface
 
     def writing(self, characters: str) -> Surface:
@@ -170,9 +182,9 @@ class Threat:
             costs = following
         return min((cost for position, cost in costs.items() if candidate[position:] == text[copied:]), default=None)
 
-    def cost_under_fold(self, text: str, candidate: str, fold: Fold) -> int | None:
-        """The least cost of an attack that writes any text with the candidate's fold."""
-        return fewest_respelt(self.options(text), Target(candidate, fold))
+    def cost_towards(self, text: str, target: Target) -> int | None:
+        """The least cost of an attack that writes any text that the target accepts."""
+        return fewest_respelt(self.options(text), target)
 
     def spans(self, text: str) -> list[tuple[int, int]]:
         spans, previous_end = list(self.surface.spans(text)), 0
@@ -216,6 +228,10 @@ class Threat:
             return self.native.sample(texts, seed)
         generator = Random(seed)
         return ["".join(map(generator.choice, self.options(text))) for text in texts]
+
+    def free_changes(self, text: str, share: float, generator: Random) -> str:
+        """The text with a share of it changed in the ways that cost nothing, and so have no end."""
+        return text
 
     def random_typos(self, word: str, count: int, random: Random) -> list[str]:
         try:

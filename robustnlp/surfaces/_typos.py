@@ -16,8 +16,8 @@ from robustnlp import _core
 from robustnlp._texts import as_text
 from robustnlp.surfaces import _alphabets
 from robustnlp.surfaces._alphabets import A_TO_Z, ANY, KEYBOARD, core_surface, split_code
-from robustnlp.surfaces._fold import Fold
 from robustnlp.surfaces._languages import Unset, letters_of
+from robustnlp.surfaces._matching import Target
 from robustnlp.surfaces._surface import MAX_LISTED_BYTES, SEARCH_DRAWS, Surface, Threat, product
 
 _SHORT_WORD = 4
@@ -186,11 +186,10 @@ class ED1Threat(TypoThreat):
         options = {name: getattr(self.surface, name) for name in ("split", "edit_links", "edit_first", "edit_last")}
         return ED1(alphabet=_alphabets.listed(characters), **options)
 
-    def cost_under_fold(self, text: str, candidate: str, fold: Fold) -> int | None:
+    def cost_towards(self, text: str, target: Target) -> int | None:
         if self.writes_any_character:
-            letters = fold.representatives(fold.apply([candidate])[0], {})
-            return ED1Threat(self.writing(letters)).cost_under_fold(text, candidate, fold)
-        return super().cost_under_fold(text, candidate, fold)
+            return ED1Threat(self.writing(target.stand_ins)).cost_towards(text, target)
+        return super().cost_towards(text, target)
 
     def worth_trying(self, word: str, random: Random) -> list[str]:
         """As Jones et al. (2020): every deletion in a long word, and a few typos of any kind in a short one."""

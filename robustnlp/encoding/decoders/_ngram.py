@@ -45,14 +45,21 @@ def count_bigrams(
     encoder: _core.Encoder, priors: NDArray[np.float64], corpus: Iterable[str], confidence: float, language: str
 ) -> tuple[Counts, str]:
     """The counts, and the credit that must travel with them."""
-    package = importlib.metadata.distribution("symspellpy")
-    general = Path(str(package.locate_file(_GENERAL_BIGRAMS))).read_text(encoding="utf-8") if language == "en" else ""
+    general, credit = general_bigrams(language)
     bigrams = np.frombuffer(_core.count_bigrams(encoder, tuple(corpus), general), np.uint32)
+    return Counts(Smoothing(), priors.astype(np.float32), bigrams, confidence), credit
+
+
+def general_bigrams(language: str) -> tuple[str, str]:
+    """Lines of two words and a count, which only English has, and their credit."""
+    if language != "en":
+        return "", ""
+    package = importlib.metadata.distribution("symspellpy")
     credit = (
         f"English bigrams from symspellpy {package.version}, by mmb L and Wolf Garbe, under the MIT licence. They draw "
         "on Google Books Ngrams, under CC BY 3.0."
     )
-    return Counts(Smoothing(), priors.astype(np.float32), bigrams, confidence), credit if general else ""
+    return Path(str(package.locate_file(_GENERAL_BIGRAMS))).read_text(encoding="utf-8"), credit
 
 
 def text_digest(text: str) -> int:

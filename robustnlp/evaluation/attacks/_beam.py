@@ -18,7 +18,8 @@ _Beam = dict[tuple[str, ...], Answer]
 class BeamSearch(Attack):
     """Visits each word once, in random order, tries some of its spellings, and keeps the texts of lowest margin.
 
-    It stays inside its surface, so it can never break an example that is certified for that surface and budget.
+    It stays inside its surface, so it can never break an example that is certified for that surface and budget. Under
+    `Obfuscations` it first takes each word apart alone, and then visits those that mattered most first.
 
     Args:
         surface: What may be done to a word. By default the encoder's own or, without an encoder, `ED1()`.
@@ -57,7 +58,15 @@ class BeamSearch(Attack):
     def search(self, clean: Answer, random: Random) -> Search:
         template = Template(clean.text, self._spans)
         beam: _Beam = {template.words: clean}
-        for index in random.sample(range(len(template.words)), len(template.words)):
+        order = random.sample(range(len(template.words)), len(template.words))
+        if self._threat.ranks_words and self._budget != 0:
+            probes = self._probes(template, clean.text)
+            answers = yield list(probes.values())
+            if answers and (best := strongest(answers)).fooled:
+                return best.text
+            margins = {index: answer.margin for index, answer in zip(probes, answers, strict=True)}
+            order.sort(key=lambda index: margins.get(index, clean.margin))
+        for index in order:
             word = template.words[index]
             spellings = self._spellings(word)
             grown = (replaced(words, index, typo) for words in beam for typo in spellings if typo != word)
@@ -95,13 +104,22 @@ class BeamSearch(Attack):
     def _spans(self, text: str) -> list[tuple[int, int]]:
         return self._threat.spans(text)
 
+    def _probes(self, template: Template, original: Input) -> dict[int, Input]:
+        """For each word, the text with only that one respelt."""
+        return {
+            index: text
+            for index, word in enumerate(template.words)
+            for typo in self._spellings(word)[1:2]
+            for text in self._allowed([replaced(template.words, index, typo)], template, original).values()
+        }
+
     def _allowed(
         self, grown: Iterable[tuple[str, ...]], template: Template, original: Input
     ) -> dict[tuple[str, ...], Input]:
         if self._budget is not None:
             grown = (words for words in grown if _respelt(words, template.words) <= self._budget)
         texts = {words: template.fill(words) for words in grown}
-        if self._words_are_independent:
+        if self._words_are_independent and not self._threat.checks_whole_texts:
             return texts
         return {words: text for words, text in texts.items() if self._threat.surface.allows(original, text)}
 

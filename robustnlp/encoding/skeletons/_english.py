@@ -10,8 +10,8 @@ AFFIXES = {
     **dict.fromkeys(("-ish", "-less", "-ism", "-able", "-esque"), 2e-5),
 }
 NUMBERS = {f"{century}{decade}0s": 4e-6 for century in ("", "19") for decade in range(2, 10)} | {
-    **{f"{n}th": 1e-4 / n for n in range(10, 21)},
-    "21st": 1e-5,
+    **{f"{n}th": 1e-4 / n for n in range(4, 21)},
+    **{"1st": 6e-5, "2nd": 5e-5, "3rd": 3e-5, "21st": 1e-5, "3d": 2e-5},
 }
 COMMA_BEFORE = ("but", "although", "though", "albeit", "whereas", "however", "especially", "including")
 COMMA_AFTER = ("however", "unfortunately", "sadly", "alas", "moreover", "meanwhile", "oh")
@@ -26,8 +26,14 @@ _TAG_OF_ENDING = {
     **dict.fromkeys(("ish", "able", "ic", "ous", "less", "esque"), "JJ"),
     **{"ly": "RB", "ing": "VBG", "ed": "VBN", "ness": "NN", "ism": "NN", "s": "NNS"},
 }
+_VOWELS = frozenset("aeiouy")
 _CONTRACTED = {"t": "not", "re": "are", "ve": "have", "ll": "will", "d": "would", "m": "am"}
 _TAKE_IS = {"it", "that", "he", "she", "there", "here", "what", "who", "where", "how"}
+
+
+def looks_masked(word: str, chance: float) -> bool:
+    """Word lists hold `fck`, which would otherwise stand in the way of its repair."""
+    return chance < 1e-6 and _VOWELS.isdisjoint(word)
 
 
 def tagger() -> Callable[[str], str | None]:

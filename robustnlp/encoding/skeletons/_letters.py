@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from robustnlp.encoding._finder import costs
+from robustnlp.encoding.skeletons._tables import costs
 from robustnlp.surfaces._skeleton import Skeleton
 
 _MOST_EXAMPLES = 40_000

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable
 
 from robustnlp import _core
-from robustnlp.encoding._finder import MARKS
+from robustnlp.encoding.skeletons._tables import MARKS
 from robustnlp.surfaces._skeleton import Skeleton
 
 EDGE_WORD = ""

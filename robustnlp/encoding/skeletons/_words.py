@@ -6,16 +6,24 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from robustnlp import _core
-from robustnlp.encoding import _finder_english
+from robustnlp.encoding.skeletons import _english
 from robustnlp.surfaces._skeleton import Skeleton
 
-_SIGNS = {"!": 1e-3, "$": 1e-4, "@": 2e-5}
+_SIGNS = {"!": 2e-3, "$": 1e-4, "@": 2e-5}
 # A word list counts initials and the scraps of other words. Those under these chances are taken to be such.
 _SCRAPS, _SCRAP_SHARE = {1: 8e-4, 2: 1e-4}, 0.3
 # A corpus of so many words has half of the greatest share.
 _HALF_TRUSTED, _GREATEST_SHARE, _DISCOUNT = 30_000, 0.7, 0.7
 # A word is left out if one with its skeleton is so much more likely, unless it is common itself.
 _OUTWEIGHED, _COMMON = 300, 3e-5
+# Word lists cut these at their apostrophes.
+_ELIDED = {
+    "ca": ("d", "l", "m", "n", "s"),
+    "fr": ("c", "d", "j", "l", "m", "n", "s", "t", "qu", "jusqu", "lorsqu", "puisqu"),
+    "it": ("c", "d", "l", "all", "dall", "dell", "nell", "sull", "quest", "quell"),
+}
+# Nothing else tells the search that they are only met before a vowel.
+_ELIDED_GAIN = 4
 _KEPT_CHANCE = 1e-4
 
 
@@ -31,11 +39,16 @@ def completed(chances: Mapping[str, float], language: str) -> dict[str, float]:
     added = {
         str(n): 1e-3 / n / math.sqrt(math.sqrt(n)) * (1 + (n % 5 == 0) + 2 * (n % 10 == 0)) for n in range(101)[1:]
     }
+    added |= {str(n): 2e-6 for n in range(110, 1000, 10)}
     added |= {str(n * scale): 2e-5 / n for n in (2, 3, 4, 5, 10, 15, 20, 50) for scale in (100, 1000)}
     added |= {str(year): 1e-4 / (10 + abs(year - 2008)) for year in range(1900, 2040)}
     if language == "en":
-        added |= _finder_english.AFFIXES | _finder_english.NUMBERS
+        added |= _english.AFFIXES | _english.NUMBERS
     scraps = {word: chance * _SCRAP_SHARE for word, chance in chances.items() if chance < _SCRAPS.get(len(word), 0)}
+    if language == "en":
+        scraps |= {word: chance / 20 for word, chance in chances.items() if _english.looks_masked(word, chance)}
+    for word in chances.keys() & _ELIDED.get(language, ()):
+        added[f"{word}'-"], scraps[word] = _ELIDED_GAIN * chances[word], chances[word] / 50
     return {**_SIGNS, **added, **chances, **scraps}
 
 

@@ -10,16 +10,16 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from robustnlp.encoding import _finder, _finder_english
-from robustnlp.encoding._finder import BIT, EDGE, FIRST_LISTED, KINDS, MARKS, UNLISTED, Search, Tables, costs
-from robustnlp.encoding._finder_corpus import EDGE_WORD, NO_MARK, CorpusCounts
-from robustnlp.encoding._finder_kinds import affinities, word_kinds
-from robustnlp.encoding._finder_letters import letter_model
-from robustnlp.encoding._finder_words import Lexicon
+from robustnlp.encoding.skeletons import _english, _tables
+from robustnlp.encoding.skeletons._counts import EDGE_WORD, NO_MARK, CorpusCounts
+from robustnlp.encoding.skeletons._kinds import affinities, word_kinds
+from robustnlp.encoding.skeletons._letters import letter_model
+from robustnlp.encoding.skeletons._tables import BIT, EDGE, FIRST_LISTED, KINDS, MARKS, UNLISTED, Search, Tables, costs
+from robustnlp.encoding.skeletons._words import Lexicon
 from robustnlp.surfaces._skeleton import Skeleton
 
 # Of the end of a text, an unlisted word, and a number.
-_UNSPELT_CHANCES = (0.05, 1.5e-3, 3e-4)
+_UNSPELT_CHANCES = (0.005, 1.5e-3, 3e-4)
 _MOST_REPAIRABLE, _SHORTEST_REPAIRABLE = 15_000, 4
 # The general pairs are the commonest of a text that is taken to be so many times as long as the first is frequent.
 _GENERAL_LENGTH = 110
@@ -53,17 +53,17 @@ def tables(
     gap_rows = np.array(gaps, np.int64).reshape(-1, 4)
     pairs = _merged(np.array(known, np.int64).reshape(-1, 3), gap_rows, len(chances), numbers.get("!"), chances)
 
-    rows = np.zeros((len(chances), _finder.COLUMNS), np.int64)
-    rows[:, _finder.COST] = np.maximum(costs(chances), 0)
-    rows[:, [_finder.ENTERS_AS, _finder.LEAVES_AS]] = word_kinds(words, language)
-    rows[FIRST_LISTED:, _finder.FLAGS] = [_flags(word, rank) for rank, word in enumerate(words)]
+    rows = np.zeros((len(chances), _tables.COLUMNS), np.int64)
+    rows[:, _tables.COST] = np.maximum(costs(chances), 0)
+    rows[:, [_tables.ENTERS_AS, _tables.LEAVES_AS]] = word_kinds(words, language)
+    rows[FIRST_LISTED:, _tables.FLAGS] = [_flags(word, rank) for rank, word in enumerate(words)]
     if gaps:
         _learn_marks(rows, gap_rows)
     else:
         _guess_marks(rows, numbers, language)
-    cells = rows[pairs.first, _finder.LEAVES_AS] * KINDS + rows[pairs.second, _finder.ENTERS_AS]
+    cells = rows[pairs.first, _tables.LEAVES_AS] * KINDS + rows[pairs.second, _tables.ENTERS_AS]
     affinity = affinities(cells, (2 * (pairs.general > 0) + np.minimum(pairs.seen, 2)).astype(np.int64))
-    rows[:, _finder.BACKOFF], pair_costs = _smoothed(pairs, chances, affinity[cells])
+    rows[:, _tables.BACKOFF], pair_costs = _smoothed(pairs, chances, affinity[cells])
 
     letters = letter_model(skeleton, words)
     return Tables(
@@ -80,11 +80,11 @@ def tables(
 
 
 def _flags(word: str, rank: int) -> int:
-    is_repairable = rank < _MOST_REPAIRABLE and len(word) >= _SHORTEST_REPAIRABLE and word.isalpha()
+    is_repairable = rank < _MOST_REPAIRABLE and len(word) >= _SHORTEST_REPAIRABLE and _tables.is_plain(word)
     return (
-        _finder.REPAIRABLE * is_repairable
-        + _finder.JOINS_LEFT * (word[0] in "-!")
-        + _finder.JOINS_RIGHT * (word[-1] == "-" or word in ("$", "@"))
+        _tables.REPAIRABLE * is_repairable
+        + _tables.JOINS_LEFT * (word[0] in "-!")
+        + _tables.JOINS_RIGHT * (word[-1] == "-" or word in ("$", "@"))
     )
 
 
@@ -108,7 +108,7 @@ def _smoothed(pairs: _Pairs, chances: NDArray[np.float64], affinity: Integers) -
     leaving = np.bincount(first, pairs.general, count)
     alone = np.maximum(leaving, np.bincount(second, pairs.general, count)) + _UNLISTED_PAIRS * chances
     backoff = 1 - _GENERAL_SHARE * leaving / alone
-    unpaired = chances[second] * _finder.chances(affinity)
+    unpaired = chances[second] * _tables.chances(affinity)
     general = _GENERAL_SHARE * pairs.general / alone[first] + backoff[first] * unpaired
     discounted, totals = np.maximum(pairs.seen - _DISCOUNT, 0), np.bincount(first, pairs.seen, count) + _STRENGTH
     rest = 1 - np.bincount(first, discounted, count) / totals
@@ -119,11 +119,11 @@ def _learn_marks(rows: Integers, gaps: Integers) -> None:
     """The odds of a mark against a space, by naive Bayes from the words on its two sides."""
     kinds = NO_MARK + 1
     overall = (np.bincount(gaps[:, 2], gaps[:, 3], kinds) + 0.01) / gaps[:, 3].sum()
-    for side, columns in ((0, _finder.AFTER), (1, _finder.BEFORE)):
+    for side, columns in ((0, _tables.AFTER), (1, _tables.BEFORE)):
         counts = np.bincount(gaps[:, side] * kinds + gaps[:, 2], gaps[:, 3], len(rows) * kinds).reshape(-1, kinds)
         smoothed = counts + _MARK_STRENGTH * overall
         rows[:, columns] = -costs(smoothed[:, :NO_MARK] / smoothed[:, NO_MARK:])
-    rows[:, _finder.AFTER] += costs(overall[:NO_MARK] / overall[NO_MARK])
+    rows[:, _tables.AFTER] += costs(overall[:NO_MARK] / overall[NO_MARK])
 
 
 def _guess_marks(rows: Integers, numbers: Mapping[str, int], language: str) -> None:
@@ -131,9 +131,9 @@ def _guess_marks(rows: Integers, numbers: Mapping[str, int], language: str) -> N
         rows[[numbers[word] for word in words if word in numbers], columns.start + MARKS.index(mark)] = amount
 
     if language == "en":
-        lean(_finder_english.COMMA_BEFORE, _finder.BEFORE, ",", BIT)
-        lean(_finder_english.COMMA_AFTER, _finder.AFTER, ",", BIT)
-        lean(_finder_english.HYPHEN_AFTER, _finder.AFTER, "-", BIT)
-    lean([EDGE_WORD], _finder.BEFORE, ".", 2 * BIT)
+        lean(_english.COMMA_BEFORE, _tables.BEFORE, ",", BIT)
+        lean(_english.COMMA_AFTER, _tables.AFTER, ",", BIT)
+        lean(_english.HYPHEN_AFTER, _tables.AFTER, "-", BIT)
+    lean([EDGE_WORD], _tables.BEFORE, ".", 2 * BIT)
     for mark in MARKS:
-        lean(["!"], _finder.AFTER, mark, -4 * BIT)
+        lean(["!"], _tables.AFTER, mark, -4 * BIT)

@@ -70,4 +70,9 @@ def costs(chances: ArrayLike) -> NDArray[np.int64]:
 def chances(given: NDArray[np.int64]) -> NDArray[np.float64]:
     """The other way."""
     steps = np.cumprod(np.array([1.0, *[np.sqrt(np.sqrt(np.sqrt(0.5)))] * (BIT - 1)]))
-    return np.ldexp(steps[given % BIT], -(given // BIT).astype(np.int32))
+    return np.asarray(np.ldexp(steps[given % BIT], -(given // BIT).astype(np.int32)))
+
+
+def is_plain(word: str) -> bool:
+    """Whether it has no digit or sign. `isalpha` would refuse the vowel marks of Indian scripts."""
+    return word.isalpha() or not any(character.isascii() and not character.isalpha() for character in word)
