@@ -29,7 +29,7 @@ class Search(NamedTuple):
     repair_slack: int = -4 * BIT
     doubt: int = 10 * BIT
     letter_doubt: int = 2 * BIT
-    missing: int = 10 * BIT
+    missing: int = 8 * BIT
     extra: int = 16 * BIT
     wrong: int = 16 * BIT
     swapped: int = 11 * BIT
