@@ -1,16 +1,18 @@
-"""Print robustnlp/surfaces/disguises.tsv from this Python's Unicode data and Unicode's confusables.txt.
+"""Print robustnlp/surfaces/disguises.tsv from unicodedata2's character data and ICU's copy of Unicode's confusables.
 
-    python tools/make_disguise_table.py confusables.txt
+    pip install regex unicodedata2
+    python tools/make_disguise_table.py /usr/lib/libicui18n.so.78
 
 The table is pinned, so that a surface means the same under every Python.
 """
 
+import ctypes
+import itertools
 import re
 import sys
-import unicodedata
-from pathlib import Path
 
 import regex
+import unicodedata2 as unicodedata
 
 # Nothing in these scripts folds to a letter of a supported language, except by its looks.
 OTHER_SCRIPTS = re.compile("CJK|HANGUL|KANGXI|KANA|IDEOGRAPH")
@@ -27,6 +29,10 @@ def is_accent(character):
 def is_invisible(character):
     hidden = unicodedata.category(character) in ("Cc", "Cf") or regex.match(r"\p{DI}", character)
     return bool(hidden) and not character.isspace()
+
+
+def is_capital(character):
+    return bool(regex.match(r"\p{Uppercase}", character))
 
 
 def plain(character):
@@ -52,13 +58,28 @@ def written(text):
     return " ".join(f"{ord(character):X}" for character in text)
 
 
-source = Path(sys.argv[1]).read_text(encoding="utf-8-sig")
-skeletons = {
-    chr(int(point, 16)): "".join(chr(int(part, 16)) for part in skeleton.split())
-    for point, skeleton in re.findall(r"(?m)^([0-9A-F]+) ;\s*([0-9A-F ]+) ;", source)
-}
-version = re.search(r"# Version: (\S+)", source)[1]
-print(f"# From the Unicode Character Database {unicodedata.unidata_version} and confusables.txt {version},")
+def confusables(library):
+    """Each character's skeleton (UTS #39), where that is not the character itself, and the version of that data."""
+    icu, suffix = ctypes.CDLL(library), re.search(r"\.so\.(\d+)", library)[1]
+    start, skeleton_of, get_version = (
+        getattr(icu, f"{name}_{suffix}") for name in ("uspoof_open", "uspoof_getSkeletonUTF8", "u_getUnicodeVersion")
+    )
+    start.restype = ctypes.c_void_p
+    status, room, version = ctypes.c_int(), ctypes.create_string_buffer(256), (ctypes.c_uint8 * 4)()
+    checker, found = ctypes.c_void_p(start(ctypes.byref(status))), {}
+    for character in map(chr, itertools.chain(range(0xD800), range(0xE000, sys.maxunicode + 1))):
+        data = character.encode()
+        length = skeleton_of(checker, 0, data, len(data), room, len(room), ctypes.byref(status))
+        if status.value > 0:
+            sys.exit(f"ICU failed with status {status.value}")
+        if room.raw[:length] != data:
+            found[character] = room.raw[:length].decode()
+    get_version(version)
+    return found, ".".join(map(str, version[:3]))
+
+
+skeletons, version = confusables(sys.argv[1])
+print(f"# From the Unicode Character Database {unicodedata.unidata_version} and the confusables of {version},")
 print("# © Unicode, Inc. (Unicode License). Code points are in hexadecimal. A line is either a first and a last")
 print("# character and `accent` or `invisible`; or a character, its plain form, its skeleton, the Latin letter in its")
 print("# name, and `capital` if it is one.")
@@ -76,5 +97,5 @@ for point in range(sys.maxunicode + 1):
     if OTHER_SCRIPTS.search(unicodedata.name(character, "")) and not skeleton.isascii():
         skeleton = ""
     if form != character or skeleton or letter:
-        columns = (written(character), written(form), written(skeleton), letter, "capital" * character.isupper())
+        columns = (written(character), written(form), written(skeleton), letter, "capital" * is_capital(character))
         print("\t".join(columns))

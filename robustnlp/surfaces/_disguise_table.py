@@ -9,8 +9,8 @@ from typing import NamedTuple
 from robustnlp.surfaces._fold import Fold
 from robustnlp.surfaces._languages import letters_of
 
-# Unicode's data does not take these apart.
-_SPELT_OUT = {"æ": "ae", "œ": "oe"}
+# Unicode's data does not take the first two apart. The last is the f of the small capitals that people paste.
+_SPELT_OUT = {"æ": "ae", "œ": "oe", "ғ": "f"}
 _SAME_LETTER = {"tr": {"I": "ı", "İ": "i"}, "ro": {"ş": "ș", "ţ": "ț", "Ş": "ș", "Ţ": "ț"}}
 
 

@@ -75,6 +75,10 @@ class DisguiseThreat(LayerThreat):
     def fold(self) -> Fold:
         return self.surface._stored or fold_for(self.surface.language or "en")
 
+    @property
+    def has_older_tables(self) -> bool:
+        return self.fold != fold_for(self.surface.language or "en")
+
     def costs_at_most(self, text: Input, candidate: Input, budget: int | None) -> bool:
         return self.inner.costs_at_most(text, candidate, budget) or super().costs_at_most(text, candidate, budget)
 

@@ -131,6 +131,11 @@ class Threat:
         """The surface as a user means it, who names it against an encoder for that surface and language."""
         return self.surface
 
+    @property
+    def has_older_tables(self) -> bool:
+        """Whether it came from an encoder whose characters are not those of a new surface with its settings."""
+        return False
+
     def writing(self, characters: str) -> Surface:
         """The surface with this alphabet. Only a threat that has an alphabet is asked."""
         raise NotImplementedError
