@@ -26,15 +26,15 @@ DISTILBERT = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 SEED = 0
-# The model, the language, and the most rows to train and to test on.
+# The model, the language, the most rows to train and to test on, and the recipe.
+_BRIEFLY = {"epochs": 1, "batch_size": 16, "learning_rate": 1e-4}
 TASKS = {
-    "sst2": (MINILM, "en", 3000, 872),
-    "agnews": (MINILM, "en", 2000, 2000),
-    "tweeteval": (MINILM, "en", 4000, 860),
-    "germeval": (MULTILINGUAL, "de", 1500, 1500),
+    "sst2": (MINILM, "en", 3000, 872, {"epochs": 2}),
+    "agnews": (MINILM, "en", 1500, 1000, _BRIEFLY),
+    "tweeteval": (MINILM, "en", 3000, 860, _BRIEFLY),
+    "germeval": (MULTILINGUAL, "de", 1200, 1000, _BRIEFLY),
 }
-EPOCHS = 2
-EDITED_SAMPLE, ATTACKED_SAMPLE = 60, 40
+EDITED_SAMPLE, ATTACKED_SAMPLE = 30, 30
 WITH_AN_EDIT = rn.Obfuscations(rn.Edits(1))
 
 
@@ -96,12 +96,13 @@ def compared(measure, labels, bare, defended):
 
 def trained(data, models, task, defended):
     """Bare and defended models have the same rows, seed and recipe. The bare one's encoder copies its texts."""
-    folder, (name, language, _, _) = models / f"{task}-{'defended' if defended else 'bare'}", TASKS[task]
+    folder = models / f"{task}-{'defended' if defended else 'bare'}"
+    name, language, _, _, recipe = TASKS[task]
     if not folder.exists():
         texts, labels = rows(data, task, "train")
         watched = tuple(column[:32] for column in rows(data, task, "test"))
         options = {"surface": rn.Obfuscations(), "language": language} if defended else {"encoder": no_encoder()}
-        options |= {"held_out": watched, "epochs": EPOCHS, "samples": 1, "seed": SEED, "progress": False}
+        options |= recipe | {"held_out": watched, "samples": 1, "seed": SEED, "progress": False}
         classifier = rn.harden(name, texts, labels, **options)
         (classifier if defended else classifier.with_encoder(None)).save(folder)
     return rn.Classifier.from_pretrained(folder)

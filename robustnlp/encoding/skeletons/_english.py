@@ -13,6 +13,7 @@ NUMBERS = {f"{century}{decade}0s": 4e-6 for century in ("", "19") for decade in 
     **{f"{n}th": 1e-4 / n for n in range(4, 21)},
     **{"1st": 6e-5, "2nd": 5e-5, "3rd": 3e-5, "21st": 1e-5, "3d": 2e-5},
 }
+SELDOM_LAST = ("a", "an", "and", "as", "i", "of", "or", "the", "to")
 COMMA_BEFORE = ("but", "although", "though", "albeit", "whereas", "however", "especially", "including")
 COMMA_AFTER = ("however", "unfortunately", "sadly", "alas", "moreover", "meanwhile", "oh")
 HYPHEN_AFTER = ("non", "semi", "pseudo", "quasi", "anti")

@@ -63,6 +63,10 @@ def tables(
         _guess_marks(rows, numbers, language)
     cells = rows[pairs.first, _tables.LEAVES_AS] * KINDS + rows[pairs.second, _tables.ENTERS_AS]
     affinity = affinities(cells, (2 * (pairs.general > 0) + np.minimum(pairs.seen, 2)).astype(np.int64))
+    if language == "en" and not gaps:
+        # The general pairs say nothing of how a text ends.
+        last = [numbers[word] for word in _english.SELDOM_LAST if word in numbers]
+        affinity[rows[last, _tables.LEAVES_AS] * KINDS + rows[EDGE, _tables.ENTERS_AS]] = 6 * BIT
     rows[:, _tables.BACKOFF], pair_costs = _smoothed(pairs, chances, affinity[cells])
 
     letters = letter_model(skeleton, words)
