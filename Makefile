@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 CLANG ?= clang
-FUZZERS ?= file text
+FUZZERS ?= file text skeleton
 FUZZ_SECONDS ?= 3
 FUZZ_OPTIMISATION ?= -O1
 LIBRARY := $(wildcard csrc/core/*/*.c) csrc/tests/world.c csrc/tests/invariants.c

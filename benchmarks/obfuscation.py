@@ -140,8 +140,12 @@ def evasions(data, models):
         found[name] = {"inside the surface": percent(list(map(surface.allows, texts, column)))}
     for side in ("bare", "defended"):
         classifier = trained(data, models, "tweeteval", side == "defended")
-        for name, column in columns.items():
-            flags = classifier.predict(column) == 1
+        everything = [text for column in columns.values() for text in column]
+        if side == "defended":  # One call of `verify` asks the model about each encoding once.
+            predictions = [answer.prediction for answer in rn.verify(classifier, everything)]
+        else:
+            predictions = classifier.predict(everything)
+        for name, flags in zip(columns, np.reshape(predictions, (len(columns), -1)) == 1, strict=True):
             found[name][side] = {"recall": percent(flags[labels == 1]), "false positives": percent(flags[labels == 0])}
     return found
 

@@ -21,6 +21,8 @@ REACH = ("tests/encoding/test_reach.py",)
 VERDICTS = ("tests/evaluation/test_certify.py", "tests/evaluation/test_soundness.py")
 WIDE = ("tests/encoding/test_wide_encoders.py", "tests/evaluation/test_wide_soundness.py")
 TRUNCATION = ("tests/models/test_truncation.py",)
+SKELETON = ("tests/surfaces/test_obfuscations.py",)
+SKELETON_REACH = ("tests/encoding/test_skeletons.py",)
 
 
 class Fault(NamedTuple):
@@ -31,6 +33,48 @@ class Fault(NamedTuple):
 
 
 FAULTS = {
+    "collapse-stops-at-noise": Fault(
+        "csrc/core/text/skeleton.c", "last = letter != RN_NOISE ? letter : last;", "last = letter;", SKELETON
+    ),
+    "reverse-accents-too": Fault(
+        "csrc/core/text/direction.c", "can_extend && rn_fold_drops(fold, point)", "can_extend && !fold", SKELETON
+    ),
+    "forget-the-shared-letter": Fault(
+        "csrc/core/decoding/find_words.c",
+        "    open_cell(grid, sharing, &from);",
+        "    open_cell(grid, from.count ? before : sharing, &from);",
+        SKELETON_REACH,
+    ),
+    "no-stand-ins-for-ligatures": Fault(
+        "robustnlp/surfaces/_skeleton.py", "for part in image)", "for part in image[:1])", SKELETON_REACH
+    ),
+    "no-stand-ins-for-accents": Fault(
+        "robustnlp/surfaces/_skeleton.py", "character if character in fold.marks else None", "None", SKELETON_REACH
+    ),
+    "no-stand-ins-for-overrides": Fault(
+        "robustnlp/encoding/skeletons/_reach.py",
+        "DIRECTION_CONTROLS + PARAGRAPH_ENDS if",
+        "PARAGRAPH_ENDS if",
+        SKELETON_REACH,
+    ),
+    "edit-before-reordering": Fault(
+        "robustnlp/encoding/skeletons/_reach.py", "tuple(map(self._skeleton.shown, parts))", "parts", SKELETON_REACH
+    ),
+    "skip-appending-an-edit": Fault(
+        "robustnlp/encoding/skeletons/_reach.py", "range(len(part) + 1)", "range(len(part))", SKELETON_REACH
+    ),
+    "take-typos-for-local": Fault(
+        "robustnlp/encoding/skeletons/_reach.py",
+        "if all(map(self._skeleton.is_local,",
+        "if any(map(self._skeleton.is_local,",
+        SKELETON_REACH,
+    ),
+    "hide-a-full-listing": Fault(
+        "robustnlp/encoding/skeletons/_reach.py", "return cost, cause", "return None", SKELETON_REACH
+    ),
+    "any-skeleton-undoes": Fault(
+        "robustnlp/encoding/skeletons/_reach.py", " and self._skeleton.undoes(threat.skeleton)", "", SKELETON_REACH
+    ),
     "skip-swaps": Fault(
         "csrc/core/surfaces/ed1.c",
         "if (!rn_edit_fits(word, kind, position))",

@@ -2,6 +2,7 @@
  * query. The linker sends those calls here, and the sanitizers see whatever is leaked or freed twice. */
 #include <errno.h>
 
+#include "tests/small_finder.h"
 #include "tests/workload.h"
 
 typedef enum { ALLOCATION, CANCEL_CHECK, THREAD_START, CALL_KINDS } call_kind;
@@ -34,6 +35,25 @@ int __wrap_pthread_create(pthread_t *thread, const pthread_attr_t *attributes, v
     return fails(THREAD_START) ? EAGAIN : __real_pthread_create(thread, attributes, run, argument);
 }
 
+static rn_status find_words(unsigned threads, rn_bytes *answers) {
+    static char long_text[1 << 14]; /* A thread's share by itself. */
+    memset(long_text, 'a', sizeof long_text);
+    rn_text texts[] = {{long_text, sizeof long_text},
+                       text_of("a \xE2\x80\xAE"
+                               "abut u\u0308 tbua at but a tuba 47 abut at")};
+    finder_file file = sound_finder_file();
+    small_finder loaded;
+    rn_texts encodings = {0};
+    rn_status status = load_finder(&loaded, &file);
+    if (status == RN_OK)
+        status = rn_finder_encode_all(&loaded.finder, texts, COUNT(texts), threads, &encodings, NULL);
+    if (status == RN_OK)
+        status = rn_append(answers, rn_view(&encodings.bytes));
+    rn_texts_free(&encodings);
+    free_finder(&loaded);
+    return status;
+}
+
 static rn_status build_load_and_ask(uint8_t surface_number, uint8_t flags, unsigned threads, rn_bytes *answers) {
     rn_texts sections = {0};
     rn_status status = build_sections(&sections, surface_number, flags, threads, NULL);
@@ -45,7 +65,7 @@ static rn_status build_load_and_ask(uint8_t surface_number, uint8_t flags, unsig
         free_world(&loaded);
     }
     rn_texts_free(&sections);
-    return status;
+    return status == RN_OK && surface_number == 0 ? find_words(threads, answers) : status;
 }
 
 /* Returns the number of calls that were failed. */

@@ -4,6 +4,7 @@
 
 #include "core/clustering/cluster.h"
 #include "core/lexicon/ranking.h"
+#include "tests/small_finder.h"
 #include "tests/workload.h"
 
 enum { THREADS = 4, WORDS = 2000, WORD_LENGTH = 5 };
@@ -116,7 +117,24 @@ static void check_interruption(void) {
     CHECK(rn_parallel_for(100, THREADS, work_until_stopped, &cancel, &cancel) == RN_INTERRUPTED && started == THREADS);
 }
 
+static void check_word_finding(void) {
+    static rn_text texts[WORDS * 2];
+    for (size_t i = 0; i < COUNT(texts); i++)
+        texts[i] = rn_slice(text_of("a tuba but abut at tbua"), i % 7, 23 - i % 5);
+    finder_file file = sound_finder_file();
+    small_finder loaded;
+    rn_texts alone = {0}, shared = {0};
+    OK(load_finder(&loaded, &file));
+    OK(rn_finder_encode_all(&loaded.finder, texts, COUNT(texts), 1, &alone, NULL));
+    OK(rn_finder_encode_all(&loaded.finder, texts, COUNT(texts), THREADS, &shared, NULL));
+    CHECK(rn_text_equal(rn_view(&alone.bytes), rn_view(&shared.bytes)));
+    rn_texts_free(&alone);
+    rn_texts_free(&shared);
+    free_finder(&loaded);
+}
+
 int main(void) {
+    check_word_finding();
     for (uint8_t surface = 0; surface < RN_SURFACE_COUNT; surface++) {
         check_sharing(surface, KEEPS_CASE);
         check_sharing(surface, FOLDS | REDUCES);

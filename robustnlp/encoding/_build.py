@@ -139,9 +139,9 @@ def _swaps(reading: Reading) -> list[tuple[str, str]]:
     pairs = [(word, other) for word, others in reading.swaps.items() for other in others]
     if copied := [(word, other) for word, other in pairs if other not in words]:
         warnings.warn(
-            f"{len(copied):,} of the substitutes, first {copied[0][1]!r:.40} for {copied[0][0]!r:.40}, are not one word, "
-            "so the encoder passes them on to the model. Certificates still cover them. To undo spellings such as "
-            "fr33 or f.r.e.e, build for Obfuscations(Substitutions(...))",
+            f"{len(copied):,} of the substitutes, first {copied[0][1]!r:.40} for {copied[0][0]!r:.40}, are not one "
+            "word, so the encoder passes them on to the model. Certificates still cover them. To undo spellings such "
+            "as fr33 or f.r.e.e, build for Obfuscations(Substitutions(...))",
             stacklevel=4,
         )
     return [(words[word], words[other]) for word, other in pairs if word in words and other in words]

@@ -1,5 +1,6 @@
 """Every function of the extension that takes text, with arguments that it accepts."""
 
+import dataclasses
 import sys
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 import robustnlp as rn
 from robustnlp import _core
 from robustnlp.surfaces._alphabets import character_table
+from tests import obfuscation
 from tests.worlds import FICKLE_WEIGHTS
 
 
@@ -33,7 +35,16 @@ def core_calls():
     kept, rows, vectors = np.zeros(count, bool), np.zeros(count, np.uint32), np.ones((1, 2), np.float32)
     sharers = np.arange(count + 1, dtype=np.uintp), np.arange(count, dtype=np.uint32)
     counts = tuple(content.counts.smoothing), content.counts.priors, content.counts.bigrams.tobytes()
+    members = np.array([97, 1, 98, 2, 116, 3], np.uint32)
+    skeleton, found = _core.Skeleton(fold, members, "abt", False), obfuscation.small_encoder()._stages
+    tables = [getattr(found.content.tables, field.name) for field in dataclasses.fields(found.content.tables)]
     return {
+        "Skeleton": (_core.Skeleton, (fold, members, "abt", False)),
+        "skeletons": (skeleton.apply, ((text, "\u202eab"),)),
+        "shown": (skeleton.shown, ((text, "\u202eab"),)),
+        "Finder": (_core.Finder, (found.skeleton.native, *tables)),
+        "found_encodings": (found.finder.encode, ((text, text), 1)),
+        "find": (found.finder.find, (text,)),
         "Surface": (_core.Surface, (_core.ED1, _core.SPLIT_WORDS, 0, "abw", character_table())),
         "spans": (surface.spans, (text,)),
         "lexicon_words": (surface.lexicon_words, (text,)),

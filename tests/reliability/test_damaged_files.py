@@ -31,6 +31,7 @@ SURFACES = {
     "Edits": rn.Edits(1, alphabet="a "),
     "Substitutions": rn.Substitutions({"abt": ["wa", "at at"]}),
     "Disguises": rn.Disguises(rn.ED1(alphabet="ab")),
+    "Obfuscations": rn.Obfuscations(rn.Edits(1, alphabet="a "), classes={"b": "8"}),
 }
 VALUES = [
     *(None, True, False, 0, 1, -1, 33, 2**63, 10**400, 0.0, 0.5, 1.0, -1.0, 1e308, float("nan"), float("inf")),
@@ -44,10 +45,9 @@ NUMBERS = [0, 1, 2, 3, 32, 39, 0xD800, 0x10FFFF, 0x110000, 0x7F800000, 0x7FF8000
 def sound_file(name):
     if name == "neural":
         return (Path(__file__).parents[1] / "fixtures" / "encoder-v1-neural.bin").read_bytes()
-    options = {"surface": SURFACES[name], "language": "de", "gamma": 0.3, "decoder": "ngram"}
-    return _encoder_file.to_bytes(
-        rn.Encoder.build(FICKLE_WEIGHTS, corpus=["at abt, abet", "wa aa"], **options)._stages.content
-    )
+    options = {"surface": SURFACES[name], "language": "de", "decoder": "ngram"}
+    options |= {} if name == "Obfuscations" else {"gamma": 0.3}
+    return rn.Encoder.build(FICKLE_WEIGHTS, corpus=["at abt, abet", "wa aa"], **options)._stages.to_bytes()
 
 
 def places(value):

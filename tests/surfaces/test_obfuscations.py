@@ -1,0 +1,149 @@
+import pickle
+import random
+import time
+
+import pytest
+
+import robustnlp as rn
+from robustnlp.surfaces._languages import letters_of
+from tests.obfuscation import hard_text, table_of
+from tests.reference import skeleton as twin
+from tests.reference.text import edits
+
+SURFACE = rn.Obfuscations()
+
+
+@pytest.mark.parametrize(
+    "evasion",
+    [
+        *("fr33 ca$h", "f r e e  c a s h", "f.r.e.e c-a-s-h", "freeeee cassssh", "freecash", "FRЕЕ ϲаѕh"),
+        *("f🔥r🔥e🔥e cash", "free\u2800cash", "free\u3164cash", "free\u2060cash", "\u202ehsac eerf"),
+        "free \u202ehsac\u202c",
+        "fre\U000e0078\U000e0079e cash",
+        "\u202d\u2066\u202e\u2066r\u2069\u2066f\u2069\u202c\u2069\u202cee cash",
+    ],
+)
+def test_what_evaders_write_is_allowed(evasion):
+    assert SURFACE.skeleton(evasion) == "frecash"
+    assert SURFACE.allows("free cash", evasion)
+
+
+@pytest.mark.parametrize("evasion", ["fr*e c*sh", "fre csah", "f!r!e!e cash", "free kash", "\u202efree cash", ""])
+def test_what_stays_open_is_not(evasion):
+    assert not SURFACE.allows("free cash", evasion)
+
+
+def test_capital_i_is_l_and_rn_is_not_m():
+    assert SURFACE.allows("a really lovely film", "a reaIIy IoveIy fiIm")
+    assert not SURFACE.allows("charming", "charrning")
+
+
+@pytest.mark.parametrize("language", ["en", "de", "he"])
+def test_the_skeleton_is_its_twins(language):
+    generator, surface = random.Random(language), rn.Obfuscations(language=language)
+    table = table_of(surface)
+    for _ in range(1500):
+        text = hard_text(generator, 14)
+        text = text.translate(str.maketrans("tbn", "תבנ")) if language == "he" else text
+        assert table.shown(text) == twin.shown(text, table)
+        assert surface.skeleton(text) == twin.skeleton(text, table) == surface.skeleton(table.shown(text))
+
+
+def test_a_right_to_left_language_is_reversed_by_the_other_override():
+    surface = rn.Obfuscations(language="he")
+    assert surface.allows("שלום", "\u202dםולש")
+    assert surface.allows("שלום", "\u202eשלום")
+
+
+def test_an_accent_stays_with_its_letter():
+    german = rn.Obfuscations(language="de")
+    assert {german.skeleton(text) for text in ("übel", "u\u200b\u0308bel", "\u202elebu\u0308", "Ü b 3 1")} == {"übei"}
+    assert german.skeleton("u \u0308bel") == "ubei"
+
+
+# One of each script, and the most letters. A fold takes a third of a second to make.
+@pytest.mark.parametrize("language", ["ar", "bn", "el", "fr", "hi", "ru", "ta", "tr", "vi"])
+def test_a_language_keeps_its_letters_and_samples_inside_the_surface(language):
+    surface, generator = rn.Obfuscations(language=language), random.Random(0)
+    letters = letters_of(language)
+    assert all(map(surface.skeleton, letters))
+    texts = [" ".join("".join(generator.choices(letters, k=5)) for _ in range(6)) for _ in range(8)]
+    samples = surface.sample(texts, seed=0)
+    assert all(map(surface.allows, texts, samples))
+    assert sum(map(str.__ne__, texts, samples)) >= 6
+    assert rn.ED1(alphabet=table_of(surface).stand_ins + twin.CONTROLS + twin.ENDS)
+
+
+@pytest.mark.parametrize("inner", [None, rn.Edits(2), rn.ED1(alphabet="any"), rn.Substitutions({"at": ["\u202eto"]})])
+def test_samples_are_allowed_and_repeatable(inner):
+    generator, surface = random.Random(1), rn.Obfuscations(inner, "de")
+    texts = [hard_text(generator, 6) for _ in range(40)]
+    samples = surface.sample(texts, seed=3)
+    assert samples == pickle.loads(pickle.dumps(surface)).sample(texts, seed=3)
+    assert all(map(surface.allows, texts, samples))
+
+
+@pytest.mark.parametrize("k", [1, 2])
+def test_allows_with_edits_is_brute_forces(k):
+    generator, alphabet = random.Random(k), "tu \u0308ﬆ"
+    surface = rn.Obfuscations(rn.Edits(k, alphabet=alphabet), "de")
+    for _ in range(40):
+        text = hard_text(generator, 3)
+        shown = twin.shown(text, table_of(surface))
+        reached = set(map(surface.skeleton, edits(shown, alphabet, k)))
+        for candidate in [rn.Edits(generator.randint(1, 3), alphabet=alphabet).sample(shown, n) for n in range(12)]:
+            assert surface.allows(text, candidate) == (surface.skeleton(candidate) in reached)
+
+
+def test_an_edit_writes_no_override_and_may_write_a_ligature():
+    surface = rn.Obfuscations(rn.Edits(1))
+    assert not surface.allows("free cash", "free \u202ecash")
+    assert surface.allows("a b", "a fi b")
+    assert surface.allows(("free", "cash"), ("fr33", "c*$h"))
+    assert not surface.allows(("free", "cash"), ("f*33", "c*$h"))
+    assert "no direction controls" in surface.description
+
+
+def test_the_table_can_be_changed():
+    changed = rn.Obfuscations(classes={"b": "8", "I": "1l", "?": "", "": "2"})
+    assert changed.skeleton("8ad!! 1l2? 4") == "badi?a"
+    assert "b8" in changed.description
+    assert hash(changed) == hash(pickle.loads(pickle.dumps(changed)))
+    assert rn.Obfuscations(classes={}) == SURFACE != changed
+    assert rn.Obfuscations(classes={"e": "3a"}).skeleton("b4d") == "bed"
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"classes": ["b8"]}, "must map"),
+        ({"classes": {"rn": "m"}}, "single characters"),
+        ({"classes": {"b": "8", "g": "8"}}, "two classes"),
+        ({"classes": {"b": " "}}, "cannot be in a class"),
+        ({"classes": {"b": "\u200b"}}, "cannot be in a class"),
+        ({"classes": {chr(0x4E00 + n): "" for n in range(120)}}, "from 1 to 127"),
+        ({"language": "zh"}, "not supported"),
+        ({"surface": rn.Disguises()}, "takes another surface"),
+        ({"surface": "edits"}, "takes another surface"),
+    ],
+)
+def test_mistakes_are_named(options, message):
+    with pytest.raises(ValueError, match=message):
+        rn.Obfuscations(**options)
+
+
+def test_they_cannot_be_listed_counted_or_disguised():
+    for call in (SURFACE.spellings, SURFACE.count, lambda _: rn.Disguises(SURFACE)):
+        with pytest.raises(ValueError, match=r"obfuscations|another surface"):
+            call("word")
+
+
+def test_the_deepest_overrides_take_linear_time():
+    started = time.process_time()
+    assert SURFACE.skeleton("\u202e\u202d" * 200 + "ab" * 100_000 + "\u202c" * 400) == "ba" * 100_000
+    assert time.process_time() - started < 5
+
+
+@pytest.mark.parametrize(("text", "folded"), [("ᴄᴏɴғɪʀᴍ", "confirm"), ("\U0001ccd6\U0001ccd7", "ab"), ("ΎΉ", "yh")])
+def test_disguises_know_small_capitals_and_recent_unicode(text, folded):
+    assert rn.Disguises().fold(text) == folded
