@@ -4,6 +4,7 @@
 
 The data folder holds sst2/, agnews/, noisyhate/, zeroe/, wild/tweeteval_offensive/ and wild/germeval2018/. Trained
 models are kept in the other. Figures go to results/obfuscation.json, and a step that is already there is skipped.
+benchmarks/obfuscation_page.py then writes them into the docs.
 """
 
 import argparse

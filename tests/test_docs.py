@@ -26,7 +26,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:the model (is constant|does no b
 # In tests/training/test_docs.py and tests/workflows/test_harden.py.
 RUN_ELSEWHERE = ("docs/training.md", "docs/hardening.md")
 # These load large models, or go on from objects of the reader's own.
-WITH_STAND_INS = ("README.md", "docs/data.md", "docs/reports.md", "docs/serving.md")
+WITH_STAND_INS = ("README.md", "docs/data.md", "docs/moderation.md", "docs/reports.md", "docs/serving.md")
 AS_THEY_ARE = [page for page in PAGES if samples(page, "python") and page not in (*RUN_ELSEWHERE, *WITH_STAND_INS)]
 
 LINES = [
@@ -61,6 +61,11 @@ def test_the_readme():
 @pytest.mark.usefixtures("among_stand_ins")
 def test_the_page_on_data():
     assert run("docs/data.md")["labels"] == ["1", "0", "1", "0"]
+
+
+@pytest.mark.usefixtures("among_stand_ins")
+def test_the_page_on_moderation():
+    assert run("docs/moderation.md")["answer"].certified
 
 
 @pytest.mark.usefixtures("among_stand_ins")

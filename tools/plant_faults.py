@@ -21,8 +21,9 @@ REACH = ("tests/encoding/test_reach.py",)
 VERDICTS = ("tests/evaluation/test_certify.py", "tests/evaluation/test_soundness.py")
 WIDE = ("tests/encoding/test_wide_encoders.py", "tests/evaluation/test_wide_soundness.py")
 TRUNCATION = ("tests/models/test_truncation.py",)
-SKELETON = ("tests/surfaces/test_obfuscations.py",)
-SKELETON_REACH = ("tests/encoding/test_skeletons.py",)
+SKELETON = ("tests/surfaces/test_obfuscations.py", "-k", "twins")
+FINDER = ("tests/encoding/test_skeletons.py", "-k", "twin")
+SKELETON_REACH = ("tests/encoding/test_skeletons.py", "-k", "reach or skeleton_differ or undoes")
 
 
 class Fault(NamedTuple):
@@ -43,7 +44,7 @@ FAULTS = {
         "csrc/core/decoding/find_words.c",
         "    open_cell(grid, sharing, &from);",
         "    open_cell(grid, from.count ? before : sharing, &from);",
-        SKELETON_REACH,
+        FINDER,
     ),
     "no-stand-ins-for-ligatures": Fault(
         "robustnlp/surfaces/_skeleton.py", "for part in image)", "for part in image[:1])", SKELETON_REACH

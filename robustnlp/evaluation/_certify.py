@@ -11,6 +11,7 @@ from robustnlp.encoding._inspection import foreign_text_doubts
 from robustnlp.encoding._reach import list_typos
 from robustnlp.evaluation._checkpoint import Identity
 from robustnlp.evaluation._doubts import (
+    OLDER_TABLES_WARNING,
     RANDOM_WARNING,
     REPEATED_PROBES,
     alphabet_warning,
@@ -90,6 +91,8 @@ def certify(
         doubts.append(corpus_warning(seen, len(inputs)))
     if threat.inner.in_language(encoder.language) != threat.inner.surface:
         doubts.append(alphabet_warning(encoder.language))
+    if surface is not None and threat.has_older_tables and not threat_of(surface).has_older_tables:
+        doubts.append(OLDER_TABLES_WARNING)
     if is_random or scorer.backend.was_random or any(example.reason == RANDOM_MODEL for example in examples):
         examples, doubts = [without_certificate(example) for example in examples], [RANDOM_WARNING, *doubts]
     for doubt in doubts:

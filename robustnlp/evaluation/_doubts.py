@@ -13,6 +13,10 @@ from robustnlp.models._scorer import Cache
 from robustnlp.results._examples import RANDOM_MODEL, AttackedExample, CertifiedExample, Prediction
 from robustnlp.surfaces._languages import letters_of, name_of
 
+OLDER_TABLES_WARNING = (
+    "the encoder holds an older table of look-alikes, and the certificate covers only those: build it again to cover "
+    "the newer ones"
+)
 RANDOM_WARNING = (
     "the model is random: it gave different scores for the same input, so nothing is certified. "
     "Is dropout on, or does padding or reduced precision make a text's scores depend on its batch? "

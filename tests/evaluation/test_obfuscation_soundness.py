@@ -1,6 +1,5 @@
 """Certificates, attacks, serving and the command line, behind an encoder for obfuscations."""
 
-import json
 import random
 import zlib
 
@@ -41,8 +40,12 @@ def test_verdicts_with_an_edit_are_brute_forces():
 
 def test_and_where_the_model_truncates():
     generator = random.Random(0)
+    texts = [" ".join(generator.choices(list(WEIGHTS), k=3)) for _ in range(16)]
     classifier = rn.Classifier(small_model().eval(), small_tokenizer(), encoder=small_encoder(), max_length=4)
-    check_verdicts(classifier, [" ".join(generator.choices(list(WEIGHTS), k=4)) for _ in range(30)])
+    # The line between the classes is put just past one text, so that others can be pushed over it.
+    margins = np.sort(np.diff(classifier.scores(texts)).ravel())
+    classifier.model.classifier.bias.data[1] -= float(margins[0] + margins[margins > margins[0] + 0.01][0]) / 2
+    check_verdicts(classifier, texts)
 
 
 def test_a_proof_takes_one_encoding():
@@ -128,16 +131,8 @@ def test_the_command_certifies_with_it(tmp_path):
     small_tokenizer().save_pretrained(tmp_path / "model")
     small_encoder().save(tmp_path / "encoder")
     (tmp_path / "data.csv").write_text("text,label\na boat,0\nnot tall,1\n")
-    paths = {
-        name: tmp_path / file
-        for name, file in {
-            "model": "model",
-            "encoder": "encoder",
-            "data": "data.csv",
-            "json": "out.json",
-            "html": "out.html",
-        }.items()
-    }
-    main(["certify", *(f"--{name}={path}" for name, path in paths.items()), "--edits", "1", "--obfuscations"])
-    assert "obfuscations" in json.dumps(json.loads(paths["json"].read_text()))
-    assert "obfuscations" in paths["html"].read_text()
+    files = {"model": "model", "encoder": "encoder", "data": "data.csv", "html": "out.html"}
+    main(
+        ["certify", *(f"--{name}={tmp_path / file}" for name, file in files.items()), "--edits", "1", "--obfuscations"]
+    )
+    assert "no direction controls" in (tmp_path / "out.html").read_text()

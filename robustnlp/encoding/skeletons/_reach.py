@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from robustnlp._texts import Input, from_parts, parts_of
 from robustnlp.encoding._reach import Encodings, Gap, ListedEncodings, exposing_spellings, joined, list_typos
 from robustnlp.surfaces._skeleton import DIRECTION_CONTROLS, PARAGRAPH_ENDS, Skeleton, without_controls
-from robustnlp.surfaces._surface import MAX_LISTED_BYTES, Threat, threat_of
+from robustnlp.surfaces._surface import MAX_LISTED_BYTES, Threat, product, threat_of
 
 Parts = tuple[str, ...]
 # A word's place, as its part and its range of bytes there, and its typos.
@@ -75,7 +75,7 @@ class SkeletonReach:
     def _words(self, parts: Parts, threat: Threat, keeps_controls: bool) -> tuple[list[Word], bool]:
         words, is_whole = list[Word](), True
         for index, part in enumerate(parts):
-            if threat.native and sum(threat.factors(part)) * max(len(part), _SHORT_TEXT) > _MOST_LISTED_CHARACTERS:
+            if threat.native and _has_too_many_typos(threat, part):
                 return [], False
             for start, end, typos, has_all in list_typos(threat, part):
                 words.append((index, start, end, typos if keeps_controls else list(map(without_controls, typos))))
@@ -124,6 +124,12 @@ class SkeletonReach:
                     return False
                 self._members[encoding] = joined(spelling), cost
         return True
+
+
+def _has_too_many_typos(threat: Threat, text: str) -> bool:
+    words = (text[start:end] for start, end in threat.spans(text))
+    sizes = itertools.accumulate(product(threat.factors(word)) * (len(word) + 1) for word in words)
+    return any(size > _MOST_LISTED_CHARACTERS for size in sizes)
 
 
 def _by_part(convert: Callable[[Sequence[str]], list[str]], batch: list[Parts]) -> Iterator[Parts]:
