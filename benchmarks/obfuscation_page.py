@@ -23,9 +23,9 @@ def accuracy(results):
     names = {"untrained": TASKS["sst2"]} | TASKS
     yield "### What it costs"
     yield (
-        "Every right answer of a defended model is certified against `Obfuscations()`. The model that is not retrained\n"
-        "has an encoder with no corpus. The others are trained twice, bare and by `harden`, with the same rows and recipe,\n"
-        "and the encoder learns from those rows. The interval is for the test rows alone: another seed would move it."
+        "Every right answer of a defended model is certified against `Obfuscations()`. The model that is not\n"
+        "retrained has no corpus. The others are trained bare and defended, with the same rows and recipe,\n"
+        "and the encoder learns from those rows. The interval is for the test rows alone, not for seeds."
     )
     header = ["Data", "Model", "Trained on", "Test rows", "Measure", "Bare", "Defended", "Difference, 95% interval"]
     yield table(header, [row(name, results[step]) for step, name in names.items() if step in results])
@@ -68,9 +68,9 @@ def edit_reach(results):
     figures = results["edit_reach"]
     yield "### With one edit"
     yield (
-        f"Under `Obfuscations(Edits(1))`, {figures['within the limit']}% of SST-2's 872 development sentences have few "
-        f"enough encodings to be\ndecided at the default `limit`, with no corpus. The median is {figures['median']:,.0f} "
-        f"and the most {figures['most']:,}, each a model call."
+        f"Under `Obfuscations(Edits(1))`, {figures['within the limit']}% of SST-2's 872 sentences have few "
+        f"enough encodings to be\ndecided at the default `limit`, with no corpus. The median is "
+        f"{figures['median']:,.0f} and the most {figures['most']:,}, each a model call."
     )
 
 
@@ -86,9 +86,9 @@ def speed(results):
     peers = results["peers"]
     yield "### Speed, and words recovered"
     yield (
-        "`python benchmarks/speed/skeletons.py SST2_FOLDER`, on one idle core of an AMD EPYC, with SST-2's development\n"
-        "sentences. The corpus is its training sentences. instant-segment has Norvig's web counts, and is shown the double\n"
-        "letters and the `l` that a skeleton has lost."
+        "`python benchmarks/speed/skeletons.py SST2_FOLDER`, on one idle core, with SST-2's development\n"
+        "sentences. The corpus is its training sentences. instant-segment has Norvig's web counts, and is shown\n"
+        "the double letters and the `l` that a skeleton has lost."
     )
     rows = [
         [name.capitalize(), f"{n:,.0f}" if n > 1000 else f"{n:.2f}"]

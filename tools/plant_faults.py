@@ -53,28 +53,34 @@ FAULTS = {
         "robustnlp/surfaces/_skeleton.py", "character if character in fold.marks else None", "None", SKELETON_REACH
     ),
     "no-stand-ins-for-overrides": Fault(
-        "robustnlp/encoding/skeletons/_reach.py",
+        "robustnlp/encoding/skeletons/_skeleton_reach.py",
         "DIRECTION_CONTROLS + PARAGRAPH_ENDS if",
         "PARAGRAPH_ENDS if",
         SKELETON_REACH,
     ),
     "edit-before-reordering": Fault(
-        "robustnlp/encoding/skeletons/_reach.py", "tuple(map(self._skeleton.shown, parts))", "parts", SKELETON_REACH
+        "robustnlp/encoding/skeletons/_skeleton_reach.py",
+        "tuple(map(self._skeleton.shown, parts))",
+        "parts",
+        SKELETON_REACH,
     ),
     "skip-appending-an-edit": Fault(
-        "robustnlp/encoding/skeletons/_reach.py", "range(len(part) + 1)", "range(len(part))", SKELETON_REACH
+        "robustnlp/encoding/skeletons/_skeleton_reach.py", "range(len(part) + 1)", "range(len(part))", SKELETON_REACH
     ),
     "take-typos-for-local": Fault(
-        "robustnlp/encoding/skeletons/_reach.py",
+        "robustnlp/encoding/skeletons/_skeleton_reach.py",
         "if all(map(self._skeleton.is_local,",
         "if any(map(self._skeleton.is_local,",
         SKELETON_REACH,
     ),
     "hide-a-full-listing": Fault(
-        "robustnlp/encoding/skeletons/_reach.py", "return cost, cause", "return None", SKELETON_REACH
+        "robustnlp/encoding/skeletons/_skeleton_reach.py", "return cost, cause", "return None", SKELETON_REACH
     ),
     "any-skeleton-undoes": Fault(
-        "robustnlp/encoding/skeletons/_reach.py", " and self._skeleton.undoes(threat.skeleton)", "", SKELETON_REACH
+        "robustnlp/encoding/skeletons/_skeleton_reach.py",
+        " and self._skeleton.undoes(threat.skeleton)",
+        "",
+        SKELETON_REACH,
     ),
     "skip-swaps": Fault(
         "csrc/core/surfaces/ed1.c",

@@ -31,15 +31,7 @@ class LayerThreat(Threat):
         return dataclasses.replace(self._of_language(language), surface=inner)
 
     def against(self, built_for: Surface, language: str) -> Any:
-        """An encoder's own kind of layer means what it meant when the encoder was built."""
-        named: Any = self._of_language(language)
-        own: Any = built_for
-        if type(named).__name__ != type(own).__name__ or named._stored is not None:
-            return named
-        is_same = dataclasses.replace(named, surface=own.surface, language=own.language, _stored=own._stored) == own
-        if is_same and (named.language or "en") == language:
-            return dataclasses.replace(named, _stored=own._stored)
-        return named
+        return self._of_language(language)
 
     def check_budget(self, budget: int | None) -> None:
         self.inner.check_budget(budget)

@@ -101,10 +101,6 @@ class ObfuscationThreat(LayerThreat):
         super().__init__(surface)
         self.skeleton = surface._stored or skeleton_for(surface.language or "en", as_changes(surface.classes or {}))
 
-    @property
-    def has_older_tables(self) -> bool:
-        return self.skeleton != skeleton_for(self.surface.language or "en", as_changes(self.surface.classes or {}))
-
     def spans(self, text: str) -> list[tuple[int, int]]:
         return self.inner.spans(text) if self.surface.surface else self.surface.spans(text)
 

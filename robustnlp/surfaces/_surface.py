@@ -133,7 +133,7 @@ class Threat:
 
     @property
     def has_older_tables(self) -> bool:
-        """Whether it came from an encoder whose characters are not those of a new surface with its settings."""
+        """Whether its look-alikes are those of an earlier release."""
         return False
 
     def writing(self, characters: str) -> Surface:

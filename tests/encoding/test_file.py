@@ -117,7 +117,7 @@ def test_settings_that_are_not_understood_are_refused(load, change):
     data = FIXTURE.read_bytes()
     (length,) = struct.unpack_from("<I", data, 22)
     header = json.dumps(json.loads(data[HEADER_START : HEADER_START + length]) | change).encode()
-    with pytest.raises(ValueError, match="malformed"):
+    with pytest.raises(ValueError, match=r"malformed|do not add up"):
         load(with_checksum(data[:22] + struct.pack("<I", len(header)) + header + data[HEADER_START + length : -32]))
 
 

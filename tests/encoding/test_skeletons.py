@@ -155,14 +155,6 @@ def test_a_stored_encoder_gives_what_it_gave_and_is_built_again_alike():
         assert np.array_equal(*(getattr(stages_of(e).content.tables, name) for e in (stored, small_encoder())))
 
 
-def test_disguises_named_against_a_stored_encoder_are_its_own():
-    stored = rn.Encoder.load(FIXTURES / "encoder-v1-fold.bin")
-    assert stored.reach("at about", surface=rn.Disguises()).count == 1
-    classifier = rn.Classifier(lambda texts: np.ones((len(texts), 2)) * [0, 1], encoder=stored)
-    with pytest.warns(UserWarning, match="older table"):
-        assert rn.certify(classifier, ["at"], surface=rn.Disguises(), progress=False).certified_accuracy == 1
-
-
 def test_substitutes_that_an_encoder_copies_are_named():
     with pytest.warns(UserWarning, match="2 of the substitutes, first 'f.r.e.e' for 'free'"):
         rn.Encoder.build({"free": 1}, surface=rn.Substitutions({"free": ["fr33", "f.r.e.e"]}), decoder=None)

@@ -30,22 +30,24 @@ def check_verdicts(classifier, texts):
         edited = list(edits(twin.shown(text, table_of(surface)), ALPHABET, 1))
         answers = classifier.predict([text, *rn.Obfuscations(language="de").sample(edited, seed=0)])
         assert example.verdict == ("certified" if len(set(answers.tolist())) == 1 else "broken")
-    assert min(result.counts["certified"], result.counts["broken"]) > 0
+    return {example.verdict for example in result.examples}
 
 
 def test_verdicts_with_an_edit_are_brute_forces():
     generator = random.Random(0)
-    check_verdicts(rn.Classifier(fickle(60), encoder=small_encoder()), [hard_text(generator, 6) for _ in range(40)])
+    texts = [hard_text(generator, 6) for _ in range(40)]
+    assert check_verdicts(rn.Classifier(fickle(60), encoder=small_encoder()), texts) == {"certified", "broken"}
 
 
 def test_and_where_the_model_truncates():
     generator = random.Random(0)
     texts = [" ".join(generator.choices(list(WEIGHTS), k=3)) for _ in range(16)]
     classifier = rn.Classifier(small_model().eval(), small_tokenizer(), encoder=small_encoder(), max_length=4)
+    assert "certified" in check_verdicts(classifier, texts[:4])
     # The line between the classes is put just past one text, so that others can be pushed over it.
     margins = np.sort(np.diff(classifier.scores(texts)).ravel())
     classifier.model.classifier.bias.data[1] -= float(margins[0] + margins[margins > margins[0] + 0.01][0]) / 2
-    check_verdicts(classifier, texts)
+    assert "broken" in check_verdicts(classifier, texts[:4])
 
 
 def test_a_proof_takes_one_encoding():

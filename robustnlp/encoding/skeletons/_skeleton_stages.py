@@ -8,8 +8,8 @@ from robustnlp._texts import Input, map_texts
 from robustnlp.encoding._build import thread_count
 from robustnlp.encoding._reach import Encodings
 from robustnlp.encoding._stages import Stages
-from robustnlp.encoding.skeletons import _file
-from robustnlp.encoding.skeletons._reach import SkeletonReach
+from robustnlp.encoding.skeletons import _skeleton_file
+from robustnlp.encoding.skeletons._skeleton_reach import SkeletonReach
 from robustnlp.surfaces._languages import name_of
 from robustnlp.surfaces._surface import Surface, threat_of
 
@@ -20,9 +20,9 @@ class SkeletonStages(Stages):
     Nothing is written as unknown, and no stretch of an encoding is independent of the rest.
     """
 
-    content: _file.SkeletonContent
+    content: _skeleton_file.SkeletonContent
 
-    def __init__(self, content: _file.SkeletonContent) -> None:
+    def __init__(self, content: _skeleton_file.SkeletonContent) -> None:
         self.content, self.reading, self.skeleton = content, content.reading, content.reading.skeleton
         self.finder = content.tables.finder(self.skeleton)
 
@@ -39,7 +39,7 @@ class SkeletonStages(Stages):
         return [list(words) for words in self.namesakes.values()]
 
     def to_bytes(self) -> bytes:
-        return _file.to_bytes(self.content)
+        return _skeleton_file.to_bytes(self.content)
 
     @functools.cached_property
     def namesakes(self) -> dict[str, dict[str, None]]:

@@ -15,8 +15,8 @@ from robustnlp.encoding._readings import ObfuscationsReading
 from robustnlp.encoding.decoders._ngram import distinct_texts, general_bigrams
 from robustnlp.encoding.skeletons import _english, _model, _words
 from robustnlp.encoding.skeletons._counts import count_corpus
-from robustnlp.encoding.skeletons._file import SkeletonContent
-from robustnlp.encoding.skeletons._stages import SkeletonStages
+from robustnlp.encoding.skeletons._skeleton_file import SkeletonContent
+from robustnlp.encoding.skeletons._skeleton_stages import SkeletonStages
 
 
 def refuse_options(**options: Any) -> None:

@@ -7,7 +7,7 @@ import numpy as np
 from robustnlp._texts import as_text
 from robustnlp.encoding._inspection import ExplainedWord, Explanation, Objective, explain, objective_of
 from robustnlp.encoding.skeletons import _tables
-from robustnlp.encoding.skeletons._stages import SkeletonStages
+from robustnlp.encoding.skeletons._skeleton_stages import SkeletonStages
 from robustnlp.surfaces._skeleton import Skeleton
 
 
