@@ -42,8 +42,8 @@ FAULTS = {
     ),
     "forget-the-shared-letter": Fault(
         "csrc/core/decoding/find_words.c",
-        "    open_cell(grid, sharing, &from);",
-        "    open_cell(grid, from.count ? before : sharing, &from);",
+        "open_cell(grid, sharing, &from);",
+        "open_cell(grid, from.count ? before : sharing, &from);",
         FINDER,
     ),
     "no-stand-ins-for-ligatures": Fault(
