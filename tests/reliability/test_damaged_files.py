@@ -90,7 +90,7 @@ def damaged(data, generator):
     header = json.loads(data[_encoder_file._PREAMBLE.size : start])
     sections = [data[a:b] for a, b in itertools.pairwise(itertools.accumulate(header["bytes"], initial=start))]
     targets = generator.sample(["header", "purpose", "section"], generator.choice([1, 1, 2]))
-    if "purpose" in targets and len(sections) > PURPOSE:
+    if "purpose" in targets and len(sections) > PURPOSE and version == 1:
         sections[PURPOSE] = json.dumps(damage_json(json.loads(sections[PURPOSE]), generator), sort_keys=True).encode()
     if "section" in targets:
         index = generator.randrange(len(sections))

@@ -1,8 +1,8 @@
 /* The search for the cheapest words that have a given skeleton: Viterbi's, with a beam.
  *
  * Runs collapse across spaces, so a word may start on the last letter of the word before (`not to` is `noto`).
- * The search reads nothing but the skeleton, so however it
- * errs, texts with one skeleton get one answer. Time is linear in the letters, and the lattice is of a fixed size.
+ * The search reads nothing but the skeleton, so however it errs, texts with one skeleton get one answer. Time is linear
+ * in the letters, and the lattice is of a fixed size.
  *
  * A first pass takes every word as it is spelt. A second reads the doubtful stretches again, allowing one typo a word.
  */
