@@ -40,10 +40,10 @@ def core_calls():
     tables = [getattr(found.content.tables, field.name) for field in dataclasses.fields(found.content.tables)]
     return {
         "Skeleton": (_core.Skeleton, (fold, members, "abt", False)),
-        "skeletons": (skeleton.apply, ((text, "\u202eab"),)),
+        "Skeleton.apply": (skeleton.apply, ((text, "\u202eab"),)),
         "shown": (skeleton.shown, ((text, "\u202eab"),)),
         "Finder": (_core.Finder, (found.skeleton.native, *tables)),
-        "found_encodings": (found.finder.encode, ((text, text), 1)),
+        "Finder.encode": (found.finder.encode, ((text, text), 1)),
         "find": (found.finder.find, (text,)),
         "Surface": (_core.Surface, (_core.ED1, _core.SPLIT_WORDS, 0, "abw", character_table())),
         "spans": (surface.spans, (text,)),

@@ -37,7 +37,9 @@ def test_every_function_of_the_text_core_is_among_the_calls():
     types = [value for value in vars(_core).values() if isinstance(value, type) and value is not _core.Members]
     names = {name for owner in (_core, *types) for name, value in vars(owner).items() if callable(value)}
     training = {"ascend", "ascent_step", "project_jointly", "flooded_cross_entropy"}
-    assert {name for name in names if not name.startswith("_")} - training - {"Members"} == set(CALLS)
+    assert {name for name in names if not name.startswith("_")} - training - {"Members"} == {
+        name.rpartition(".")[2] for name in CALLS
+    }
 
 
 def spoilt(value):
