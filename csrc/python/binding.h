@@ -36,5 +36,6 @@ int rn_add_edit_reach(PyObject *module);
 int rn_add_decoding(PyObject *module);
 int rn_add_skeleton(PyObject *module);
 int rn_add_training(PyObject *module);
+int rn_add_voting(PyObject *module);
 
 #endif

@@ -31,6 +31,8 @@ static const char *describe(rn_status status) {
         return "the word finder's tables are malformed";
     case RN_TOO_MANY_ANAGRAMS:
         return "more than 1,000 words of the lexicon are permutations of each other: leave some out";
+    case RN_BAD_VOTES:
+        return "the table of votes is malformed";
     default:
         return "an argument is out of range";
     }
@@ -75,8 +77,8 @@ PyMODINIT_FUNC PyInit__core(void) {
     if (!module)
         return NULL;
     int (*const bindings[])(PyObject *) = {
-        rn_add_text,       rn_add_surfaces, rn_add_lexicon,  rn_add_reach,
-        rn_add_edit_reach, rn_add_decoding, rn_add_skeleton, rn_add_training,
+        rn_add_text,     rn_add_surfaces, rn_add_lexicon,  rn_add_reach,  rn_add_edit_reach,
+        rn_add_decoding, rn_add_skeleton, rn_add_training, rn_add_voting,
     };
     for (size_t i = 0; i * sizeof *bindings != sizeof bindings; i++) {
         if (bindings[i](module) < 0) {

@@ -22,6 +22,7 @@ typedef enum {
     RN_BAD_BIGRAMS,
     RN_BAD_FINDER,
     RN_TOO_MANY_ANAGRAMS,
+    RN_BAD_VOTES,
 } rn_status;
 
 #define RN_TRY(call)                                                                                                   \

@@ -61,6 +61,10 @@ rn_status rn_text_set_add(rn_text_set *set, rn_text text, size_t *index) {
     return RN_OK;
 }
 
+size_t rn_text_set_find(const rn_text_set *set, rn_text text) {
+    return set->slot_count ? *slot_for(set, text) : 0;
+}
+
 void rn_text_set_free(rn_text_set *set) {
     rn_texts_free(&set->list);
     free(set->slots);

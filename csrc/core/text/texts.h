@@ -67,6 +67,9 @@ typedef struct {
 
 /* Sets *index to the text's place in the list, which is at the end if the text is new. */
 rn_status rn_text_set_add(rn_text_set *set, rn_text text, size_t *index);
+
+/* The text's place in the list plus one, or zero if it is not there. */
+size_t rn_text_set_find(const rn_text_set *set, rn_text text);
 void rn_text_set_free(rn_text_set *set);
 
 #endif
