@@ -5,7 +5,7 @@ from graphlib import TopologicalSorter
 from pathlib import Path
 
 CORE = Path(__file__).parents[1] / "csrc" / "core"
-FOLDERS = ["base", "text", "surfaces", "lexicon", "clustering", "reach", "decoding", "training"]
+FOLDERS = ["base", "text", "surfaces", "lexicon", "clustering", "reach", "decoding", "voting", "training"]
 SOURCES = {path.relative_to(CORE): path.read_text(encoding="utf-8") for path in sorted(CORE.rglob("*.[ch]"))}
 INCLUDES = [
     (path, Path(name.removeprefix("core/")))

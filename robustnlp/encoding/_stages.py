@@ -111,6 +111,7 @@ class Stages(abc.ABC):
             if surface is None
             else threat_of(surface).against(self.reading.surface, self.reading.language)
         )
+        threat_of(chosen).check_listable()
         threat_of(chosen).check_budget(budget)
         return chosen
 

@@ -1,1 +1,3 @@
 """The two bounds on robust accuracy: proofs from below, and attacks from above."""
+
+from robustnlp.evaluation import _vote_proofs as _vote_proofs  # Registers its proof.

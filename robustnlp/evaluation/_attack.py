@@ -48,6 +48,7 @@ def attack(
         method: An `Attack`. By default, `BeamSearch()`.
         max_queries: The most texts to ask about for one example, counting the clean one and those answered from memory.
         protect: The classes that the attacker wants to escape. Examples of the others are scored clean only.
+            By default all, or the class that one-sided votes are for.
         seed: With the text, it fixes every random choice for an example.
         checkpoint: A file that gets each outcome as it comes, and from which the same call resumes.
         distributed: Whether processes under torchrun share the work. All must then make the same call.
@@ -65,7 +66,10 @@ def attack(
     scorer = scorer_of(classifier)
     cache = Cache(scorer)
     workload = Workload.of(scorer, len(cache.for_texts(inputs[:1])[0].scores), inputs, labels, protect)
-    method = (method or BeamSearch())._for_run(Run(inputs, seed, None if encoder is None else encoder.surface))
+    if protect is None and scorer.backend.protect is not None:
+        workload = workload._replace(protect=frozenset({scorer.backend.protect}))
+    own_surface = scorer.backend.surface if encoder is None else encoder.surface
+    method = (method or BeamSearch())._for_run(Run(inputs, seed, own_surface))
     settings = AttackSettings(classifier, method, max_queries, workload.protect, seed)
     records = run_job(
         workload,

@@ -1,6 +1,5 @@
 """Certification of a data set."""
 
-import dataclasses
 import warnings
 from collections.abc import Iterable
 from typing import Any
@@ -52,10 +51,11 @@ def certify(
         classifier: A `Classifier`. One with no encoder is asked about every text that the attacker can write.
         texts: Texts, or pairs of texts, of which both are attacked.
         labels: Class names or indices. Without them, what is certified is that the prediction cannot change.
-        surface: What the attacker may do. By default, what the encoder was built for.
+        surface: What the attacker may do. By default, what the encoder was built for, or the votes trained for.
         budget: The most words that the attacker may respell in one example. By default, all.
         limit: The most encodings to try for one example. One with more is `broken` or `unknown`.
         protect: The classes that the attacker wants to escape. Examples of the others are scored clean only.
+            By default all, or the class that one-sided votes are for.
         exhaustive: Whether to go on past an example's first break, which the second-moment bound needs.
         checkpoint: A file that gets each verdict as it comes, and from which the same call resumes.
         distributed: Whether processes under torchrun share the work. All must then make the same call.
@@ -74,7 +74,8 @@ def certify(
     cache = Cache(scorer)
     scores, is_random = probe(cache, spread(inputs, REPEATED_PROBES if checkpoint is None else _IDENTIFYING_PROBES))
     workload = Workload.of(scorer, scores.shape[1], inputs, labels, protect)
-    claim = dataclasses.replace(claim, protect=workload.protect)
+    claim = claim.protecting(workload.protect)
+    workload = workload._replace(protect=claim.protect)
     records = run_job(
         workload,
         claim.prove,
@@ -85,8 +86,9 @@ def certify(
         distributed=distributed,
         progress="certifying" if progress else None,
     )
+    records = [record | {"radius": claim.radius(text, record)} for text, record in zip(inputs, records, strict=True)]
     examples = [CertifiedExample(**fields) for fields in workload.fields(records)]
-    doubts = [*foreign_text_doubts(stages, inputs), *doubts_about(examples)]
+    doubts = [*([] if claim.is_summed else foreign_text_doubts(stages, inputs)), *doubts_about(examples)]
     if seen := sum(map(stages.was_in_corpus, inputs)):
         doubts.append(corpus_warning(seen, len(inputs)))
     if threat.inner.in_language(encoder.language) != threat.inner.surface:
@@ -110,13 +112,14 @@ def certify(
         protect=workload.protected_names,
         exhaustive=claim.exhaustive,
         warnings=tuple(doubts),
+        proof="votes" if claim.is_summed else "listing",
     )
 
 
 def _identity(claim: Claim, workload: Workload, scores: Scores) -> Identity:
     scorer, inner = scorer_of(claim.classifier), threat_of(claim.surface).inner
     # Only its spellings say what a surface written in Python is.
-    is_known = inner.native or inner.unit == "edit"
+    is_known = inner.native or inner.unit in ("edit", "word edit")
     listed = () if is_known else (list_typos(inner, part) for item in workload.inputs for part in parts_of(item))
     parts = workload.identity | {
         "encoder": claim.encoder.fingerprint,

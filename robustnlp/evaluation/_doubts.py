@@ -33,7 +33,7 @@ _FEWEST_FOR_GUESSING = 30
 def without_certificate(example: CertifiedExample) -> CertifiedExample:
     """The example with everything withdrawn that rested on the model being a function of its input."""
     example = dataclasses.replace(
-        example, stable=False, certified_budget=None, certified_classes=(), changed_share=None
+        example, stable=False, certified_budget=None, radius=None, certified_classes=(), changed_share=None
     )
     if example.verdict in ("certified", "unknown"):
         return dataclasses.replace(example, verdict="unknown", reason=RANDOM_MODEL)

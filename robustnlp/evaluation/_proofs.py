@@ -8,6 +8,9 @@ import math
 import sys
 from typing import Any, Self
 
+import numpy as np
+from numpy.typing import NDArray
+
 from robustnlp._texts import Input, as_budget, as_whole_number
 from robustnlp.encoding._encoder import Encoder, no_encoder, stages_of
 from robustnlp.encoding._reach import Gap
@@ -28,7 +31,7 @@ from robustnlp.results._examples import (
     TOO_MANY_SPELLINGS,
     as_prediction,
 )
-from robustnlp.surfaces._surface import Surface, threat_of
+from robustnlp.surfaces._surface import Surface, Threat, threat_of
 from robustnlp.surfaces._typos import Verbatim
 
 _AT_ONCE = 2048
@@ -59,12 +62,16 @@ class Claim:
     limit: int
     exhaustive: bool
     protect: frozenset[int] | None = None
+    is_summed: bool = False
+    """Whether the proof is a sum of votes, and lists nothing."""
 
     @classmethod
     def of(cls, caller: str, classifier: Any, surface: Any, budget: Any, limit: Any, exhaustive: bool = False) -> Self:
         """From a user's arguments, which it checks."""
         if not isinstance(classifier, Classifier):
             raise ValueError(f"{caller} takes a Classifier(model, encoder=...), not a {type(classifier).__name__}")
+        backend = scorer_of(classifier).backend
+        surface = backend.surface if surface is None else surface
         if classifier.encoder is None and surface is None:
             raise ValueError(
                 "the classifier has no encoder: give it encoder=Encoder.build(), or name a small surface= to try "
@@ -73,8 +80,32 @@ class Claim:
         if scorer_of(classifier).corrector is not None:
             raise ValueError("a classifier with a corrector cannot be certified: attack it, or use an encoder instead")
         encoder, budget = classifier.encoder or no_encoder(), as_budget(budget)
-        surface = stages_of(encoder).attacker(surface, budget)
-        return cls(classifier, encoder, surface, budget, as_whole_number(limit, "limit", 1), exhaustive)
+        if backend.surface is not None and isinstance(surface, Surface):
+            own = threat_of(backend.surface).unpadded.surface
+            surface = threat_of(surface).against(own, getattr(own, "language", None) or "en")
+        is_summed = isinstance(surface, Surface) and proof_for(backend).sums(backend, threat_of(surface))
+        if is_summed:
+            threat_of(surface).check_budget(budget)
+        else:
+            surface = stages_of(encoder).attacker(surface, budget)
+        limit = as_whole_number(limit, "limit", 1)
+        return cls(classifier, encoder, surface, budget, limit, exhaustive, is_summed=is_summed)
+
+    def protecting(self, classes: frozenset[int] | None) -> Self:
+        """By default, a model that defends one class is asked only about that."""
+        scorer = scorer_of(self.classifier)
+        if (own := scorer.backend.protect) is not None:
+            if self.is_summed and classes not in (None, {own}):
+                raise ValueError(f"one-sided votes prove only {self.classifier.flag!r}: protect that class alone")
+            classes = classes or frozenset({own})
+        return dataclasses.replace(self, protect=classes)
+
+    def radius(self, text: Input, record: dict[str, Any]) -> int | None:
+        """A proof that says nothing of the radius has proved no more than it was asked to."""
+        if record["attacked"] and record["verdict"] == "certified" and "radius" not in record:
+            return threat_of(self.surface).largest_cost(text, self.budget)
+        radius: int | None = record.get("radius", record["certified_budget"])
+        return radius
 
     @property
     def stages(self) -> Stages:
@@ -93,6 +124,16 @@ class Proof(abc.ABC):
 
     def __init__(self, claim: Claim, text: Input, label: tuple[int, ...] | None) -> None:
         self.claim, self.text, self.label = claim, text, label
+
+    @classmethod
+    def sums(cls, backend: Backend, threat: Threat) -> bool:
+        """Whether it holds against this attacker without a list of what the attacker can write."""
+        return False
+
+    @classmethod
+    def radii(cls, claim: Claim, inputs: list[Input]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+        """Where it `sums`: all of the decisions at once, and their radii, or -1."""
+        raise NotImplementedError
 
     @abc.abstractmethod
     def run(self) -> Task:

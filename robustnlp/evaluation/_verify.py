@@ -1,6 +1,7 @@
 """Predictions with their certificates, for a live service."""
 
 import dataclasses
+import functools
 import warnings
 import weakref
 from collections import Counter
@@ -10,7 +11,7 @@ from typing import Any
 from robustnlp._texts import Input, as_batch, length_of, spread
 from robustnlp.evaluation._checkpoint import Record
 from robustnlp.evaluation._doubts import RANDOM_WARNING, REPEATED_PROBES, probe
-from robustnlp.evaluation._proofs import Claim
+from robustnlp.evaluation._proofs import Claim, proof_for
 from robustnlp.evaluation._runner import Workload, schedule
 from robustnlp.models._classifier import Classifier, scorer_of
 from robustnlp.models._scorer import Cache, Scorer
@@ -45,8 +46,9 @@ class Verification:
     Attributes:
         prediction: As from `predict`: a class's index, or a multi-label model's 0 or 1 for each class.
         certified: Whether everything that the attacker can make of this text gets this answer too.
-        radius: The certified radius: up to how many respelt words (edits, for `Edits`) that is proved. If the text is
-            certified, it is all that the surface and the budget allow. None if nothing is proved.
+        radius: The certified radius: up to how many respelt words (edits, for `Edits` and `WordEdits`) that is proved.
+            If the text is certified, it is all that the surface and the budget allow, or more if votes prove more.
+            None if nothing is proved.
         covers_originals: Whether it is also proved that every text that the attacker could have turned into this one
             gets this answer. That needs a symmetric surface.
     """
@@ -77,12 +79,14 @@ def verify(
     if not inputs:
         return []
     scorer = scorer_of(classifier)
+    if claim.is_summed:
+        return _summed(claim.protecting(Workload.of(scorer, len(scorer.classes or ()), [], None, protect).protect), inputs)
     cache = Cache(scorer)
     # All at once, in the batches of `predict`. The proofs then find these answers in the cache.
     clean = cache.for_texts(inputs)
     check = _spot_checks.setdefault(scorer, _SpotCheck())
     check.run(cache, inputs)
-    claim = dataclasses.replace(claim, protect=Workload.of(scorer, len(clean[0].scores), [], None, protect).protect)
+    claim = claim.protecting(Workload.of(scorer, len(clean[0].scores), [], None, protect).protect)
     records: dict[int, Record] = {}
     if not check.is_random:
         tasks = enumerate(claim.prove(text, None) for text in inputs)
@@ -95,6 +99,21 @@ def verify(
     return [_verification(claim, text, records[index]) for index, text in enumerate(inputs)]
 
 
+def _summed(claim: Claim, inputs: list[Input]) -> list[Verification]:
+    threat = threat_of(claim.surface)
+    most = threat.most_cost(claim.budget) or 0
+
+    # Making an answer takes as long as counting the votes, and few are different.
+    @functools.cache
+    def answer(prediction: int, radius: int) -> Verification:
+        if radius < 0 or not (claim.protect is None or prediction in claim.protect):
+            return Verification(prediction, False, None, False)
+        return Verification(prediction, radius >= most, radius, radius >= most and threat.is_symmetric)
+
+    predictions, radii = proof_for(scorer_of(claim.classifier).backend).radii(claim, inputs)
+    return list(map(answer, predictions.tolist(), radii.tolist()))
+
+
 def _verification(claim: Claim, text: Input, record: Record) -> Verification:
     prediction, threat = record["prediction"], threat_of(claim.surface)
     # Under `protect`, a multi-label answer is proved only in the protected classes that it has.
@@ -105,4 +124,4 @@ def _verification(claim: Claim, text: Input, record: Record) -> Verification:
     )
     if not (is_attacked and record["verdict"] == "certified"):
         return Verification(prediction, False, record["certified_budget"] if is_attacked else None, False)
-    return Verification(prediction, True, threat.largest_cost(text, claim.budget), threat.is_symmetric)
+    return Verification(prediction, True, claim.radius(text, record), threat.is_symmetric)

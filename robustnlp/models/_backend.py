@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from robustnlp._texts import Input, length_of
 from robustnlp.encoding._reach import Encodings
 from robustnlp.encoding._stages import UNKNOWN
+from robustnlp.surfaces._surface import Surface
 
 Scores = NDArray[np.floating[Any]]
 
@@ -37,6 +38,10 @@ class Backend(abc.ABC):
     max_length: int | None = None
     was_random: bool = False
     """Whether the model has been seen to give one batch two sets of scores."""
+    surface: Surface | None = None
+    """What the model itself was built to withstand, if it needs no encoder."""
+    protect: int | None = None
+    """The one class that it defends, if it leaves the others open."""
 
     @abc.abstractmethod
     def requests(self, inputs: Sequence[Input]) -> list[Hashable]:

@@ -20,6 +20,7 @@ CLOSE_CALL = "a margin too small to trust"
 OPEN_TO_ANY_CHARACTER = "no encoder that was built for any character"
 OPEN_TO_DISGUISES = "no encoder that was built for these disguises"
 OPEN_TO_OBFUSCATIONS = "no encoder that was built for these obfuscations"
+LOOSE_BOUND = "a bound that fell short, and no counterexample"
 RANDOM_MODEL = "a random model"
 
 # Why an attack failed.
@@ -64,13 +65,16 @@ class CertifiedExample:
         stable: Whether it was proved that no attack changes the prediction, right or wrong.
         counterexample: A misspelling that the surface allows, and that `predict` gets wrong.
         counterexample_prediction: The model's answer for that.
-        words_changed: How many words that respells or, against `Edits`, how many edits it makes.
+        words_changed: How many words that respells or, against `Edits` and `WordEdits`, how many edits it makes.
         certified_budget: For a broken or unknown example, the largest budget at which it is certified, if any.
         certified_classes: The attacked classes that it has, and that the model finds whatever the attacker does.
         encodings: How many encodings the attacker can reach. None past 2**53, or if they could not be counted.
         log10_encodings: The logarithm of that number, however large. None if they could not be counted.
         changed_share: The share of them that change the prediction, or nearly. Only from an exhaustive run.
         truncated: Whether the model read only a part of the clean text.
+        radius: The certified radius, in the result's `unit`: no attack of at most this cost changes the answer. It is
+            `certified_budget` where there is one. If the example is certified, it is all that the surface and the
+            budget allow, or more if votes prove more. None if it is wrong, was not attacked, or nothing is proved.
     """
 
     text: Input
@@ -89,6 +93,7 @@ class CertifiedExample:
     log10_encodings: float | None
     changed_share: float | None
     truncated: bool
+    radius: int | None = None
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

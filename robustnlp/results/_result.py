@@ -3,7 +3,7 @@
 import dataclasses
 import json
 from collections.abc import Callable
-from typing import Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from robustnlp._files import PathLike, replacing
 from robustnlp._texts import parts_of
@@ -14,9 +14,12 @@ from robustnlp.results.views import _html, _terminal
 from robustnlp.results.views._report import NOTEBOOK, PAGE, TERMINAL, Detail, Report
 from robustnlp.results.views._wording import attack_report, certification_report
 
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
 # Without these, a DataFrame's column with gaps would turn to floats or to objects, depending on the data.
 _COLUMN_TYPES = {
-    **dict.fromkeys(("words_changed", "certified_budget", "encodings"), "Int64"),
+    **dict.fromkeys(("words_changed", "certified_budget", "radius", "encodings"), "Int64"),
     **dict.fromkeys(("log10_encodings", "changed_share"), "float64"),
 }
 
@@ -97,19 +100,26 @@ class CertificationResult(CertificationFindings, Result):
         encoder: The encoder, in words.
         encoder_fingerprint: Its `Encoder.fingerprint`.
         surface: What the attacker could do, in words.
-        unit: What `accuracy_by_budget` and each example's costs count: words respelt or, against `Edits`, edits.
-            None against disguises alone, which cost nothing.
+        unit: What `accuracy_by_budget` and each example's costs count: words respelt, edits against `Edits`, or word
+            edits against `WordEdits`. None against disguises, obfuscations or padding alone, which cost nothing.
         budget: The most words that the attacker could respell, or None for all.
         limit: The most encodings that were tried for one example.
         protect: The classes that were attacked, or None for all.
         exhaustive: Whether the search went on past each first break.
         warnings: Reasons to doubt the model.
+        proof: Whether the verdicts come from a listing of encodings, or from sums of votes.
     """
 
     kind: ClassVar[str] = "certification"
     format_version: ClassVar[int] = 1
     _findings = CertificationFindings
     _report = certification_report
+
+    def plot(self, path: PathLike | None = None) -> "Figure":
+        """Draw `accuracy_by_radius`, and save it if given a path, in the format of its suffix."""
+        from robustnlp.results.views._radius_plot import draw
+
+        return draw(self, path)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True, repr=False)

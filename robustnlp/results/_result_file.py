@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from robustnlp._core import MAX_EDITS
+from robustnlp._core import MAX_EDITS, MAX_WORD_EDITS
 from robustnlp._files import PathLike, replacing
 from robustnlp._texts import parts_of
 from robustnlp.results._examples import AttackedExample, CertifiedExample, Prediction
@@ -106,11 +106,12 @@ def _verdict_faults(example: CertifiedExample, classes: int) -> Iterator[str]:
         or (example.reason is not None) != (example.verdict == "unknown")
         or (example.verdict == "certified" and not example.stable)
         or (example.certified_budget is not None and example.verdict not in ("broken", "unknown"))
+        or (example.radius not in (None, example.certified_budget) and example.verdict != "certified")
     ):
         yield "a verdict that its evidence contradicts"
-    most_cost = sum(map(len, parts_of(example.text))) + MAX_EDITS
+    most_cost = sum(map(len, parts_of(example.text))) + max(MAX_EDITS, MAX_WORD_EDITS)
     if not (
-        all(0 <= (words or 0) <= most_cost for words in (example.words_changed, example.certified_budget))
+        all(0 <= (words or 0) <= most_cost for words in (example.words_changed, example.certified_budget, example.radius))
         and (example.encodings is None or 1 <= example.encodings <= 2**53)
         and 0 <= (example.log10_encodings or 0) < math.inf
         and 0 <= (example.changed_share or 0) <= 1

@@ -169,12 +169,13 @@ class CertificationFindings(Findings):
     encoder: str
     encoder_fingerprint: str
     surface: str
-    unit: Literal["word", "edit"] | None = "word"
+    unit: Literal["word", "edit", "word edit"] | None = "word"
     budget: int | None
     limit: int
     protect: tuple[str, ...] | None
     exhaustive: bool
     warnings: tuple[str, ...]
+    proof: Literal["listing", "votes"] = "listing"
 
     @property
     def certified_accuracy(self) -> float:
@@ -206,6 +207,30 @@ class CertificationFindings(Findings):
             (certified + len(held) - bisect.bisect_left(held, budget)) / len(self.examples)
             for budget in range((last if self.budget is None else min(last, self.budget)) + 1)
         ]
+
+    @property
+    def accuracy_by_radius(self) -> list[float]:
+        """Item r is the share of the attacked examples that is certified at radius r, for as far as that is known."""
+        attacked = [example for example in self.examples if example.attacked]
+        radii = [example.radius if example.certified_budget is None else example.certified_budget for example in attacked]
+        if self.proof == "listing":
+            # A listing stops at the budget, and a text with every word respelt has no more to fear from a larger one.
+            most = max(radius or 0 for radius in (0, *radii)) if self.unit == "edit" else 0
+            last = 0 if self.unit is None else max(most, len(self.accuracy_by_budget) - 1)
+            radii = [last if e.verdict == "certified" else e.certified_budget for e in attacked]
+        else:
+            last = max(radius or 0 for radius in (0, *radii))
+        held = sorted(radius for radius in radii if radius is not None)
+        return [(len(held) - bisect.bisect_left(held, r)) / len(attacked) for r in range(last + 1 if attacked else 0)]
+
+    @property
+    def mean_radius(self) -> float | None:
+        """Over the attacked examples, with 0 for one that is wrong or unproved. None if there is no radius to count."""
+        attacked = [example for example in self.examples if example.attacked]
+        # The results of some releases hold no radii.
+        if not attacked or self.unit is None or any(e.verdict == "certified" and e.radius is None for e in attacked):
+            return None
+        return sum(example.radius or example.certified_budget or 0 for example in attacked) / len(attacked)
 
     @property
     def per_class(self) -> dict[str, ClassFigures]:

@@ -18,6 +18,7 @@ ANY = "any"
 KEYBOARD = "keyboard"
 A_TO_Z = Unset(string.ascii_lowercase)
 _LIKE_NAMES = (ANY, KEYBOARD, "all", "ascii", "qwerty", "unicode")
+_SPACE = 1  # RN_SPACE, in the table of characters.
 # Surrogates are not characters.
 ALL_CHARACTERS = sys.maxunicode + 1 - 0x800
 
@@ -65,3 +66,10 @@ def split_code(split: str, edit_links: bool) -> int:
 @functools.lru_cache(maxsize=64)
 def core_surface(kind: int, split: int, options: int, alphabet: str) -> _core.Surface:
     return _core.Surface(kind, split, options, alphabet, character_table())
+
+
+def spaces_of(table: NDArray[np.int32]) -> list[tuple[int, int]]:
+    """The ranges of the code points at which a table of characters ends a word."""
+    starts, kinds = table.reshape(-1, 4)[:, :2].T.tolist()
+    ends = [*starts[1:], sys.maxunicode + 1]
+    return [(start, end) for start, end, kind in zip(starts, ends, kinds, strict=False) if kind == _SPACE]

@@ -94,6 +94,10 @@ class DisguiseThreat(LayerThreat):
             return 0
         return None if self.surface.surface is None else self.inner.cost_towards(text, Target(candidate, self.fold))
 
+    def padded_cost(self, text: str, candidate: str) -> int | None:
+        target = Target(candidate, self.fold, padded=True)
+        return 0 if text in candidate else self.inner.cost_towards(text, target)
+
     def sample(self, texts: tuple[str, ...], seed: int) -> list[str]:
         generator = Random(seed)
         return [self.free_changes(text, _SAMPLED_SHARE, generator) for text in self.inner.sample(texts, seed)]

@@ -116,8 +116,8 @@ class _EditThreat(Threat):
     def writing(self, characters: str) -> Edits:
         return dataclasses.replace(self.surface, alphabet=_alphabets.listed(characters))
 
-    def cost(self, text: str, candidate: str) -> int | None:
-        target = Target(candidate)
+    def _cost(self, text: str, candidate: str, padded: bool) -> int | None:
+        target = Target(candidate, padded=padded)
         return fewest_edits(
             text,
             target,

@@ -48,3 +48,5 @@ class LayerThreat(Threat):
 def check_inner(layer: Surface, inner: Any) -> None:
     if inner is not None and (not isinstance(inner, Surface) or (threat := threat_of(inner)).inner is not threat):
         raise ValueError(f"{type(layer).__name__} takes another surface, such as Edits(1), not {inner!r:.80}")
+    if inner is not None and threat_of(inner).provable_by is not None:
+        raise ValueError(f"{type(layer).__name__} cannot be put around {inner!r:.80}, which writes any words already")

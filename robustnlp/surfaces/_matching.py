@@ -14,9 +14,13 @@ _START: State = (0, "")
 
 
 class Target:
-    """Follows a text as it is written, for as long as it, or its fold, can still become the wanted one."""
+    """Follows a text as it is written, for as long as it, or its fold, can still become the wanted one.
 
-    def __init__(self, wanted: str, fold: Fold | None = None) -> None:
+    If the text is to be `padded`, any stretch of the wanted one will do.
+    """
+
+    def __init__(self, wanted: str, fold: Fold | None = None, padded: bool = False) -> None:
+        self._padded = padded
         self._wanted = wanted if fold is None else fold.apply([wanted])[0]
         self._images, self._composed = ({}, {}) if fold is None else (fold.images, fold.composed)
         self._bases, self._fold = {base for base, _ in self._composed}, fold
@@ -27,6 +31,9 @@ class Target:
         return (
             "".join(sorted(set(self._wanted))) if self._fold is None else self._fold.representatives(self._wanted, {})
         )
+
+    def starts(self) -> dict[State, int]:
+        return {_START: 0} | {state: 0 for state in enumerate(self._wanted if self._padded else "", 1)}
 
     def after(self, state: State, text: str) -> State | None:
         count, last = state
@@ -44,10 +51,16 @@ class Target:
         return self._wanted[state[0] : state[0] + 1]
 
     def cheapest(self, costs: dict[State, int]) -> int | None:
-        ends = (
-            cost for (count, last), cost in costs.items() if count == len(self._wanted) and self._agrees(count, last)
-        )
-        return min(ends, default=None)
+        return min((cost for state, cost in costs.items() if self._is_end(*state)), default=None)
+
+    def _is_end(self, count: int, last: str) -> bool:
+        if self._padded:
+            return any(self._agrees(count, letter) for letter in self._accented(last))
+        return count == len(self._wanted) and self._agrees(count, last)
+
+    def _accented(self, last: str) -> list[str]:
+        """What padding that starts with an accent, or does not, can make of the last character."""
+        return [last, *(letter for (base, _), letter in self._composed.items() if base == last)]
 
     def _agrees(self, count: int, last: str) -> bool:
         return count == 0 or self._wanted[count - 1] == last
@@ -59,13 +72,16 @@ class SkeletonTarget(Target):
     A state counts the skeleton's letters, apart from a last character that an accent may yet change.
     """
 
-    def __init__(self, wanted: str, skeleton: Skeleton) -> None:
-        super().__init__("", skeleton.fold)
+    def __init__(self, wanted: str, skeleton: Skeleton, padded: bool = False) -> None:
+        super().__init__("", skeleton.fold, padded)
         self._wanted, self._skeleton = wanted, skeleton
 
     @property
     def stand_ins(self) -> str:
         return self._skeleton.stand_ins
+
+    def starts(self) -> dict[State, int]:
+        return {(count, ""): 0 for count in range(len(self._wanted) + 1 if self._padded else 1)}
 
     def after(self, state: State, text: str) -> State | None:
         count: int | None
@@ -80,8 +96,10 @@ class SkeletonTarget(Target):
             count, last = self._counted(count, last), ""
         return None if count is None else (count, last)
 
-    def cheapest(self, costs: dict[State, int]) -> int | None:
-        return min((cost for state, cost in costs.items() if self._counted(*state) == len(self._wanted)), default=None)
+    def _is_end(self, count: int, last: str) -> bool:
+        if self._padded:
+            return any(self._counted(count, letter) is not None for letter in self._accented(last))
+        return self._counted(count, last) == len(self._wanted)
 
     def _counted(self, count: int | None, character: str) -> int | None:
         letter = self._skeleton.class_of.get(character)
@@ -97,7 +115,7 @@ def _relax(costs: dict[State, int], state: State | None, cost: int) -> None:
 
 def fewest_edits(text: str, target: Target, most: int, letters: Callable[[State], Iterable[str]]) -> int | None:
     """`letters` gives those that are allowed, and worth writing, in a state."""
-    costs = {_START: 0}
+    costs = target.starts()
     for character in (*text, None):
         for cost in range(most):
             for state in [state for state, spent in costs.items() if spent == cost]:
@@ -116,7 +134,7 @@ def fewest_edits(text: str, target: Target, most: int, letters: Callable[[State]
 
 def fewest_respelt(pieces: Iterable[Sequence[str]], target: Target) -> int | None:
     """Each piece lists what may stand in its place, itself first."""
-    costs = {_START: 0}
+    costs = target.starts()
     for options in pieces:
         following: dict[State, int] = {}
         for state, cost in costs.items():

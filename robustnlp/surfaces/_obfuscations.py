@@ -12,7 +12,7 @@ from robustnlp.surfaces._evasions import Evader
 from robustnlp.surfaces._languages import as_language, name_of
 from robustnlp.surfaces._layers import LayerThreat, check_inner
 from robustnlp.surfaces._matching import SkeletonTarget
-from robustnlp.surfaces._skeleton import Skeleton
+from robustnlp.surfaces._skeleton import Skeleton, without_controls
 from robustnlp.surfaces._surface import SEARCH_DRAWS, Surface, Threat, Unextendable
 from robustnlp.surfaces._typos import Verbatim
 
@@ -111,6 +111,16 @@ class ObfuscationThreat(LayerThreat):
         if self.surface.surface is None:
             return None
         return self.inner.cost_towards(self.skeleton.shown(text), SkeletonTarget(wanted, self.skeleton))
+
+    def padded_cost(self, text: str, candidate: str) -> int | None:
+        """The candidate is read as it is shown and, unless the text has an order of its own, as it is stored."""
+        orders = [candidate, *([without_controls(candidate)] if without_controls(text) == text else [])]
+        own, *wanted = self.skeleton.apply([text, *dict.fromkeys(orders)])
+        if any(own in letters for letters in wanted):
+            return 0
+        targets = (SkeletonTarget(letters, self.skeleton, padded=True) for letters in wanted)
+        costs = (self.inner.cost_towards(self.skeleton.shown(text), target) for target in targets)
+        return min((cost for cost in costs if cost is not None), default=None)
 
     def sample(self, texts: tuple[str, ...], seed: int) -> list[str]:
         evader = Evader(self.skeleton, Random(seed))

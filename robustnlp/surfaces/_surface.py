@@ -92,7 +92,7 @@ class Surface(abc.ABC):
 class Threat:
     """The internal side of a surface, from `threat_of`. This base needs only the surface's `spellings` and `spans`."""
 
-    unit: Literal["word", "edit"] | None = "word"
+    unit: Literal["word", "edit", "word edit"] | None = "word"
     """What the cost of an attack counts."""
 
     native: _core.Surface | None = None
@@ -115,12 +115,29 @@ class Threat:
     ranks_words = False
     """Whether a search visits first the words that matter most, as shown by their first spelling worth trying."""
 
+    is_padded = False
+
+    provable_by: str | None = None
+    """If the attacker writes words of their own, which cannot be listed: the kind of model that has a proof."""
+
     def __init__(self, surface: Surface) -> None:
         self.surface = surface
 
     @property
+    def unpadded(self) -> "Threat":
+        """The attack that is made before any text is added."""
+        return self
+
+    def check_listable(self) -> None:
+        if self.provable_by is not None:
+            raise ValueError(
+                f"this model cannot be proved against {self.surface!r:.200}, whose texts cannot be listed. That takes "
+                f"{self.provable_by}. Any model can be measured by attack(method=BeamSearch(surface))"
+            )
+
+    @property
     def inner(self) -> "Threat":
-        """The part of the attack that has a cost: all of it, but for disguises and obfuscations."""
+        """The part of the attack that has a cost: all of it, but for disguises, obfuscations and padding."""
         return self
 
     def in_language(self, language: str) -> Surface:
@@ -170,8 +187,15 @@ class Threat:
 
     def cost(self, text: str, candidate: str) -> int | None:
         """The least cost of an attack that writes the candidate. None if there is no such attack."""
+        return self._cost(text, candidate, padded=False)
+
+    def padded_cost(self, text: str, candidate: str) -> int | None:
+        """The least cost of an attack that writes any stretch of the candidate."""
+        return 0 if text in candidate else self._cost(text, candidate, padded=True)
+
+    def _cost(self, text: str, candidate: str, padded: bool) -> int | None:
         # A typo can split a word, so the candidate is matched against the original's words, not split for itself.
-        costs, copied = {0: 0}, 0
+        costs, copied = dict.fromkeys(range(len(candidate) + 1 if padded else 1), 0), 0
         for start, end in self.spans(text):
             between, word, copied = text[copied:start], text[start:end], end
             following: dict[int, int] = {}
@@ -185,7 +209,9 @@ class Threat:
                 for ending, total in endings:
                     following[ending] = min(total, following.get(ending, total))
             costs = following
-        return min((cost for position, cost in costs.items() if candidate[position:] == text[copied:]), default=None)
+        rest = text[copied:]
+        ends = (at for at in costs if candidate.startswith(rest, at) and (padded or at + len(rest) == len(candidate)))
+        return min(map(costs.__getitem__, ends), default=None)
 
     def cost_towards(self, text: str, target: Target) -> int | None:
         """The least cost of an attack that writes any text that the target accepts."""

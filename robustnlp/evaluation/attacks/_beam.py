@@ -7,6 +7,7 @@ from random import Random
 from typing import Any
 
 from robustnlp._texts import Input, as_budget, as_whole_number
+from robustnlp.evaluation.attacks._free_text import DEFAULT_WORDS, PaddingSearch, WordSearch, words_to_try
 from robustnlp.evaluation.attacks._interface import Answer, Attack, Run, Search, strongest
 from robustnlp.evaluation.attacks._template import Template, replaced
 from robustnlp.surfaces._surface import Surface, Threat, threat_of
@@ -20,6 +21,9 @@ class BeamSearch(Attack):
 
     It stays inside its surface, so it can never break an example that is certified for that surface and budget. Under
     `Obfuscations` it first takes each word apart alone, and then visits those that mattered most first.
+
+    Under `WordEdits` and `Padding` it writes common words, those of the texts first, which it ranks by asking about
+    each alone. `candidates` is then how many, by default 1,000.
 
     Args:
         surface: What may be done to a word. By default the encoder's own or, without an encoder, `ED1()`.
@@ -96,7 +100,14 @@ class BeamSearch(Attack):
         attack.surface = self.surface or run.encoder_surface or ED1()
         attack._threat.check_budget(self._budget)
         attack._seed, attack._drawn = run.seed, {}
-        return attack
+        if (threat := attack._threat).provable_by is None:
+            return attack
+        words = words_to_try(run.inputs, self._draws or DEFAULT_WORDS)
+        if not threat.is_padded:
+            return WordSearch(threat.surface, words, self._width)
+        inner = threat.unpadded
+        attack.surface, has_inner = inner.surface, inner.unit is not None or inner.inner is not inner
+        return PaddingSearch(threat.surface, words, attack._for_run(run) if has_inner else None, self._budget)
 
     def _behaviour(self, probes: list[Input]) -> Iterable[Any]:
         return (self._spellings(word) for probe in probes for word in Template(probe, self._spans).words)

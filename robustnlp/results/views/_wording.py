@@ -26,15 +26,17 @@ _Either = CertificationFindings | AttackFindings
 _LONGEST_SETTING = 1000
 _LONGEST_COMPARED_NAME = 200
 _MOST_BUDGETS = 10
-_RESOURCE_NAMES = {"sentence_encoder": "Sentences", "part_of_speech": "Tagger"}
+_SHOWN_RADII = (0, 1, 2, 3, 4, 5, 7, 10, 15, 20, 30, 50, 100)
+_RESOURCE_NAMES = {"sentence_encoder": "Sentences", "part_of_speech": "Tagger", "words": "Words"}
 
 
 def certification_report(result: CertificationFindings, detail: Detail) -> Report:
     def caption(example: Any) -> str:
         cost = example.words_changed
-        change = f"{counted(cost, 'word')} respelt" if result.unit == "word" else counted(cost, "edit")
+        change = f"{counted(cost, 'word')} respelt" if result.unit == "word" else counted(cost, str(result.unit))
         return change if cost else "disguised"
 
+    is_summed = result.proof == "votes"
     broken, note = result.counts["broken"], "Each text and its misspelling, beside the model's answer."
     if broken > (most := detail.counterexamples):
         note += f" These are the {most} of {broken:,} with the fewest edits; the saved JSON has them all."
@@ -45,8 +47,8 @@ def certification_report(result: CertificationFindings, detail: Detail) -> Repor
         facts=_shortened(_certification_facts(result)),
         tables=[
             _certified_classes(result, detail.classes),
-            *([] if result.unit is None else [_budget_table(result)]),
-            _encodings_table(result),
+            *([] if result.unit is None else [_radius_table(result) if is_summed else _budget_table(result)]),
+            *([] if is_summed else [_encodings_table(result)]),
             _length_table(result),
             _words_table(result, detail.words),
             _bounds_table(result),
@@ -172,8 +174,8 @@ def _threat_model(result: CertificationFindings) -> list[Fact]:
     """What the attacker was allowed to do. A certificate covers this and no more."""
     if result.unit is None:
         budget = "none"
-    elif result.unit == "edit":
-        budget = "the surface's number of edits"
+    elif result.unit != "word":
+        budget = f"the surface's number of {result.unit}s"
     elif result.budget is None:
         budget = "every word may be respelt at once"
     elif result.budget == 0:
@@ -223,6 +225,8 @@ def _certification_facts(result: CertificationFindings) -> Iterator[Fact]:
         )
         yield Fact("Unknown", f"not counted as certified: {'; '.join(causes)}")
     yield Fact("Certified", _meaning(result))
+    if (mean := result.mean_radius) is not None:
+        yield Fact("Radius", f"{mean:.2f} {result.unit}s on average, with 0 for an attacked example that is not proved")
     yield from _threat_model(result)
     yield Fact("Model", result.model)
     yield Fact("Encoder", result.encoder)
@@ -267,6 +271,20 @@ def _budget_table(result: CertificationFindings) -> Table:
         bars=[share for _, share in shares],
         note=note,
         brief=[Fact("By budget", _in_line([(f"0 {result.unit}s", rows[0][1]), *rows[1:]]))],
+    )
+
+
+def _radius_table(result: CertificationFindings) -> Table:
+    curve = result.accuracy_by_radius
+    radii = [radius for radius in _SHOWN_RADII if radius < len(curve)]
+    rows = [(f"{radius:,}", percent(curve[radius])) for radius in radii]
+    return Table(
+        title=f"{_main_figure(result)[0]} by radius",
+        header=(f"{str(result.unit).capitalize()}s", "Certified"),
+        rows=rows,
+        bars=[curve[radius] for radius in radii],
+        note=f"The share of the attacked examples that is proved against this many {result.unit}s.",
+        brief=[Fact("By radius", _in_line([(f"0 {result.unit}s", rows[0][1]), *rows[1:]]))] if rows else [],
     )
 
 

@@ -1,0 +1,83 @@
+"""The proof for a sum of votes: one pass gives the radius, and no encoding is listed."""
+
+from typing import Any, cast
+
+import numpy as np
+from numpy.typing import NDArray
+
+from robustnlp._texts import Input
+from robustnlp.evaluation._proofs import Claim, ListingProof, Proof, proof_for
+from robustnlp.evaluation._runner import Task
+from robustnlp.models._backend import Backend
+from robustnlp.models._classifier import scorer_of
+from robustnlp.models.votes._votes import Votes, single_texts
+from robustnlp.results._examples import LOOSE_BOUND
+from robustnlp.surfaces._surface import Threat, threat_of
+
+
+class VoteProof(Proof):
+    """Against a surface that the votes do not cover, it lists every text, as for any model."""
+
+    @classmethod
+    def sums(cls, backend: Backend, threat: Threat) -> bool:
+        return cast(Votes, backend).covers(threat)
+
+    @classmethod
+    def radii(cls, claim: Claim, inputs: list[Input]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+        return _votes_of(claim).radii(single_texts(inputs), threat_of(claim.surface))
+
+    def run(self) -> Task:
+        claim = self.claim
+        if not claim.is_summed:
+            return (yield from ListingProof(claim, self.text, self.label).run())
+        (clean,) = yield [self.text]
+        (prediction,), (truth,) = clean.decisions, self.label or clean.decisions
+        record: dict[str, Any] = dict.fromkeys(_UNSET) | {
+            "prediction": prediction,
+            "verdict": "certified" if prediction == truth else "misclassified",
+            "attacked": claim.protect is None or truth in claim.protect,
+            "stable": True,
+            "certified_classes": [],
+            "truncated": False,
+        }
+        if not record["attacked"]:
+            return record
+        (winner,), (radius,) = (column.tolist() for column in self.radii(claim, [self.text]))
+        if winner != prediction:
+            raise RuntimeError(f"robustnlp would certify another answer to {self.text!r:.200} than it serves")
+        most = threat_of(claim.surface).most_cost(claim.budget) or 0
+        record["stable"] = radius >= most
+        if prediction != truth:
+            return record
+        record["radius"] = radius if radius >= 0 else None
+        if record["stable"]:
+            return record | {"certified_classes": [truth]}
+        return record | {"certified_budget": record["radius"]} | self._break(truth, radius, most)
+
+    def _break(self, truth: int, radius: int, most: int) -> dict[str, Any]:
+        """Takes nobody's word for a counterexample: the surface must allow it, and `predict` must get it wrong."""
+        threat = threat_of(self.claim.surface)
+        if (found := _votes_of(self.claim).break_text(cast(str, self.text), threat, most)) is not None:
+            spelling, cost = found
+            (replayed,) = self.claim.classifier.predict([spelling]).tolist()
+            if replayed != truth and threat.costs_at_most(self.text, spelling, cost):
+                if cost <= radius:
+                    raise RuntimeError(f"{spelling!r:.200} is within the radius that robustnlp proved: please report it")
+                evidence = {"counterexample": spelling, "counterexample_prediction": replayed, "words_changed": cost}
+                return {"verdict": "broken", **evidence}
+        return {"verdict": "unknown", "reason": LOOSE_BOUND}
+
+
+_UNSET = (
+    *("reason", "counterexample", "counterexample_prediction", "words_changed", "certified_budget", "radius"),
+    *("encodings", "log10_encodings", "changed_share"),
+)
+
+
+@proof_for.register
+def _(backend: Votes) -> type[Proof]:
+    return VoteProof
+
+
+def _votes_of(claim: Claim) -> Votes:
+    return cast(Votes, scorer_of(claim.classifier).backend)

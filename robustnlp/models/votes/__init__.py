@@ -1,0 +1,1 @@
+"""Classifiers whose score is a sum of bounded votes, so that the worst case is a sum too."""
