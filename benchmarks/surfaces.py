@@ -2,22 +2,19 @@
 
     python benchmarks/surfaces.py DATA_FOLDER [ROW ...]
 
-Each row trains the first layers of a MiniLM (with none, bounded_votes.py) behind an encoder built for its surface, and
-certifies a seeded sample.
+Each row trains the first layers of a MiniLM behind an encoder built for its surface, and certifies a seeded sample.
 Models and checkpoints are kept under --models, so a run resumes. Figures go to results/surfaces.json as they come.
 """
 
 import argparse
-import csv
 import dataclasses
 import functools
 import json
-import random
 from collections import Counter
 from pathlib import Path
 
-import bounded_votes
 import torch
+from data_sets import SEED, columns, shuffled, sms
 from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
 import robustnlp as rn
@@ -25,22 +22,6 @@ import robustnlp as rn
 ENGLISH = "sentence-transformers/all-MiniLM-L6-v2"
 MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 RESULTS = Path(__file__).resolve().parent / "results" / "surfaces.json"
-SEED = 0
-
-
-def columns(path, skip=1):
-    return [tuple(line.split("\t")[:2]) for line in path.read_text(encoding="utf-8").rstrip("\n").split("\n")[skip:]]
-
-
-def shuffled(rows):
-    return random.Random(SEED).sample(rows, len(rows))
-
-
-def sms(data):
-    """Repeats are dropped, and a fifth is kept for the test."""
-    with open(data / "wild/sms_spam/spam.csv", encoding="latin-1", newline="") as stream:
-        rows = shuffled(list({text: label for label, text, *_ in list(csv.reader(stream))[1:]}.items()))
-    return rows[len(rows) // 5 :], rows[: len(rows) // 5]
 
 
 TASKS = {
@@ -71,7 +52,6 @@ class Model:
 
 MODELS = {
     "agnews-edits": Model("agnews", lambda _: rn.Edits(1), 1, 2, {"size": 30_000}),
-    "agnews-votes": Model("agnews", lambda _: rn.Edits(1), 0, 0, {"size": 30_000}),
     "sst2-edits": Model("sst2", lambda _: rn.Edits(1), 2, 3, {"size": 30_000}),
     "sms-edits": Model("sms", lambda _: rn.Edits(1), 1, 4, {"size": 30_000}, samples=2),
     "sst2-ends": Model("sst2", lambda _: rn.ED1(edit_first=True, edit_last=True), 2, 3, {"size": 30_000}),
@@ -82,8 +62,6 @@ MODELS = {
 ROWS = {
     "sms-edits": ("sms-edits", None, {"protect": ["spam"]}),
     "agnews-edits": ("agnews-edits", 300, {}),
-    "agnews-votes": ("agnews-votes", 1000, {}),
-    "agnews-votes-two-edits": ("agnews-votes", 100, {"surface": rn.Edits(2)}),
     "sst2-edits": ("sst2-edits", 200, {}),
     "sst2-two-edits": ("sst2-edits", 40, {"surface": rn.Edits(2)}),
     "sst2-ends": ("sst2-ends", 100, {"budget": 2, "limit": 5000}),
@@ -96,9 +74,6 @@ ROWS = {
 def defended(name, data, models):
     model = MODELS[name]
     texts, labels = map(list, zip(*TASKS[model.task](data)[0], strict=True))
-    if not model.layers:
-        encoder = rn.Encoder.build(surface=model.surface(data), corpus=texts, **model.encoder)
-        return bounded_votes.train(texts, labels, encoder, model.base)
     if not (models / name).exists():
         classes = sorted(set(labels))
         torch.manual_seed(SEED)
@@ -171,7 +146,7 @@ def main():
     for row in arguments.rows or ROWS:
         classifier, result = certified(row, arguments.data, arguments.models)
         record(row, figures(result))
-        if row in ("agnews-edits", "agnews-votes"):
+        if row == "agnews-edits":
             record(f"{row}-charmer", under_charmer(classifier, result, arguments.models / f"{row}-charmer.checkpoint"))
 
 

@@ -84,7 +84,12 @@ class Finder:
 
 class WordVotes:
     def __init__(
-        self, characters: NDArray[np.int32], keys: tuple[str, ...], votes: NDArray[np.int16], biases: NDArray[np.int64], /
+        self,
+        characters: NDArray[np.int32],
+        keys: tuple[str, ...],
+        votes: NDArray[np.int16],
+        biases: NDArray[np.int64],
+        /,
     ) -> None: ...
     def scores(self, texts: tuple[str, ...], /) -> NDArray[np.int64]: ...
     def radii(self, texts: tuple[str, ...], of_typos: bool, /) -> NDArray[np.int64]: ...

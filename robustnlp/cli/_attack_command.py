@@ -20,7 +20,7 @@ from robustnlp.evaluation.attacks._charmer import Charmer
 from robustnlp.evaluation.attacks._deepwordbug import DeepWordBug
 from robustnlp.evaluation.attacks._interface import Attack
 from robustnlp.evaluation.attacks._textfooler import TextFooler
-from robustnlp.models._classifier import Classifier
+from robustnlp.models._classifier import Classifier, scorer_of
 
 _CONSTRAINTS = ("one_edit_per_word", "min_word_length", "no_edit_first", "no_edit_last")
 _RESOURCES = ("synonyms", "hops", "synonym_model", "sentence_encoder", "part_of_speech")
@@ -72,7 +72,7 @@ def run(arguments: argparse.Namespace) -> int:
     dataset = _evaluation_options.start(arguments, "corrector", "synonyms")
     classifier = _classifier(arguments)
     if arguments.method == "beam":
-        options["surface"] = surface_for(arguments, classifier.encoder)
+        options["surface"] = surface_for(arguments, classifier.encoder, scorer_of(classifier).backend.surface)
     result = attack(
         classifier,
         dataset.texts,

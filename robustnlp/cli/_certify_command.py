@@ -5,6 +5,7 @@ import sys
 
 from robustnlp._quiet import quiet_transformers
 from robustnlp.cli import _evaluation_options
+from robustnlp.cli._checks import check_outputs
 from robustnlp.cli._encoder_options import (
     build_encoder,
     given_build_flags,
@@ -14,8 +15,9 @@ from robustnlp.cli._encoder_options import (
 from robustnlp.data._labels import class_indices
 from robustnlp.evaluation._certify import certify
 from robustnlp.evaluation._runner import is_first_process
-from robustnlp.models._classifier import Classifier
+from robustnlp.models._classifier import Classifier, scorer_of
 from robustnlp.results._result import CertificationResult
+from robustnlp.surfaces._surface import threat_of
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -26,6 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--limit", type=int, default=10_000, help="the most encodings to try per text (default: 10000)")
     group.add_argument("--exhaustive", action="store_true", help="go on past each text's first break")
     group.add_argument("--save", metavar="FOLDER", help="save the model with its encoder, ready to serve")
+    group.add_argument("--plot", metavar="FILE", help="draw certified accuracy by radius, as .png, .svg or .pdf")
     group.add_argument(
         "--fail-under",
         nargs="+",
@@ -39,9 +42,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    dataset = _evaluation_options.start(arguments)
+    if arguments.plot is not None and is_first_process():
+        if not arguments.plot.lower().endswith((".png", ".svg", ".pdf")):
+            raise ValueError(f"--plot needs a name that ends in .png, .svg or .pdf, not {arguments.plot!r}")
+        check_outputs(arguments, ["plot"], others=())
+    dataset = _evaluation_options.start(arguments, "plot")
     classifier = _classifier(arguments)
-    surface = surface_for(arguments, classifier.encoder)
+    surface = surface_for(arguments, classifier.encoder, scorer_of(classifier).backend.surface)
     assert classifier.classes is not None
     requirements = [(_class_named(name, classifier.classes, arguments), share) for name, share in arguments.fail_under]
     if arguments.save is not None and is_first_process():
@@ -61,6 +68,8 @@ def run(arguments: argparse.Namespace) -> int:
     if not is_first_process():
         return 0
     _evaluation_options.write_result(result, arguments)
+    if arguments.plot is not None:
+        result.plot(arguments.plot)
     failures = [failure for name, share in requirements if (failure := _shortfall(result, name, share))]
     for failure in failures:
         print(f"robustnlp: {failure}", file=sys.stderr)
@@ -78,8 +87,10 @@ def _classifier(arguments: argparse.Namespace) -> Classifier:
             )
     encoder = load_encoder(arguments) or (build_encoder(arguments) if flags else None)
     classifier = _evaluation_options.load_classifier(arguments, encoder=encoder)
-    if arguments.no_encoder:
+    if arguments.no_encoder or scorer_of(classifier).backend.surface is not None:
         return classifier.with_encoder(None)
+    if classifier.encoder is None:
+        threat_of(surface_for(arguments, None)).check_listable()
     return classifier if classifier.encoder is not None else classifier.with_encoder(build_encoder(arguments))
 
 

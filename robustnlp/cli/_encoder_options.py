@@ -63,8 +63,10 @@ def given_build_flags(arguments: argparse.Namespace) -> list[str]:
     return [flag(name) for name in BUILD_FLAGS if getattr(arguments, name) is not None]
 
 
-def surface_for(arguments: argparse.Namespace, encoder: Encoder | None) -> Surface:
-    """What the flags let the attacker do to a model behind this encoder, in its language."""
+def surface_for(arguments: argparse.Namespace, encoder: Encoder | None, own: Surface | None = None) -> Surface:
+    """What the flags let the attacker do to a model behind this encoder, in its language, or to one with its `own`."""
+    if own is not None:
+        return surface_from(arguments, own)
     language = as_language(arguments.language or "en") if encoder is None else encoder.language
     return threat_of(surface_from(arguments, ED1() if encoder is None else encoder.surface)).in_language(language)
 

@@ -11,6 +11,8 @@ from robustnlp.cli._encoder_options import add_encoder_arguments
 from robustnlp.data._dataset import Dataset
 from robustnlp.evaluation._runner import is_first_process
 from robustnlp.models._classifier import Classifier
+from robustnlp.models.votes._vote_classifier import VoteClassifier
+from robustnlp.models.votes._vote_file import holds_votes
 from robustnlp.results._result import Result
 from robustnlp.results._result_file import check_json_name
 
@@ -20,7 +22,7 @@ _MODEL_OPTIONS = ("classes", "thresholds", "cutoff", "flag", "max_length", "batc
 
 def add_input_arguments(parser: argparse.ArgumentParser, default_encoder: str) -> None:
     add = parser.add_argument
-    add("--model", required=True, metavar="NAME_OR_FOLDER", help="a Hugging Face classifier")
+    add("--model", required=True, metavar="NAME_OR_FOLDER", help="a Hugging Face classifier, or saved votes")
     add("--data", required=True, metavar="FILE", help="the texts, with or without labels")
     add("--encoder", metavar="FILE", help=f"a saved encoder (default: the model's own, or {default_encoder})")
     add("--no-labels", action="store_true", help="ask only whether the predictions can be changed")
@@ -71,5 +73,7 @@ def write_result(result: Result, arguments: argparse.Namespace) -> None:
 
 
 def load_quietly(name: str, **options: Any) -> Classifier:
+    if holds_votes(name):
+        return VoteClassifier.from_pretrained(name, **options)
     with quiet_transformers():
         return Classifier.from_pretrained(name, **options)

@@ -8,22 +8,26 @@ from robustnlp.cli._checks import flag
 from robustnlp.encoding._readings import READINGS
 from robustnlp.surfaces._disguises import Disguises
 from robustnlp.surfaces._obfuscations import Obfuscations
+from robustnlp.surfaces._padding import Padding
 from robustnlp.surfaces._surface import Surface, Threat, threat_of
+from robustnlp.surfaces._typos import ED1, Verbatim
+from robustnlp.surfaces._word_edits import WordEdits
 
 # Each may be given alone, or around another surface.
 _LAYERS: dict[str, Any] = {"disguises": Disguises, "obfuscations": Obfuscations}
 
 
 def surface_flags() -> list[str]:
-    return ["surface", *_LAYERS, "read_as", *dict.fromkeys(name for kind in READINGS.values() for name in kind.flags)]
+    of_readings = dict.fromkeys(name for kind in READINGS.values() for name in kind.flags)
+    return ["surface", *_LAYERS, "read_as", "word_edits", "padding", *of_readings]
 
 
 def add_surface_arguments(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("the surface", "By default, what the encoder was built for, or ed1.")
     group.add_argument(
         "--surface",
-        choices=[name.lower() for name in READINGS],
-        help="; ".join(kind.summary for kind in READINGS.values()),
+        choices=[*(name.lower() for name in READINGS), "padding"],
+        help="; ".join([*(kind.summary for kind in READINGS.values()), "padding: only any text before and after"]),
     )
     group.add_argument(
         "--split", choices=("words", "whitespace"), help="a word is a run of letters (the default), or a token"
@@ -33,6 +37,8 @@ def add_surface_arguments(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--edit-last", action="store_true", help="and its last")
     group.add_argument("--alphabet", metavar="any|keyboard|CHARACTERS", help="what ed1 or edits may write")
     group.add_argument("--edits", type=int, metavar="K", help="this many edits anywhere, with any character")
+    group.add_argument("--word-edits", type=int, metavar="K", help="this many words inserted, deleted or replaced")
+    group.add_argument("--padding", action="store_true", help="and last, any text before and after")
     group.add_argument("--substitutions", metavar="FILE", help="a word, a tab and its substitutes on each line")
     group.add_argument("--disguises", action="store_true", help="and then any look-alike or invisible characters")
     group.add_argument("--obfuscations", action="store_true", help="and then any leetspeak, spacing or repeats")
@@ -54,6 +60,25 @@ def surface_from(arguments: argparse.Namespace, default: Surface) -> Surface:
     options, threat = given_surface_flags(arguments), threat_of(default)
     if not options:
         return default
+    if options.get("surface") == "padding":
+        if len(options.keys() - {"padding"}) > 1:
+            raise ValueError("--surface padding is padding alone: to add it to another surface, give --padding")
+        return Padding()
+    names_another = bool(options.keys() & {"surface", "edits", "substitutions", "word_edits"})
+    is_padded = options.pop("padding", False) or (threat.is_padded and not names_another)
+    if "word_edits" in options:
+        surface: Surface = WordEdits(options.pop("word_edits"))
+        if options:
+            raise ValueError(f"--word-edits writes any words, and has no {flag(next(iter(options)))}: leave it out")
+    elif options:
+        surface = _unpadded(options, ED1() if threat.unit == "word edit" else threat.unpadded.surface)
+    else:
+        surface = threat.unpadded.surface
+    return Padding(None if surface == Verbatim() else surface) if is_padded else surface
+
+
+def _unpadded(options: dict[str, Any], default: Surface) -> Surface:
+    threat = threat_of(default)
     named, read_as = options.pop("surface", None), options.pop("read_as", None)
     layers = {name for name in _LAYERS if options.pop(name, False) or named == name}
     layers |= {"obfuscations"} if read_as else set()
@@ -67,7 +92,9 @@ def surface_from(arguments: argparse.Namespace, default: Surface) -> Surface:
     own_layer = None if threat.inner is threat else type(default).__name__.lower()
     layer = layers.pop() if layers else own_layer if named is None else None
     if layer is None:
-        return cast(Surface, chosen)
+        if chosen is None:
+            raise ValueError(f"{flag(next(iter(options)))} is a setting of a surface: name one with --surface")
+        return chosen
     if chosen is None and options:
         raise ValueError(f"the surface {layer} has no {flag(next(iter(options)))}: leave it out, or set --surface")
     changes: dict[str, Any] = {"surface": chosen}

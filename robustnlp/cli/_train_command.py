@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from robustnlp._quiet import quiet_transformers
 from robustnlp._texts import Input
+from robustnlp.cli import _train_votes
 from robustnlp.cli._checks import not_for_method, refuse_flags
 from robustnlp.cli._data_options import add_data_arguments, load_dataset
 from robustnlp.cli._encoder_options import BUILD_FLAGS, add_encoder_arguments, build_options, load_encoder
@@ -28,6 +29,7 @@ _ATTACK_SETTINGS = ("steps", "step_size", "init", "radius", "norm")
 # Fewer than FreeLB's published five: a first run then costs three times plain fine-tuning.
 _FREELB_PASSES = 3
 _ENCODED_METHODS = ("worst-case", "encoded")
+_DEFAULTS = {"epochs": 2, "batch_size": 32, "monitor_size": 256}
 _FILTER_FLAGS = ("protect", "false_positive_rate", "limit")
 # An adversary has presets too.
 _ENCODED_FLAGS = (
@@ -40,7 +42,9 @@ _ENCODED_FLAGS = (
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--model", required=True, metavar="NAME_OR_FOLDER", help="a pretrained Hugging Face model")
+    parser.add_argument(
+        "--model", metavar="NAME_OR_FOLDER", help="a pretrained Hugging Face model; for votes, a teacher"
+    )
     parser.add_argument("--data", required=True, metavar="FILE", help="the labelled training texts")
     parser.add_argument("--output", required=True, metavar="FOLDER", help="a new folder for the model and its curves")
     parser.add_argument("--held-out", metavar="FILE", help="scored each epoch (default: a sample kept out of --data)")
@@ -52,9 +56,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("the adversary", "Each setting defaults to the method's own.")
     group.add_argument(
         "--method",
-        choices=(*_METHODS, *_ENCODED_METHODS),
+        choices=(*_METHODS, *_ENCODED_METHODS, "votes"),
         default="freelb",
-        help="plain has no attack; worst-case and encoded train behind an encoder, and certify (default: freelb)",
+        help="plain has no attack; worst-case and encoded train behind an encoder, and certify; votes makes a "
+        "VoteClassifier (default: freelb)",
     )
     group.add_argument("--flood", type=float, metavar="LEVEL", help="the flood level, such as 0.1 (default: none)")
     group.add_argument(
@@ -70,8 +75,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--embedding", metavar="MODULE", help="the word embeddings' name, if they are not found")
 
     group = parser.add_argument_group("training")
-    group.add_argument("--epochs", type=int, default=2, help="(default: %(default)s)")
-    group.add_argument("--batch-size", type=int, default=32, help="(default: %(default)s)")
+    group.add_argument("--epochs", type=int, default=_DEFAULTS["epochs"], help="(default: %(default)s)")
+    group.add_argument("--batch-size", type=int, default=_DEFAULTS["batch_size"], help="(default: %(default)s)")
     group.add_argument("--learning-rate", type=float, help="(default: 0.03 / the model's width; 4e-5 for BERT-base)")
     group.add_argument("--max-length", type=int, metavar="TOKENS", help="(default: the model's limit, up to 512)")
     group.add_argument("--bf16", action="store_true", help="train under bfloat16 autocast")
@@ -79,7 +84,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     group.add_argument(
         "--monitor-size",
         type=int,
-        default=256,
+        default=_DEFAULTS["monitor_size"],
         metavar="ROWS",
         help="training rows attacked each epoch, and rows held out, up to a tenth (default: %(default)s)",
     )
@@ -93,6 +98,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
+    if arguments.method == "votes":
+        _train_votes.check_flags(arguments, _DEFAULTS)
+        _train_votes.run(arguments, *_read_files(arguments, "ignore" if arguments.no_labels else "required"))
+        return
+    if arguments.model is None:
+        raise ValueError(f"--method {arguments.method} fine-tunes a pretrained model: name it with --model")
     if arguments.method in _ENCODED_METHODS:
         refuse_flags(arguments, (*_ATTACK_SETTINGS, "embedding", "keep_best"))
         _harden(arguments, *_read_files(arguments, "ignore" if arguments.no_labels else "required"))
@@ -229,7 +240,7 @@ def _report_result(record: dict[str, float], held_out_labels: Sequence[int], arg
 
 def _add_encoded_arguments(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group(
-        "worst-case and encoded", "The encoder's corpus is --data, less the held-out rows."
+        "worst-case, encoded and votes", "The encoder's corpus is --data, less the held-out rows."
     )
     group.add_argument("--encoder", metavar="FILE", help="a saved encoder (default: the model's own, or a new one)")
     group.add_argument("--samples", type=int, help="the most encodings to try for a text (default: 8)")

@@ -80,7 +80,9 @@ def verify(
         return []
     scorer = scorer_of(classifier)
     if claim.is_summed:
-        return _summed(claim.protecting(Workload.of(scorer, len(scorer.classes or ()), [], None, protect).protect), inputs)
+        return _summed(
+            claim.protecting(Workload.of(scorer, len(scorer.classes or ()), [], None, protect).protect), inputs
+        )
     cache = Cache(scorer)
     # All at once, in the batches of `predict`. The proofs then find these answers in the cache.
     clean = cache.for_texts(inputs)

@@ -62,7 +62,9 @@ class VoteProof(Proof):
             (replayed,) = self.claim.classifier.predict([spelling]).tolist()
             if replayed != truth and threat.costs_at_most(self.text, spelling, cost):
                 if cost <= radius:
-                    raise RuntimeError(f"{spelling!r:.200} is within the radius that robustnlp proved: please report it")
+                    raise RuntimeError(
+                        f"{spelling!r:.200} is within the radius that robustnlp proved: please report it"
+                    )
                 evidence = {"counterexample": spelling, "counterexample_prediction": replayed, "words_changed": cost}
                 return {"verdict": "broken", **evidence}
         return {"verdict": "unknown", "reason": LOOSE_BOUND}

@@ -27,6 +27,7 @@ from robustnlp.models._decision import (
     transformer_rule,
 )
 from robustnlp.models._scorer import Corrector, Scorer
+from robustnlp.models.votes._vote_file import holds_votes
 from robustnlp.results._result import CertificationResult
 
 Thresholds = float | Sequence[float] | Mapping[str, float]
@@ -96,6 +97,8 @@ class Classifier:
         The other arguments are the constructor's, `encoder` above all. A defended folder brings its own encoder, and
         one that `save` wrote brings its other settings too, as defaults.
         """
+        if holds_votes(name):
+            raise ValueError(f"{name} holds votes, not a Hugging Face model: open it with VoteClassifier.load")
         with needing_packages("Classifier.from_pretrained"):
             from robustnlp.models.serving._model_folder import load
 

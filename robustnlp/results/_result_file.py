@@ -111,7 +111,10 @@ def _verdict_faults(example: CertifiedExample, classes: int) -> Iterator[str]:
         yield "a verdict that its evidence contradicts"
     most_cost = sum(map(len, parts_of(example.text))) + max(MAX_EDITS, MAX_WORD_EDITS)
     if not (
-        all(0 <= (words or 0) <= most_cost for words in (example.words_changed, example.certified_budget, example.radius))
+        all(
+            0 <= (words or 0) <= most_cost
+            for words in (example.words_changed, example.certified_budget, example.radius)
+        )
         and (example.encodings is None or 1 <= example.encodings <= 2**53)
         and 0 <= (example.log10_encodings or 0) < math.inf
         and 0 <= (example.changed_share or 0) <= 1

@@ -212,7 +212,9 @@ class CertificationFindings(Findings):
     def accuracy_by_radius(self) -> list[float]:
         """Item r is the share of the attacked examples that is certified at radius r, for as far as that is known."""
         attacked = [example for example in self.examples if example.attacked]
-        radii = [example.radius if example.certified_budget is None else example.certified_budget for example in attacked]
+        radii = [
+            example.radius if example.certified_budget is None else example.certified_budget for example in attacked
+        ]
         if self.proof == "listing":
             # A listing stops at the budget, and a text with every word respelt has no more to fear from a larger one.
             most = max(radius or 0 for radius in (0, *radii)) if self.unit == "edit" else 0

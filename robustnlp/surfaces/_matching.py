@@ -33,7 +33,7 @@ class Target:
         )
 
     def starts(self) -> dict[State, int]:
-        return {_START: 0} | {state: 0 for state in enumerate(self._wanted if self._padded else "", 1)}
+        return {_START: 0} | dict.fromkeys(enumerate(self._wanted if self._padded else "", 1), 0)
 
     def after(self, state: State, text: str) -> State | None:
         count, last = state

@@ -129,7 +129,7 @@ def _text(parts: _Words) -> Input:
 
 def _paddings(harmful: list[str], size: int) -> Iterator[tuple[str, str]]:
     """The end of a line keeps the padding apart from the text, whatever direction controls that holds."""
-    for words in (harmful[:_PADDING_WORDS], harmful):
+    for words in (harmful[:1], harmful[:_PADDING_WORDS], harmful):
         padding = " ".join(itertools.islice(itertools.cycle(words), size))
         yield from (("", f"\n{padding}"), (f"{padding}\n", ""), (f"{padding}\n", f"\n{padding}"))
 

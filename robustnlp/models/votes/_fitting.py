@@ -33,7 +33,9 @@ class PieceSettings(NamedTuple):
     penalty: float
 
 
-PIECE_SETTINGS = tuple(PieceSettings(lengths, penalty) for lengths in ((3, 4, 5), (2, 3, 4)) for penalty in (1.0, 0.2))
+PIECE_SETTINGS = tuple(
+    PieceSettings(lengths, penalty) for lengths in ((2, 3, 4, 5), (2, 3, 4), (3, 4, 5)) for penalty in (1, 0.2)
+)
 
 
 def word_settings(edits: int) -> list[WordSettings]:
@@ -42,7 +44,7 @@ def word_settings(edits: int) -> list[WordSettings]:
         WordSettings(needed, 3, 0.2),
         WordSettings(0.6 * needed, 2, 0.3),
         WordSettings(1.4 * needed, 4, 0.1),
-        WordSettings(1.4 * needed, 4, 0.4),
+        WordSettings(1.2 * needed, 4, 0.3),
     ]
 
 
@@ -73,7 +75,7 @@ def bags_of(texts: Iterable[list[str]]) -> tuple[list[str], Bags]:
 
 
 def fit_words(bags: Bags, truths: Indices, classes: int, settings: WordSettings) -> tuple[NDArray[np.int16], list[int]]:
-    """A vote is tanh of the word's naive Bayes log-odds and of a term that is learnt. Arrays have a row for each class."""
+    """A vote is tanh of the word's naive Bayes log-odds plus a learnt term. Arrays have a row for each class."""
     wanted = np.eye(classes)[:, truths]
     found = np.array([_sums(bags.words, row[bags.texts], bags.vocabulary) for row in wanted])
     shares = (found.sum(axis=1, keepdims=True) + 1) / (found.sum() / classes + 1)
@@ -115,7 +117,7 @@ def fit_pieces(
             standing[attacked] *= ~_hit(weights, starts[attacked], ends[attacked], firsts, len(text_of_letter))
         logits = _sums(texts, votes.value[numbers] * standing, len(skeletons)) + bias.value
         errors = (1 + np.tanh(logits / 2)) / 2 - flagged
-        votes.step(_sums(numbers, errors[texts] * standing, len(pieces)) + 10 * settings.penalty * votes.value)
+        votes.step(_sums(numbers, errors[texts] * standing, len(pieces)) + settings.penalty * votes.value)
         np.clip(votes.value, 0, 1, out=votes.value)
         bias.step(errors.sum(keepdims=True))
     return pieces, np.rint(votes.value * UNIT).astype(np.uint16)

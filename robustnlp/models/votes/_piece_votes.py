@@ -96,19 +96,10 @@ class PieceVotes(Votes):
             text, cost = typos[self.totals(typos)[:, self.protect].argmin()], cost + 1
         return text, cost
 
-    @functools.cached_property
-    def _widths(self) -> dict[str, int]:
-        """The characters that fold to several letters, and to how many."""
-        fold = self.skeleton.fold
-        letters = {*self.skeleton.class_of, *(base for base, _ in fold.composed)}
-        counts = {c: sum(part in letters for part in image) for c, image in fold.images.items() if len(image) > 1}
-        return {character: count for character, count in counts.items() if count > 1}
-
     def _width(self, text: str) -> int:
-        """The most letters that one edit can spoil: those of a character, and by an accent the letter before it."""
-        return max(map(self._widths.__getitem__, self._widths.keys() & set(text)), default=1) + bool(
-            self.skeleton.fold.marks
-        )
+        """The most letters that one edit can spoil: those of a character and, by an accent, the letter before it."""
+        wide = _wide_characters(self.skeleton)
+        return max(map(wide.__getitem__, wide.keys() & set(text)), default=1) + bool(self.skeleton.fold.marks)
 
     def _strongest_skeletons(self, texts: tuple[str, ...]) -> tuple[str, ...]:
         skeletons = self.skeleton.apply(texts)
@@ -134,3 +125,11 @@ class PieceVotes(Votes):
         for letter in np.argsort(-loads[: len(grid)], kind="stable")[:_WEAK_LETTERS].tolist():
             at = bisect.bisect_right(range(1, len(text)), letter, key=letters_in)
             yield from (text[:at] + new + text[at + gone :] for new in ("", *letters) for gone in (1, 0))
+
+
+@functools.lru_cache(maxsize=64)
+def _wide_characters(skeleton: Skeleton) -> dict[str, int]:
+    """Those that fold to several letters, and to how many."""
+    letters = {*skeleton.class_of, *(base for base, _ in skeleton.fold.composed)}
+    counts = {c: sum(part in letters for part in image) for c, image in skeleton.fold.images.items()}
+    return {character: count for character, count in counts.items() if count > 1}

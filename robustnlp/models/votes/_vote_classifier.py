@@ -7,6 +7,7 @@ from robustnlp._files import PathLike
 from robustnlp._texts import as_batch, as_text, as_whole_number
 from robustnlp.data._labels import class_indices, match_truths
 from robustnlp.encoding._encoder import Encoder
+from robustnlp.models._backend import Scores
 from robustnlp.models._classifier import Classifier
 from robustnlp.models._decision import Rule, as_probability
 from robustnlp.models._scorer import Scorer
@@ -88,6 +89,10 @@ class VoteClassifier(Classifier):
         """Write one file: at this path or, if that is a folder, in it as ``robustnlp.votes``."""
         _vote_file.save(self._votes, folder)
 
+    def scores(self, texts: Iterable[Any]) -> Scores:
+        """Each class's bias and votes, with a row for each text. They are exact, and are not logits."""
+        return self._votes.run(single_texts(as_batch(texts)))
+
     def explain(self, text: str) -> VoteExplanation:
         """The votes behind one text's class."""
         return self._votes.explain(as_text(text, "the text"))
@@ -105,11 +110,13 @@ class VoteClassifier(Classifier):
     def with_false_positive_rate(
         self, rate: float, texts: Iterable[Any], labels: Iterable[Any] | None = None, *, flag: str | int | None = None
     ) -> Self:
-        """As for any classifier, but it moves the flagged class's bias and sets no `cutoff`, so the proofs still hold."""
+        """As for any classifier, but it moves the flagged class's bias and sets no `cutoff`, so the proofs hold."""
         rate, inputs, votes = as_probability(rate, "the false-positive rate"), as_batch(texts), self._votes
         flag = self.flag if flag is None else flag
         if flag is None and len(votes.classes) > 2:
-            raise ValueError(f"a false-positive rate is for one of the {len(votes.classes)} classes: name it with flag=")
+            raise ValueError(
+                f"a false-positive rate is for one of the {len(votes.classes)} classes: name it with flag="
+            )
         (index,) = {1} if flag is None else class_indices([flag], votes.classes, "flag")
         truths = match_truths(labels, len(inputs), votes.classes, False)
         harmless = [text for text, truth in zip(inputs, truths, strict=True) if truth != (index,)]

@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import hashlib
+import itertools
 import string
 from collections.abc import Iterator
 from typing import Self
@@ -87,7 +88,7 @@ class WordVotes(Votes):
         worst = self.words[harms.argmax()] if harms.max(initial=0) > 0 else ""
         spans, gains = threat.spans(text), self._gains(text, winner, rival)
         cuts = [0, *(end for span in spans for end in span), len(text)]
-        pieces = [text[start:end] for start, end in zip(cuts, cuts[1:], strict=False)]
+        pieces = [text[start:end] for start, end in itertools.pairwise(cuts)]
         for index in np.argsort(-gains, kind="stable")[: np.count_nonzero(gains > 0)]:
             pieces[2 * index + 1] = worst
             yield "".join(pieces)
@@ -122,7 +123,7 @@ class WordVotes(Votes):
         elif spans[-1][1] < len(text):
             yield len(text), len(text)
         else:
-            gaps = zip(spans, spans[1:], strict=False)
+            gaps = itertools.pairwise(spans)
             yield from [(end + 1, end + 1) for (_, end), (start, _) in gaps if start - end > 1][:1]
         if spans:
             losses = self.native.typo_losses(text).reshape(len(spans), 2, -1)[:, :, rival]
