@@ -13,6 +13,7 @@ from robustnlp.encoding._reach import Member, Reach
 from robustnlp.encoding.decoders._decoder import Piece
 from robustnlp.evaluation._verify import Verification
 from robustnlp.evaluation.attacks._interface import Answer
+from robustnlp.models.votes._votes import VoteExplanation
 from robustnlp.results._comparison import Comparison
 from robustnlp.results._examples import AttackedExample, CertifiedExample
 from robustnlp.results._result import Result
@@ -26,6 +27,7 @@ RETURNED = (
         Answer,
         Piece,
         Verification,
+        VoteExplanation,
         ExplainedWord,
         Objective,
         Member,
@@ -37,7 +39,14 @@ RETURNED = (
     ),
     *(CertifiedExample, Bounds, ClassFigures, EncodingCounts, LengthFigures, AttackedExample, AttackedClass),
 )
-NEVER_CALLED = (rn.Encoder, rn.ScRNN, rn.CertificationResult, rn.AttackResult, rn.hf.DefendedTokenizer)
+NEVER_CALLED = (
+    rn.Encoder,
+    rn.VoteClassifier,
+    rn.ScRNN,
+    rn.CertificationResult,
+    rn.AttackResult,
+    rn.hf.DefendedTokenizer,
+)
 # The built-in methods use more of it.
 STEP_MEMBERS = ("mask", "zeros", "gradient", "train")
 

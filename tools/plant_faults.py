@@ -20,6 +20,7 @@ ROOT = Path(__file__).resolve().parents[1]
 REACH = ("tests/encoding/test_reach.py",)
 VERDICTS = ("tests/evaluation/test_certify.py", "tests/evaluation/test_soundness.py")
 WIDE = ("tests/encoding/test_wide_encoders.py", "tests/evaluation/test_wide_soundness.py")
+VOTED = ("tests/evaluation/test_vote_soundness.py", "tests/models/test_votes.py")
 TRUNCATION = ("tests/models/test_truncation.py",)
 SKELETON = ("tests/surfaces/test_obfuscations.py", "-k", "twins")
 FINDER = ("tests/encoding/test_skeletons.py", "-k", "twin")
@@ -109,6 +110,39 @@ FAULTS = {
     "never-join-words": Fault("csrc/core/reach/edit_reach.c", "last - first <= s->cost", "last == first", WIDE),
     "never-combine-edits": Fault("csrc/core/reach/edit_reach.c", "combine(s, 0, 0, s->cost)", "RN_OK", WIDE),
     "hide-a-full-list": Fault("csrc/core/reach/edit_reach.c", "missing_from = s->cost;", "missing_from = 0;", WIDE),
+    "win-every-tie": Fault("csrc/core/voting/words.h", " - (rival < ballot->winner)", "", VOTED),
+    "only-delete-words": Fault(
+        "csrc/core/voting/words.c", "slack -= harm + (count ? heap[0] : 0);", "slack -= count ? heap[0] : harm;", VOTED
+    ),
+    "fear-only-the-runner-up": Fault(
+        "csrc/core/voting/words.c", "rival != ballot->winner && rival != second", "false", VOTED
+    ),
+    "never-join-voters": Fault("csrc/core/voting/word_typos.c", "i > 0 && ballot->gaps.items[i] == 1", "false", VOTED),
+    "never-write-between-words": Fault(
+        "csrc/core/voting/word_typos.c", "bool room = has_room(ballot);", "bool room = !has_room(ballot);", VOTED
+    ),
+    "take-edits-one-by-one": Fault(
+        "csrc/core/voting/word_typos.c", "raise_to(&now->closed[edits], now->open[2][edits]);", "", VOTED
+    ),
+    "never-join-three-voters": Fault("csrc/core/voting/word_typos.c", "i > 0 && gap <= edits", "false", VOTED),
+    "spare-a-last-letter": Fault("csrc/core/voting/pieces.c", "place - start + 1", "place - start + 2", VOTED),
+    "forget-ligatures": Fault("robustnlp/models/votes/_piece_votes.py", "if count > 1}", "if count > 3}", VOTED),
+    "forget-written-accents": Fault(
+        "robustnlp/models/votes/_piece_votes.py", " + bool(self.skeleton.fold.marks)", "", VOTED
+    ),
+    "forget-accents-in-padding": Fault("robustnlp/models/votes/_piece_votes.py", "letters[:-1]", "letters", VOTED),
+    "forget-overrides": Fault(
+        "robustnlp/models/votes/_piece_votes.py", "self.native.totals(both).argmax()", "0", VOTED
+    ),
+    "flag-every-tie": Fault(
+        "robustnlp/models/votes/_piece_votes.py",
+        "self.biases[self.protect] + self.protect",
+        "self.biases[self.protect]",
+        VOTED,
+    ),
+    "list-words-that-cannot-be": Fault(
+        "robustnlp/encoding/_stages.py", "threat_of(chosen).check_listable()", "pass", VOTED
+    ),
     "ignore-second-text": Fault(
         "robustnlp/encoding/_reach.py",
         "[True] * len(self.slots)",

@@ -38,6 +38,8 @@ def core_calls():
     members = np.array([97, 1, 98, 2, 116, 3], np.uint32)
     skeleton, found = _core.Skeleton(fold, members, "abt", False), obfuscation.small_encoder()._stages
     tables = [getattr(found.content.tables, field.name) for field in dataclasses.fields(found.content.tables)]
+    votes = character_table(), ("abt", "é"), np.array([1, 0, 0, 2], np.int16), np.zeros(2, np.int64)
+    words, pieces = _core.WordVotes(*votes), _core.PieceVotes(("ab", "bt"), np.ones(2, np.uint16))
     return {
         "Skeleton": (_core.Skeleton, (fold, members, "abt", False)),
         "Skeleton.apply": (skeleton.apply, ((text, "\u202eab"),)),
@@ -70,6 +72,17 @@ def core_calls():
         "slots": (reach.slots, ()),
         "members": (lambda *arguments: [*reach.members(*arguments)], (b"\1" * len(reach.slots()), 1)),
         "write": (reach.write, (bytes(8), True)),
+        "WordVotes": (_core.WordVotes, votes),
+        "scores": (words.scores, ((text, text),)),
+        "word radii": (words.radii, ((text, text), False)),
+        "typo radii": (words.radii, ((text, text), True)),
+        "keys": (words.keys, (text,)),
+        "rows": (words.rows, (text,)),
+        "typo_losses": (words.typo_losses, (text,)),
+        "PieceVotes": (_core.PieceVotes, (("ab", "bt"), np.ones(2, np.uint16))),
+        "totals": (pieces.totals, ((text, text),)),
+        "piece radii": (pieces.radii, ((text, text), np.ones(2, np.uint8), 1)),
+        "grid": (pieces.grid, (text,)),
         "edit_reach": (_core.edit_reach, (native, unknown, ("at", "wa"), "a ", 1, 5)),
     }
 

@@ -11,6 +11,7 @@ from robustnlp.evaluation.attacks._interface import Answer, Attack, Search, stro
 from robustnlp.surfaces._surface import Surface, threat_of
 
 DEFAULT_WORDS = 1000
+_SHORTLIST = 32
 _PADDING_SIZES = (4, 32, 256)
 _PADDING_WORDS = 16
 
@@ -60,6 +61,11 @@ class WordSearch(_FreeTextSearch):
     def search(self, clean: Answer, random: Random) -> Search:
         harmful = yield from self._ranked_words(clean.text)
         current = tuple(tuple(part[a:b] for a, b in self._spans(part)) for part in parts_of(clean.text))
+        if self._width is not None:
+            # Alone, a word may favour a class that this text is far from. So a spread of the best is tried in the text.
+            shortlist = harmful[:_SHORTLIST] + harmful[_SHORTLIST : 8 * _SHORTLIST : 7]
+            answers = yield [_text(_edited(current, 0, 0, 0, word)) for word in shortlist]
+            harmful = [shortlist[at] for at in sorted(range(len(answers)), key=lambda at: answers[at].margin)]
         for step in range(threat_of(self.surface).most_cost(None) or 0):
             places = [(part, index) for part, words in enumerate(current) for index in range(len(words))]
             edited = [_edited(current, *place, 1) for place in places]
