@@ -37,6 +37,7 @@ def tweets(data):
 ROWS = {
     "agnews-words": (split("agnews"), {"surface": rn.WordEdits(3)}, rn.BeamSearch(), 200),
     "imdb": (split("imdb"), {"surface": rn.WordEdits(5)}, rn.BeamSearch(), 50),
+    "imdb-three-words": (split("imdb"), {"surface": rn.WordEdits(3)}, rn.BeamSearch(), 50),
     "sms": (sms, {"surface": EVASION, "protect": "spam", "false_positive_rate": 0.01}, rn.Charmer(max_edits=3), 300),
     "agnews-edits": (split("agnews"), {"surface": rn.Edits(2)}, rn.Charmer(max_edits=2), 50),
     "agnews-five-words": (split("agnews"), {"surface": rn.WordEdits(5)}, rn.BeamSearch(), 50),

@@ -110,7 +110,12 @@ FAULTS = {
     "never-join-words": Fault("csrc/core/reach/edit_reach.c", "last - first <= s->cost", "last == first", WIDE),
     "never-combine-edits": Fault("csrc/core/reach/edit_reach.c", "combine(s, 0, 0, s->cost)", "RN_OK", WIDE),
     "hide-a-full-list": Fault("csrc/core/reach/edit_reach.c", "missing_from = s->cost;", "missing_from = 0;", WIDE),
-    "win-every-tie": Fault("csrc/core/voting/words.h", " - (rival < ballot->winner)", "", VOTED),
+    "win-every-tie": Fault(
+        "csrc/core/voting/words.c",
+        "int64_t slack = rn_slack(ballot, rival),",
+        "int64_t slack = rn_slack(ballot, rival) + 1,",
+        VOTED,
+    ),
     "only-delete-words": Fault(
         "csrc/core/voting/words.c", "slack -= harm + (count ? heap[0] : 0);", "slack -= count ? heap[0] : harm;", VOTED
     ),

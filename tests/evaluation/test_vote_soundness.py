@@ -102,6 +102,12 @@ def test_edits_that_only_act_together_are_covered(text, table, edited):
     assert checked_example(classifier, text, rn.Edits(2)).radius == 1
 
 
+def test_two_edits_can_join_three_words():
+    classifier = word_classifier({"no": [6, 0], "t": [6, 0], "able": [6, 0], "notable": [0, 1]}, [0, 0])
+    assert classifier.predict(["no t able", "notable"]).tolist() == [0, 1]
+    assert checked_example(classifier, "no t able", rn.Edits(2)).radius == 1
+
+
 def test_a_word_casts_one_vote_whatever_is_in_it():
     classifier = word_classifier({"a": [0, 1], "b": [0, 1]}, [1, 0])
     assert classifier.predict(["a-b-a", "a\u200bb", "a\u00a0b"]).tolist() == [0, 0, 1]
@@ -140,6 +146,8 @@ def test_no_edits_with_padding_or_obfuscation_lower_one_sided_votes(language, ob
     for _ in range(80):
         text = "".join(random.choices("afiuafiu\ufb01\ufb01" + WRITTEN, k=random.randint(0, 11)))
         table = {piece: random.randint(0, 3) for piece in strings("afiuü", (2, 3))}
+        if random.random() < 0.5:  # Where every piece votes, what an edit writes makes up for what it destroys.
+            table = {piece: vote for piece, vote in table.items() if piece in obfuscations.skeleton(text)}
         classifier = piece_classifier(table, 0, protect := random.randint(0, 1), language)
         # The threshold is where the least error of the bound would show.
         start = threat_of(obfuscations).skeleton.shown(text) if obfuscated else text
@@ -158,6 +166,13 @@ def test_no_edits_with_padding_or_obfuscation_lower_one_sided_votes(language, ob
         if random.random() < 0.2:
             checked_example(safe, text, surface)
     assert proved > 5
+
+
+@pytest.mark.parametrize(("language", "text", "edited"), [("en", "a\ufb01x", "ax"), ("de", "bauix", "bau\u0308x")])
+def test_one_edit_can_spoil_two_letters(language, text, edited):
+    classifier = piece_classifier({"af": 1, "au": 1, "ix": 1}, 0, language=language)
+    assert classifier.predict([text, edited]).tolist() == [1, 0]
+    assert checked_example(classifier, text, rn.Edits(1)).radius == 0
 
 
 def test_text_written_backwards_under_an_override_is_still_flagged():

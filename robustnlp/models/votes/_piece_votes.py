@@ -76,7 +76,7 @@ class PieceVotes(Votes):
         # A tie goes to the first class.
         least = self.biases[1 - self.protect] - self.biases[self.protect] + self.protect
         radii = self.native.radii(tuple(skeletons), np.array([self._width(text) for text in texts], np.uint8), least)
-        return self.totals(texts).argmax(axis=1), radii[:, 0].clip(max=0 if threat.unit is None else None)
+        return self.totals(texts).argmax(axis=1), radii[:, 0].clip(max=0) if threat.unit is None else radii[:, 0]
 
     def voters(self, text: str, winner: int, rival: int) -> list[tuple[str, int]]:
         (letters,) = self._strongest_skeletons((text,))

@@ -167,7 +167,7 @@ def _record(surface: Surface) -> _Surface:
     return _Surface(
         word_edits=inner.k if threat.unit == "word edit" else None,
         edits=(inner.k, inner.alphabet) if threat.unit == "edit" else None,
-        obfuscations=threat.unpadded.skeleton and _Obfuscations(layer.language, layer.classes),
+        obfuscations=None if threat.unpadded.skeleton is None else _Obfuscations(layer.language, layer.classes),
         padding=threat.is_padded,
     )
 
