@@ -82,6 +82,7 @@ def test_every_name_argument_and_flag_is_still_there(archive):
         assert all(
             default is not None or kind.startswith("VAR") for n, kind, default in new if [n, kind, default] not in old
         ), name
-    for flag, (*settings, choices) in then["flags"].items():
-        assert now["flags"][flag][:-1] == settings, flag
+    for flag, (*settings, was_required, choices) in then["flags"].items():
+        assert now["flags"][flag][:-2] == settings, flag
+        assert was_required or not now["flags"][flag][-2], flag
         assert set(choices) <= set(now["flags"][flag][-1]), flag
