@@ -3,6 +3,7 @@
 Written apart from the core's enumeration, so that checking a counterexample checks that too.
 """
 
+import functools
 from collections.abc import Callable, Iterable, Sequence
 
 from robustnlp.surfaces._fold import Fold
@@ -115,19 +116,24 @@ def _relax(costs: dict[State, int], state: State | None, cost: int) -> None:
 
 def fewest_edits(text: str, target: Target, most: int, letters: Callable[[State], Iterable[str]]) -> int | None:
     """`letters` gives those that are allowed, and worth writing, in a state."""
+
+    @functools.cache
+    def written(state: State) -> set[State | None]:
+        return {target.after(state, letter) for letter in letters(state)}
+
     costs = target.starts()
     for character in (*text, None):
         for cost in range(most):
             for state in [state for state, spent in costs.items() if spent == cost]:
-                for letter in letters(state):
-                    _relax(costs, target.after(state, letter), cost + 1)
+                for after in written(state):
+                    _relax(costs, after, cost + 1)
         if character is None or not costs:
             break
         following: dict[State, int] = {}
         for state, cost in costs.items():
             _relax(following, target.after(state, character), cost)
-            for letter in ("", *letters(state)) if cost < most else ():
-                _relax(following, target.after(state, letter), cost + 1)
+            for after in (target.after(state, ""), *written(state)) if cost < most else ():
+                _relax(following, after, cost + 1)
         costs = following
     return target.cheapest(costs)
 
