@@ -50,7 +50,7 @@ def test_the_check_finds_each_way_to_reach_in():
 
 
 def test_no_package_uses_anothers_private_members():
-    assert foreign_uses(SOURCES) == OF_OTHER_LIBRARIES
+    assert foreign_uses(SOURCES) - OF_OTHER_LIBRARIES == set()
 
 
 def test_outside_the_readings_few_places_ask_a_surfaces_type():

@@ -21,6 +21,7 @@ REACH = ("tests/encoding/test_reach.py",)
 VERDICTS = ("tests/evaluation/test_certify.py", "tests/evaluation/test_soundness.py")
 WIDE = ("tests/encoding/test_wide_encoders.py", "tests/evaluation/test_wide_soundness.py")
 VOTED = ("tests/evaluation/test_vote_soundness.py", "tests/models/test_votes.py")
+VERIFY = ("tests/evaluation/test_verify.py",)
 TRUNCATION = ("tests/models/test_truncation.py",)
 SKELETON = ("tests/surfaces/test_obfuscations.py", "-k", "twins")
 FINDER = ("tests/encoding/test_skeletons.py", "-k", "twin")
@@ -171,6 +172,10 @@ FAULTS = {
     "trust-a-random-model": Fault(
         "robustnlp/evaluation/_doubts.py", "not (is_steady and decodes_alike)", "False", VERDICTS
     ),
+    "certify-what-was-spared": Fault(
+        "robustnlp/evaluation/_verify.py", 'is_attacked = record["attacked"] and (', "is_attacked = (", VERIFY
+    ),
+    "assume-symmetry": Fault("robustnlp/surfaces/_surface.py", "is_symmetric = False", "is_symmetric = True", VERIFY),
     "trust-any-fold": Fault("robustnlp/encoding/_readings.py", " and reading.fold.undoes(threat.fold)", "", WIDE),
     "trust-a-few-characters": Fault(
         "robustnlp/encoding/_readings.py", "found.gap = (1, Gap.OPEN_TO_ANY_CHARACTER)", "pass", WIDE

@@ -27,6 +27,7 @@ _VERSION = 1
 _NEWEST = 2
 _PREAMBLE = struct.Struct(f"<{len(_MAGIC)}sII")
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
+# In version 1. Later headers hold the whole surface, which may have a large table of substitutions.
 _MAX_HEADER_BYTES = 1 << 20
 _MAX_FILE_BYTES = 1 << 31
 
@@ -169,7 +170,7 @@ def _header_length(data: bytes) -> int:
     _, version, length = _PREAMBLE.unpack_from(data)
     if version > _NEWEST:
         raise ValueError(f"it has format version {version}, newer than this robustnlp's {_NEWEST}: upgrade robustnlp")
-    if version == 0 or length > _MAX_HEADER_BYTES:
+    if version == 0 or length > (_MAX_HEADER_BYTES if version == 1 else _MAX_FILE_BYTES):
         raise ValueError("its header is damaged")
     return int(length)
 

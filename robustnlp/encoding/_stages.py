@@ -46,6 +46,8 @@ class Stages(abc.ABC):
 
     content: Stored
     reading: Reading
+    lists_every_reach = False
+    """If not, the reach against a surface of words is a product, and takes little memory."""
 
     @abc.abstractmethod
     def undecoded(self, texts: Any, unknown: str) -> Any:

@@ -125,6 +125,7 @@ def _identity(claim: Claim, workload: Workload, scores: Scores) -> Identity:
         "encoder": claim.encoder.fingerprint,
         **scorer.identity(),
         "surface": [claim.surface.description, digest(listed)],
+        "table of characters": digest(threat_of(claim.surface).unpadded.tables()),
         "budget": claim.budget,
         "limit": claim.limit,
         "exhaustive": claim.exhaustive,

@@ -16,6 +16,8 @@ from robustnlp._files import replacing
 _FORMAT = "robustnlp checkpoint"
 _VERSION = 1
 _START = json.dumps({"format": _FORMAT})[:-1].encode()
+# Release 5a13cd1 did not record these, and its checkpoints still resume.
+_LATER_PARTS = ("tokenizer", "table of characters")
 
 Record = dict[str, Any]
 
@@ -30,8 +32,7 @@ class Identity(NamedTuple):
     def difference(self, parts: Mapping[str, Any], scores: list[list[float]]) -> str | None:
         """The name of what differs from another job, if anything does."""
         for name, value in json.loads(json.dumps(self.parts)).items():
-            # Release 5a13cd1 recorded only the tokenizer's vocabulary, as a part of the model.
-            if parts.get(name, value if name == "tokenizer" else None) != value:
+            if parts.get(name, value if name in _LATER_PARTS else None) != value:
                 return str(name)
         same = np.shape(scores) == np.shape(self.scores) and np.allclose(
             scores, self.scores, rtol=1e-5, atol=self.tolerance, equal_nan=True

@@ -113,7 +113,8 @@ class Claim:
 
     @property
     def at_once(self) -> int:
-        return _LISTS_AT_ONCE if threat_of(self.surface).unit == "edit" else _AT_ONCE
+        unit = threat_of(self.surface).unit
+        return _LISTS_AT_ONCE if unit == "edit" or (unit is not None and self.stages.lists_every_reach) else _AT_ONCE
 
     def prove(self, text: Input, label: tuple[int, ...] | None) -> Task:
         return proof_for(scorer_of(self.classifier).backend)(self, text, label).run()

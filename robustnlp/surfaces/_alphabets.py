@@ -39,7 +39,7 @@ def as_alphabet(value: Any) -> str:
 def listed(characters: Any) -> str:
     """The characters as an alphabet. The letters a, n and y are written backwards, or they would mean "any"."""
     ordered = "".join(sorted(set(characters)))
-    return ordered[::-1] if ordered == ANY else ordered
+    return ordered[::-1] if ordered.lower() == ANY else ordered
 
 
 def describe(alphabet: str) -> str:

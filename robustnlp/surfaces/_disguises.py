@@ -2,7 +2,7 @@
 
 import dataclasses
 from random import Random
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from robustnlp._texts import Input, as_text
 from robustnlp.surfaces._disguise_table import fold_for, is_earlier_fold
@@ -88,6 +88,9 @@ class DisguiseThreat(LayerThreat):
 
     def costs_at_most(self, text: Input, candidate: Input, budget: int | None) -> bool:
         return self.inner.costs_at_most(text, candidate, budget) or super().costs_at_most(text, candidate, budget)
+
+    def tables(self) -> list[Any]:
+        return [self.fold.entries.hex(), self.fold.pairs.hex()]
 
     def cost(self, text: str, candidate: str) -> int | None:
         if self.surface.fold(text) == self.surface.fold(candidate):

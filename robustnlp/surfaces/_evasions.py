@@ -1,5 +1,6 @@
 """Obfuscations in the styles that people write them."""
 
+import itertools
 import re
 from collections.abc import Callable
 from random import Random
@@ -53,13 +54,9 @@ class Evader:
 
     def _letters(self, word: str) -> Letters:
         """Each character with its accents."""
-        letters: Letters = []
-        for character in word:
-            if letters and self._skeleton.fold.images.get(character) == "":
-                letters[-1] += character
-            else:
-                letters.append(character)
-        return letters
+        images = self._skeleton.fold.images
+        starts = [place for place, character in enumerate(word) if not place or images.get(character) != ""]
+        return [word[start:end] for start, end in itertools.pairwise([*starts, len(word)])]
 
     def _leetspeak(self, letters: Letters) -> str:
         return "".join(self._random.choice(self._skeleton.signs.get(letter.lower(), [letter])) for letter in letters)

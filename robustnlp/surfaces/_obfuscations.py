@@ -1,12 +1,12 @@
 """What people write to get past a filter, and still be read."""
 
 import dataclasses
-import string
+import unicodedata
 from collections.abc import Mapping
 from random import Random
-from typing import NoReturn
+from typing import Any, NoReturn
 
-from robustnlp._texts import Input, as_text
+from robustnlp._texts import Input, as_input, as_text, from_parts, parts_of
 from robustnlp.surfaces._classes import as_changes, skeleton_for
 from robustnlp.surfaces._evasions import Evader
 from robustnlp.surfaces._languages import as_language, name_of
@@ -17,7 +17,6 @@ from robustnlp.surfaces._surface import SEARCH_DRAWS, Surface, Threat, Unextenda
 from robustnlp.surfaces._typos import Verbatim
 
 _SAMPLED_SHARE = 0.6
-_PUNCTUATION = frozenset(string.punctuation)
 _EVERY_WORD = Verbatim(edit_links=True)
 
 
@@ -30,8 +29,8 @@ class Obfuscations(Unextendable, Surface):
     Args:
         surface: Another attack, such as ``Edits(1)``, which is made first, on the text in the order in which it is
             shown. It writes no direction controls. A budget limits that attack, and never the obfuscations.
-        language: Whose letters are told apart. With None, `Encoder.build` and `certify` use the encoder's, and
-            everything else English.
+        language: Whose letters are told apart. With None, `Encoder.build`, `certify` and `verify` use that of the
+            encoder or the votes, and everything else, `allows` too, English.
         classes: Changes to the table of characters that are read as one letter. Each entry replaces that letter's
             row: ``{"b": "8", "i": "1l"}`` reads 8 as b, and ``!`` as nothing. Those under ``""`` are dropped.
     """
@@ -68,7 +67,7 @@ class Obfuscations(Unextendable, Surface):
         )
         if dropped := (self.classes or {}).get(""):
             obfuscations += f" These count as punctuation: {dropped}."
-        if signs := "".join(members for members in skeleton.classes if members in _PUNCTUATION):
+        if signs := "".join(members for members in skeleton.classes if len(members) == 1 and _is_sign(members)):
             obfuscations += f" These count as letters: {signs}."
         if self.surface is None:
             return obfuscations
@@ -103,6 +102,18 @@ class ObfuscationThreat(LayerThreat):
 
     def spans(self, text: str) -> list[tuple[int, int]]:
         return self.inner.spans(text) if self.surface.surface else self.surface.spans(text)
+
+    def tables(self) -> list[Any]:
+        skeleton = self.skeleton
+        return [skeleton.fold.entries.hex(), skeleton.fold.pairs.hex(), skeleton.classes, skeleton.right_to_left]
+
+    def costs_at_most(self, text: Input, candidate: Input, budget: int | None) -> bool:
+        # A proof's counterexample is the inner attack alone, which is checked without listing any spellings.
+        shown = from_parts([self.skeleton.shown(part) for part in parts_of(as_input(text, "the text"))])
+        is_plain = all(without_controls(part) == part for part in parts_of(as_input(candidate, "the candidate")))
+        if is_plain and self.inner.costs_at_most(shown, candidate, budget):
+            return True
+        return super().costs_at_most(text, candidate, budget)
 
     def cost(self, text: str, candidate: str) -> int | None:
         own, wanted = self.skeleton.apply([text, candidate])
@@ -139,6 +150,11 @@ class ObfuscationThreat(LayerThreat):
         """The word in each style, of which the first takes it apart, and then the inner attack's."""
         typos = self.inner.random_typos(word, SEARCH_DRAWS // 2, random) if self.surface.surface else []
         return [word, *Evader(self.skeleton, random).styles(word), *typos]
+
+
+def _is_sign(character: str) -> bool:
+    """Not a letter, a digit, or a vowel mark such as Hindi's, which are letters without saying."""
+    return unicodedata.category(character)[0] not in "LMN"
 
 
 def stored_obfuscations(

@@ -161,7 +161,11 @@ class Threat:
         """Refuse a budget of words, if the surface cannot take one."""
 
     def most_cost(self, budget: int | None) -> int | None:
-        return budget
+        return 0 if self.unit is None else budget
+
+    def tables(self) -> list[Any]:
+        """As JSON data, the tables of characters that define the surface, and that its description cannot list."""
+        return []
 
     def largest_cost(self, text: Input, budget: int | None) -> int:
         """What the dearest attack on this text or pair may cost."""

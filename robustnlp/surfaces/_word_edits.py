@@ -73,6 +73,8 @@ class _WordEditThreat(Threat):
 
     def padded_cost(self, text: str, candidate: str) -> int | None:
         """The padding can run into the first and the last word that are kept."""
+        if text in candidate:
+            return 0
         old, new = self._words(text), self._words(candidate)
         least = len(old)
         # By how many of the candidate's words have been passed: the least cost, once a word has been kept.

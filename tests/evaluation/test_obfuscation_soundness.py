@@ -1,5 +1,6 @@
 """Certificates, attacks, serving and the command line, behind an encoder for obfuscations."""
 
+import pickle
 import random
 import zlib
 
@@ -138,3 +139,35 @@ def test_the_command_certifies_with_it(tmp_path):
         ["certify", *(f"--{name}={tmp_path / file}" for name, file in files.items()), "--edits", "1", "--obfuscations"]
     )
     assert "no direction controls" in (tmp_path / "out.html").read_text()
+
+
+def test_a_checkpoint_tells_two_tables_apart(tmp_path):
+    mine = rn.Obfuscations(classes={"🌊": ""})
+    assert "These count as letters: 🌊" in mine.description
+    encoder = rn.Encoder.build(WEIGHTS, surface=mine)
+    classifier = rn.Classifier(lambda texts: [[0.5, "🌊" in text] for text in texts], encoder=encoder)
+    options = {"texts": ["a tub"], "checkpoint": tmp_path / "run", "progress": False}
+    assert rn.certify(classifier, **options).counts["certified"] == 1
+    with pytest.raises(ValueError, match="was different"):
+        rn.certify(classifier, surface=rn.Obfuscations(), **options)
+    assert mine._threat().tables() != rn.Obfuscations()._threat().tables()
+
+
+def test_an_encoder_with_a_large_table_of_substitutions_loads_again():
+    surface = rn.Obfuscations(rn.Substitutions({"tub": [f"{number} " * 3000 for number in range(120)]}))
+    encoder = rn.Encoder.build(WEIGHTS, surface=surface)
+    assert pickle.loads(pickle.dumps(encoder)).surface == surface
+
+
+def test_a_break_is_replayed_beside_a_word_with_too_many_orders_to_list():
+    classifier = rn.Classifier(lambda texts: [[0.5, "tbua" in text] for text in texts])
+    result = rn.certify(classifier, ["tuba incomprehensibilities"], surface=rn.Obfuscations(rn.Permutation()))
+    assert result.counts["broken"] == 1
+
+
+def test_verify_covers_the_originals_of_any_obfuscation():
+    classifier = rn.Classifier(fickle(2), encoder=rn.Encoder.build(WEIGHTS, surface=rn.Obfuscations()))
+    texts = [*CORPUS, (CORPUS[0], CORPUS[1])]
+    answers = rn.verify(classifier, rn.Obfuscations().sample(texts, seed=0))
+    assert [answer.prediction for answer in answers] == classifier.predict(texts).tolist()
+    assert all(answer.certified and answer.covers_originals for answer in answers)

@@ -15,7 +15,15 @@ pytestmark = pytest.mark.filterwarnings("ignore:the model (is constant|does no b
 WORDS = ["at", "about", "aunt", "abet", "abrupt"]
 TEXTS = [" ".join(words) for size in (1, 2) for words in itertools.product(WORDS, repeat=size)]
 PIECES = ["wabw", "awwb", "a", *"'’ \n.@1_ﬁé\u0301\u200b", "://", "/"]
-SYMMETRIC = [rn.Disguises(), rn.Edits(1), rn.Edits(2), rn.Permutation("whitespace"), rn.Permutation()]
+SYMMETRIC = [
+    rn.Obfuscations(),
+    rn.WordEdits(2),
+    rn.Disguises(),
+    rn.Edits(1),
+    rn.Edits(2),
+    rn.Permutation("whitespace"),
+    rn.Permutation(),
+]
 
 
 def arbitrary(texts):
@@ -91,6 +99,8 @@ def test_a_symmetric_surface_can_undo_any_attack(surface, text, seed):
         (rn.Edits(1, alphabet="ab"), "ac", "a"),
         (rn.Disguises(rn.Edits(1)), "fx", "ﬁ"),
         (rn.Disguises(rn.Permutation("whitespace")), "aifa", "aﬁa"),
+        (rn.Obfuscations(rn.Edits(1)), "fx", "f i i"),
+        (rn.Padding(), "a", "a b"),
         (rn.Substitutions({"at": ["aunt"]}), "at", "aunt"),
     ],
 )

@@ -189,3 +189,15 @@ def test_padding_can_accent_the_last_letter():
     assert rn.Padding(surface).allows("dazu", "dazü")
     assert classifier.predict(["dazu", "dazu\u0308"]).tolist() == [1, 0]
     assert [rn.verify(classifier, ["dazu"], s)[0].certified for s in (surface, rn.Padding(surface))] == [True, False]
+
+
+def test_a_budget_takes_nothing_from_a_proof_against_padding_alone():
+    classifier = piece_classifier({"prize": 5}, 4)
+    assert rn.verify(classifier, ["prize"], rn.Padding(), budget=2)[0].certified
+    assert rn.certify(classifier, ["prize"], surface=rn.Padding(), budget=2, progress=False).counts["certified"] == 1
+
+
+def test_no_counterexample_is_sought_in_an_enormous_word():
+    classifier = word_classifier({"fine": [3, 0], "poor": [0, 3]}, [0, 1])
+    result = rn.certify(classifier, ["fine" + "?" * 500_000, "fine?"], surface=rn.Edits(2), progress=False)
+    assert [example.verdict for example in result.examples] == ["unknown", "broken"]

@@ -1,3 +1,4 @@
+import copy
 import functools
 import itertools
 import pickle
@@ -173,3 +174,8 @@ def test_bad_arguments(make, message):
 def test_a_subclass_that_certification_would_ignore_is_refused(kind):
     with pytest.raises(TypeError, match="extend Surface"):
         type("Mine", (kind,), {})
+
+
+def test_an_alphabet_that_spells_any_in_capitals_is_saved():
+    encoder = rn.Encoder.build({"a": 1}, surface=rn.Edits(1, alphabet="NAY"))
+    assert set(copy.copy(encoder).surface.alphabet) == set("NAY")

@@ -21,6 +21,7 @@ class SkeletonStages(Stages):
     """
 
     content: _skeleton_file.SkeletonContent
+    lists_every_reach = True
 
     def __init__(self, content: _skeleton_file.SkeletonContent) -> None:
         self.content, self.reading, self.skeleton = content, content.reading, content.reading.skeleton

@@ -18,6 +18,8 @@ from robustnlp.surfaces._surface import Surface, Threat
 
 # Of a longer word, only the ends are edited in the search for a counterexample.
 _LONGEST_EDITED = 64
+# A word longer still is passed over, so that the verdict may be unknown.
+_LONGEST_STRETCH = 1000
 
 
 @dataclasses.dataclass(eq=False, repr=False, kw_only=True)
@@ -102,14 +104,16 @@ class WordVotes(Votes):
         while True:
             edits = []
             for start, end in self._weak_stretches(text, threat, winner, rival):
+                if end - start > _LONGEST_STRETCH:
+                    continue
                 old = text[start:end]
-                places = [at for at in range(len(old) + 1) if min(at, len(old) - at) <= _LONGEST_EDITED]
-                typos = tuple(old[:at] + new + old[at + gone :] for at in places for new in letters for gone in (1, 0))
-                totals = self.totals((old, *typos))
-                margins = totals[:, winner] - totals[:, rival]
-                best = int(margins[1:].argmin())
-                edits.append((int(margins[best + 1] - margins[0]), start, end, typos[best]))
-            change, start, end, typo = min(edits)
+                for at in (at for at in range(len(old) + 1) if min(at, len(old) - at) <= _LONGEST_EDITED):
+                    typos = tuple(old[:at] + new + old[at + gone :] for new in letters for gone in (1, 0))
+                    totals = self.totals((old, *typos))
+                    margins = totals[:, winner] - totals[:, rival]
+                    best = int(margins[1:].argmin())
+                    edits.append((int(margins[best + 1] - margins[0]), start, end, typos[best]))
+            change, start, end, typo = min(edits, key=lambda edit: edit[:3], default=(0, 0, 0, ""))
             if change >= 0:
                 return
             text = text[:start] + typo + text[end:]
