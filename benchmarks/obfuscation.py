@@ -8,6 +8,7 @@ benchmarks/obfuscation_page.py then writes them into the docs.
 """
 
 import argparse
+import dataclasses
 import functools
 import json
 import random
@@ -177,7 +178,9 @@ def edit_reach(data, _):
 
 def edit_certificate(data, models):
     texts, labels = drawn(list(zip(*rows(data, "sst2", "test"), strict=True)), EDITED_SAMPLE)
-    result = rn.certify(trained(data, models, "sst2", True), texts, labels, WITH_AN_EDIT, progress=False)
+    classifier = trained(data, models, "sst2", True)
+    surface = dataclasses.replace(classifier.encoder.surface, surface=rn.Edits(1))  # With the stored encoder's tables.
+    result = rn.certify(classifier, texts, labels, surface, progress=False)
     figures = {"clean": result.clean_accuracy, "certified": result.certified_accuracy}
     return {"model": MINILM, "verdicts": result.counts} | {
         name: round(100 * share, 1) for name, share in figures.items()
