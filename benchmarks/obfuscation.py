@@ -190,9 +190,10 @@ def edit_certificate(data, models):
 def beam_search(data, models):
     texts, labels = drawn(list(zip(*rows(data, "sst2", "test"), strict=True)), ATTACKED_SAMPLE)
     found = {"model": MINILM, "test rows": len(texts)}
+    surface = trained(data, models, "sst2", True).encoder.surface  # With the stored encoder's tables.
     for side in ("bare", "defended"):
         classifier = trained(data, models, "sst2", side == "defended")
-        result = rn.attack(classifier, texts, labels, rn.BeamSearch(rn.Obfuscations()), progress=False)
+        result = rn.attack(classifier, texts, labels, rn.BeamSearch(surface), progress=False)
         found[side] = {
             "clean": round(100 * result.clean_accuracy, 1),
             "attacked": round(100 * result.attacked_accuracy, 1),
