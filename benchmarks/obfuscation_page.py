@@ -25,7 +25,8 @@ def accuracy(results):
     yield (
         "Every right answer of a defended model is certified against `Obfuscations()`. The model that is not\n"
         "retrained has no corpus. The others are trained bare and defended, with the same rows and recipe,\n"
-        "and the encoder learns from those rows. The interval is for the test rows alone, not for seeds."
+        "and the encoder learns from those rows. The interval is for the test rows alone, not for seeds.\n"
+        "The SST-2 MiniLM's encoder holds the look-alikes of an earlier Unicode, and is measured against those."
     )
     header = ["Data", "Model", "Trained on", "Test rows", "Measure", "Bare", "Defended", "Difference, 95% interval"]
     yield table(header, [row(name, results[step]) for step, name in names.items() if step in results])
