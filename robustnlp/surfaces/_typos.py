@@ -47,14 +47,13 @@ class TypoSurface(Surface):
 
     def spellings(self, word: str) -> list[str]:
         """Every spelling of a word (or of a short text), the original first."""
-        threat = TypoThreat(self)
-        core, writes_anything = threat.core, getattr(self, "alphabet", None) == ANY
+        core, writes_anything = core_surface(*self._kept_arguments), getattr(self, "alphabet", None) == ANY
         spellings = core.spellings(as_text(word, "the word"), 0 if writes_anything else MAX_LISTED_BYTES)
         if spellings is not None:
             return spellings
         if writes_anything or product(core.factors(word)) * len(word.encode()) > MAX_LISTED_BYTES // 2:
             raise ValueError(f"{reprlib.repr(word)} has too many spellings to list: use count, sample or allows")
-        return ["".join(pieces) for pieces in itertools.product(*threat.options(word))]
+        return ["".join(pieces) for pieces in itertools.product(*self._threat().options(word))]
 
     @abc.abstractmethod
     def _is_typo(self, word: str, spelling: str) -> bool:
