@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from robustnlp._texts import Input
-from robustnlp.models._backend import Scores
+from robustnlp.models._backend import Scores, are_close
 from robustnlp.models._scorer import Cache
 from robustnlp.results._examples import RANDOM_MODEL, AttackedExample, CertifiedExample, Prediction
 from robustnlp.surfaces._languages import letters_of, name_of
@@ -91,7 +91,7 @@ def probe(cache: Cache, inputs: list[Input]) -> tuple[Scores, bool]:
     tolerance = max(scorer.least_margin, scorer.backend.tolerance)
     alone = [scorer.run([request])[0] for request in list(scores)[:REPEATED_PROBES]]
     is_steady = all(
-        again.shape == first.shape and np.allclose(again, first, rtol=tolerance / 100, atol=tolerance, equal_nan=True)
+        again.shape == first.shape and are_close(again, first, tolerance)
         for again, first in zip(alone, scores.values(), strict=False)
     )
     decodes_alike = [scorer.requests([item])[0] for item in encodings[:REPEATED_PROBES]] == asked[:REPEATED_PROBES]
