@@ -8,6 +8,7 @@ import pickle
 import struct
 import subprocess
 import sys
+from pathlib import Path
 from random import Random
 
 import numpy as np
@@ -159,6 +160,21 @@ def test_it_survives_a_file_a_folder_a_pickle_and_threads(votes, tmp_path):
         assert list(pool.map(lambda copy: rn.verify(copy, TEXTS), copies * 2)) == [rn.verify(votes, TEXTS)] * 6
     with pytest.raises(ValueError, match=r"VoteClassifier\.load"):
         rn.Classifier.from_pretrained(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("kind", "surface", "leads", "radii"),
+    [
+        ("words", rn.Edits(2), [-1024, -1024, 0, 5120], [0, 0, 1, 2]),
+        ("pieces", rn.Padding(rn.Obfuscations(rn.Edits(3))), [11006, 2306, -1, 16124], [5, 1, None, 7]),
+    ],
+)
+def test_a_file_of_version_1_gives_the_answers_that_it_gave(kind, surface, leads, radii):
+    stored = rn.VoteClassifier.load(Path(__file__).parents[1] / "fixtures" / f"votes-v1-{kind}.bin")
+    texts = ["fr33 c.a.$.h prize at lunch", "see you, cash", "", "free cash prize now now"]
+    assert (stored.classes, stored.surface) == (("ham", "spam"), surface)
+    assert (np.diff(stored.scores(texts))[:, 0] * 1024).tolist() == leads
+    assert [answer.radius for answer in rn.verify(stored, texts)] == radii
 
 
 def test_serving_imports_no_pytorch(words, pieces, tmp_path):
