@@ -17,7 +17,7 @@ from robustnlp.cli._data_options import add_data_arguments, load_dataset
 from robustnlp.cli._encoder_options import BUILD_FLAGS, add_encoder_arguments, build_options, load_encoder
 from robustnlp.cli._surface_options import surface_flags
 from robustnlp.data._dataset import Dataset, LabelUse
-from robustnlp.data._labels import match_labels
+from robustnlp.data._labels import listed_labels, match_labels
 
 if TYPE_CHECKING:
     from robustnlp.training._monitor import Monitor
@@ -36,6 +36,9 @@ _ENCODED_FLAGS = (
     "encoder",
     "samples",
     "no_labels",
+    "teacher",
+    "unlabelled",
+    "thresholds",
     *_FILTER_FLAGS,
     *(name for name in BUILD_FLAGS if name != "preset"),
 )
@@ -158,9 +161,10 @@ def _read_files(arguments: argparse.Namespace, labels: LabelUse) -> tuple[Datase
     if arguments.classes and len(set(arguments.classes)) < max(2, len(arguments.classes)):
         raise ValueError("--classes needs two names or more, each once")
     train = load_dataset(arguments.data, arguments, labels)
-    if train.multi_label:
+    if train.multi_label and arguments.method not in _ENCODED_METHODS:
         raise ValueError(
-            f"{arguments.data} has several labels a text; give --label-column one, or use robustnlp.hf.Trainer"
+            f"{arguments.data} has several labels a text; give --label-column one, or use --method worst-case or "
+            "robustnlp.hf.Trainer"
         )
     if arguments.held_out is None:
         if arguments.held_out_labels_file is not None:
@@ -245,6 +249,21 @@ def _add_encoded_arguments(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--encoder", metavar="FILE", help="a saved encoder (default: the model's own, or a new one)")
     group.add_argument("--samples", type=int, help="the most encodings to try for a text (default: 8)")
     group.add_argument("--no-labels", action="store_true", help="learn the model's own answers on the clean texts")
+    group.add_argument(
+        "--teacher",
+        nargs="?",
+        const=True,
+        metavar="NAME_OR_FOLDER",
+        help="also learn this model's probabilities; with no name, those of --model once it is fine-tuned undefended",
+    )
+    group.add_argument("--unlabelled", metavar="FILE", help="more texts, for the teacher to label")
+    group.add_argument(
+        "--thresholds",
+        nargs="+",
+        type=float,
+        metavar="PROBABILITY",
+        help="train a multi-label model, and decide by these: one, or one for each of --classes (default: 0.5)",
+    )
     group.add_argument("--protect", nargs="+", metavar="CLASS", help="attack only the texts of these classes")
     group.add_argument(
         "--false-positive-rate",
@@ -259,6 +278,8 @@ def _add_encoded_arguments(parser: argparse.ArgumentParser) -> None:
 def _harden(arguments: argparse.Namespace, train: Dataset, held_out: Dataset | None) -> None:
     from robustnlp.workflows._harden import harden
 
+    if len(arguments.thresholds or ()) > 1 and not arguments.classes:
+        raise ValueError("several --thresholds need --classes, to say which class each is for")
     if arguments.method == "encoded":
         refuse_flags(arguments, ["samples"])
         arguments.samples = 1
@@ -269,8 +290,11 @@ def _harden(arguments: argparse.Namespace, train: Dataset, held_out: Dataset | N
     certificate = harden(
         arguments.model,
         train.texts,
-        train.labels,
-        held_out=arguments.monitor_size if held_out is None else (held_out.texts, held_out.labels),
+        _labels_of(train),
+        held_out=arguments.monitor_size if held_out is None else (held_out.texts, _labels_of(held_out)),
+        teacher=arguments.teacher or False,
+        unlabelled=arguments.unlabelled and load_dataset(arguments.unlabelled, arguments, "ignore").texts,
+        thresholds=arguments.thresholds,
         encoder=load_encoder(arguments),
         output=arguments.output,
         bf16=arguments.bf16,
@@ -282,3 +306,10 @@ def _harden(arguments: argparse.Namespace, train: Dataset, held_out: Dataset | N
         print(json.dumps({"output": arguments.output, "certificate": certificate.to_dict()}))
     else:
         print(f"{certificate}\nSaved the defended model, certificate.html and curves.png in {arguments.output}")
+
+
+def _labels_of(dataset: Dataset) -> Sequence[Any] | None:
+    """Only a collection tells `harden` that a text has several labels."""
+    if dataset.labels is None or not dataset.multi_label:
+        return dataset.labels
+    return [listed_labels(label) for label in dataset.labels]

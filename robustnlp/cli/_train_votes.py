@@ -18,7 +18,7 @@ from robustnlp.surfaces._typos import Verbatim
 
 _NOT_FOR_VOTES = (
     *("steps", "step_size", "init", "radius", "norm", "flood", "embedding", "keep_best", "encoder", "samples", "limit"),
-    *("learning_rate", "max_length", "bf16"),
+    *("learning_rate", "max_length", "bf16", "teacher", "unlabelled", "thresholds"),
     *(name for name in BUILD_FLAGS if name != "language"),
 )
 

@@ -1,6 +1,7 @@
 """Match labels, as people write them, to a model's classes."""
 
 import ast
+import json
 import math
 import numbers
 import re
@@ -73,6 +74,33 @@ def infer_classes(labels: Iterable[object]) -> list[str]:
         raise ValueError(f"{found}, and training needs two classes or more; check the data, or give --label-column")
     _check_strays(spellings, first_rows)
     return names
+
+
+def label_rows(labels: Any) -> list[Any]:
+    """A label for each text, from a sequence or from a table with a column for each class."""
+    return list(_rows(labels)) if hasattr(labels, "columns") else as_list(labels, "labels")
+
+
+def listed_labels(cell: str) -> list[object]:
+    """What a file's reader made of a list, or of several columns of 0 and 1."""
+    return list(json.loads(cell)) if cell.startswith("[") else [name for name in cell.split("|") if name]
+
+
+def are_label_sets(labels: Iterable[object]) -> bool:
+    """Whether any row is a collection. A string such as "a|b" may be one class's name, so it is not."""
+    return any(isinstance(row, Iterable) and not isinstance(row, str | bytes) for row in map(_native, _rows(labels)))
+
+
+def infer_label_set_classes(labels: Iterable[object]) -> list[str]:
+    """Return the class names for a new multi-label model. The columns of 0/1 vectors are numbered."""
+    labels = list(_rows(labels))
+    if named := [row for row in labels if isinstance(row, Mapping)]:
+        return list(dict.fromkeys(str(name) for row in named for name in row))
+    rows = [_members(label, row, set(), ()) for row, label in enumerate(labels, start=1)]
+    members = [member for row in rows for member in row]
+    if len(set(map(len, rows))) == 1 and len(rows[0]) > 1 and None not in map(truth_value, members):
+        return [f"LABEL_{column}" for column in range(len(rows[0]))]
+    return infer_classes(members)
 
 
 def _check_strays(spellings: dict[str | int, Counter[str]], first_rows: dict[str | int, int]) -> None:

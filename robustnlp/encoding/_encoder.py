@@ -243,14 +243,6 @@ def stages_of(encoder: Encoder) -> Stages:
     return encoder._stages
 
 
-def with_ngram_only(encoder: Encoder) -> Encoder:
-    """The encoder without its neural decoder, or its user's own."""
-    stages = encoder._stages
-    if stages.content.chooser is None:
-        return encoder
-    return Encoder._holding(stages.with_chooser(None))
-
-
 def as_encoder(value: Any) -> Encoder:
     if not isinstance(value, Encoder):
         raise ValueError(f"encoder must be an Encoder, not {value!r:.60}: read a file with Encoder.load")

@@ -46,6 +46,10 @@ class Collator:
 
     protect: frozenset[int] | None = None
     """Set by `harden`: texts of the other classes are not attacked."""
+    multi_label = False
+    """Set by `harden`: a row of numbers has a chance for each class, and they need not add up to 1."""
+    remembered: dict[tuple[Input, int], list[Input]] | None = None
+    """Set by `harden`, to keep from epoch to epoch what a slow decoder made of each text's encodings."""
 
     def __init__(
         self,
@@ -93,7 +97,7 @@ class Collator:
         others = {name: values[count:] for name, values in tokens.items()}
         return {
             **{name: values[:count] for name, values in tokens.items()},
-            "labels": _as_labels(labels),
+            "labels": as_labels(labels),
             MEMBERS: Members(list(texts), self.encoder.fingerprint, others, owners),
         }
 
@@ -101,12 +105,17 @@ class Collator:
         """In words, for a sampler that groups examples by length."""
         return max(1, sum(len(part.split()) for part in parts_of(self._text_and_label(example)[0])))
 
+    def attacks(self, label: Any) -> bool:
+        """`label` is a class's index, or a row of chances."""
+        if self.protect is None:
+            return True
+        label = torch.as_tensor(label)
+        if self.multi_label:
+            return bool((label[list(self.protect)] >= 0.5).any())
+        return int(label.argmax() if label.dim() else label) in self.protect
+
     def reach(self, text: Input, label: Any) -> Encodings:
-        """`label` is a class's index, or a teacher's probabilities."""
-        surface = self.encoder.surface
-        if self.protect is not None:
-            label = torch.as_tensor(label)
-            surface = surface if int(label.argmax() if label.dim() else label) in self.protect else Verbatim()
+        surface = self.encoder.surface if self.attacks(label) else Verbatim()
         return stages_of(self.encoder).reach(text, self.budget, surface, self._unknown)
 
     def decode(self, encodings: Sequence[Input], text: Input, as_served: bool = False) -> list[Input]:
@@ -125,15 +134,22 @@ class Collator:
     def _encodings(self, text: Input, label: Any) -> list[Input]:
         """The clean one first."""
         if self._samples == 1:
-            return self.decode(stages_of(self.encoder).undecoded([text], self._unknown), text)
+            return self._decoded_once(stages_of(self.encoder).undecoded([text], self._unknown), text)
         reach = self.reach(text, label)
         if reach.count <= self._samples:
-            chosen = [encoding for encoding, _, _ in reach.choices()]
-        else:
-            # PyTorch seeds its generator in each DataLoader worker, and Trainer restores it on resuming.
-            generator = random.Random(int(torch.randint(2**62, ())))
-            chosen = list(dict.fromkeys([reach.clean, *(reach.draw(generator) for _ in range(self._samples - 1))]))
-        return self.decode(chosen, text)
+            return self._decoded_once([encoding for encoding, _, _ in reach.choices()], text)
+        # PyTorch seeds its generator in each DataLoader worker, and Trainer restores it on resuming.
+        generator = random.Random(int(torch.randint(2**62, ())))
+        chosen = dict.fromkeys([reach.clean, *(reach.draw(generator) for _ in range(self._samples - 1))])
+        return self.decode(list(chosen), text)
+
+    def _decoded_once(self, encodings: list[Input], text: Input) -> list[Input]:
+        if self.remembered is None:
+            return self.decode(encodings, text)
+        # A text may come twice with two labels, of which one is attacked.
+        if (key := (text, len(encodings))) not in self.remembered:
+            self.remembered[key] = self.decode(encodings, text)
+        return self.remembered[key]
 
     def _text_and_label(self, example: Any) -> tuple[Input, Any]:
         if isinstance(example, tuple | list) and len(example) == 2:
@@ -152,7 +168,7 @@ class Collator:
         return as_input(text, f"the column {columns[0]!r}"), example[label]
 
 
-def _as_labels(labels: Sequence[Any]) -> Tensor:
+def as_labels(labels: Sequence[Any]) -> Tensor:
     try:
         stacked = torch.stack([torch.as_tensor(label) for label in labels])
     except (TypeError, ValueError, RuntimeError):

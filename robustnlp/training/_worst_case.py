@@ -125,7 +125,7 @@ class WorstCase(Adversary):
 
 
 class Distilling(WorstCase):
-    """For labels that are probabilities."""
+    """For labels that are probabilities: of one class or, for a multi-label model, of each class for itself."""
 
     def backward(self, batch: Any, **options: Any) -> StepStatistics:
         def mean_loss(model: nn.Module, inputs: dict[str, Any]) -> Tensor:
@@ -135,4 +135,6 @@ class Distilling(WorstCase):
         return super().backward(batch, compute_loss=mean_loss, **options)
 
     def _losses(self, logits: Tensor, labels: Tensor, model: nn.Module) -> Tensor:
+        if problem_type(model) == "multi_label_classification":
+            return nn.functional.binary_cross_entropy_with_logits(logits.float(), labels, reduction="none").mean(1)
         return nn.functional.cross_entropy(logits, labels, reduction="none")

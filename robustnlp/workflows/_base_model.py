@@ -9,26 +9,41 @@ import torch
 import transformers
 
 from robustnlp._quiet import loading
-from robustnlp.data._labels import infer_classes, match_labels
-from robustnlp.models._classifier import Classifier
+from robustnlp.data._labels import infer_classes, infer_label_set_classes, match_label_sets, match_labels
+from robustnlp.models._classifier import Classifier, Thresholds
 from robustnlp.models._transformer import configurations, longest_input
-from robustnlp.models.serving._model_folder import load_tokenizer
+from robustnlp.models.serving._model_folder import load_tokenizer, read_settings
+
+MULTI_LABEL = "multi_label_classification"
 
 
 def class_names(name: str, labels: Sequence[Any]) -> list[str]:
     """The labels' classes, under the names and in the order of the model's own head if it was trained on the same."""
-    inferred = infer_classes(labels)
-    with _loading(name):
-        config = transformers.AutoConfig.from_pretrained(name)
-    own = [config.id2label[index] for index in range(config.num_labels)]
-    if _has_head(config) and len(own) == len(inferred) and own[0] != "LABEL_0":
+    inferred, own = infer_classes(labels), head_classes(name)
+    if len(own) == len(inferred) and own[0] != "LABEL_0":
         with contextlib.suppress(ValueError):
             if len(set(match_labels(inferred, own))) == len(own):
                 return own
     return inferred
 
 
-def load_for_training(name: str, classes: Sequence[str]) -> tuple[Any, Any]:
+def label_set_names(name: str, labels: Sequence[Any]) -> list[str]:
+    """As `class_names`, for several labels a text. The labels need not use each class of a multi-label head."""
+    if _configuration(name).problem_type == MULTI_LABEL and (own := head_classes(name)):
+        with contextlib.suppress(ValueError):
+            match_label_sets(labels, own)
+            return own
+    return infer_label_set_classes(labels)
+
+
+def head_classes(name: str) -> list[str]:
+    """Empty if the model is not a classifier yet."""
+    config = _configuration(name)
+    has_head = any(kind.endswith("ForSequenceClassification") for kind in config.architectures or ())
+    return [config.id2label[index] for index in range(config.num_labels)] if has_head else []
+
+
+def load_for_training(name: str, classes: Sequence[str], multi_label: bool = False) -> tuple[Any, Any]:
     """The model, in float32 and with a head for these classes, and its tokenizer."""
     with _loading(name):
         tokenizer = load_tokenizer(name)
@@ -36,7 +51,7 @@ def load_for_training(name: str, classes: Sequence[str]) -> tuple[Any, Any]:
             name,
             id2label=dict(enumerate(classes)),
             label2id={label: index for index, label in enumerate(classes)},
-            problem_type="single_label_classification",
+            problem_type=MULTI_LABEL if multi_label else "single_label_classification",
             ignore_mismatched_sizes=True,
             dtype=torch.float32,
             output_loading_info=True,
@@ -49,11 +64,12 @@ def load_for_training(name: str, classes: Sequence[str]) -> tuple[Any, Any]:
     return model, tokenizer
 
 
-def load_teacher(name: str, device: str | None) -> Classifier:
-    with _loading(name):
-        config = transformers.AutoConfig.from_pretrained(name)
-    if not _has_head(config):
+def load_teacher(name: str, thresholds: Thresholds | None, device: str | None) -> Classifier:
+    """`thresholds` are for a multi-label model whose folder holds none."""
+    if not head_classes(name):
         raise ValueError(f"{name} is not a classifier yet, so it has no answers of its own to learn from: give labels")
+    if thresholds is not None and read_settings(name).get("thresholds") is None:
+        return Classifier.from_pretrained(name, device=device, thresholds=thresholds)
     return Classifier.from_pretrained(name, device=device)
 
 
@@ -75,8 +91,9 @@ def length_limit(model: Any, tokenizer: Any, wanted: int | None) -> int:
     return wanted or min(longest, 512)
 
 
-def _has_head(config: Any) -> bool:
-    return any(kind.endswith("ForSequenceClassification") for kind in config.architectures or ())
+def _configuration(name: str) -> Any:
+    with _loading(name):
+        return transformers.AutoConfig.from_pretrained(name)
 
 
 def _loading(name: str) -> contextlib.AbstractContextManager[None]:

@@ -13,7 +13,7 @@ import torch
 from tqdm import tqdm
 
 from robustnlp._texts import Input, as_whole_number, magnitude, parts_of
-from robustnlp.training._collator import Collator
+from robustnlp.training._collator import Collator, as_labels
 from robustnlp.training._monitor import Monitor
 from robustnlp.training._robust_loss import robust_loss
 from robustnlp.training.adversaries._adversary import Adversary
@@ -50,7 +50,7 @@ class Rows(abc.ABC):
 class TokenizedTexts(Rows):
     """Labelled texts, tokenized once and padded batch by batch."""
 
-    def __init__(self, tokenizer: Any, texts: Sequence[Input], labels: Sequence[int], max_length: int) -> None:
+    def __init__(self, tokenizer: Any, texts: Sequence[Input], labels: Sequence[Any], max_length: int) -> None:
         columns = [list(column) for column in zip(*texts, strict=True)] if isinstance(texts[0], tuple) else [texts]
         self._tokenizer = tokenizer
         self._encoded = tokenizer(*columns, truncation=True, max_length=max_length)
@@ -67,7 +67,7 @@ class TokenizedTexts(Rows):
     def batch(self, rows: Sequence[int]) -> dict[str, Any]:
         features = {name: [values[row] for row in rows] for name, values in self._encoded.items()}
         padded = self._tokenizer.pad(features, return_tensors="pt", return_attention_mask=True)
-        return {**padded, "labels": torch.tensor([self.labels[row] for row in rows])}
+        return {**padded, "labels": as_labels([self.labels[row] for row in rows])}
 
 
 class RawTexts(Rows):
@@ -133,15 +133,15 @@ def fine_tune(
     data: Rows,
     rows: Sequence[int],
     adversary: Adversary,
-    monitor: Monitor,
+    monitor: Monitor | None,
     recipe: Recipe,
     after_epoch: Callable[[dict[str, float]], object],
 ) -> None:
     """Train on these rows with AdamW, a linear warm-up and decay, and clipping. The model is left at its last epoch."""
     steps_per_epoch = math.ceil(len(rows) / recipe.batch_size)
     optimizer, scheduler = _optimization(model, recipe, steps_per_epoch * recipe.epochs)
-    adversary.attach(model, optimizer, embedding=monitor.embedding)
-    if monitor.attack is not None:
+    adversary.attach(model, optimizer, embedding=None if monitor is None else monitor.embedding)
+    if monitor is not None and monitor.attack is not None:
         # Plain training would meet a wrong embedding only when the monitor attacks, a whole epoch later.
         robust_loss(model, [data.batch(rows[:1])], PGD(steps=1), embedding=monitor.embedding)
     generator = random.Random(recipe.seed)
@@ -167,7 +167,7 @@ def fine_tune(
                 scheduler.step()
                 optimizer.zero_grad()
                 progress.set_postfix(loss=f"{statistics[-1].loss:.3f}", refresh=False)
-        record = monitor.record(model)
+        record: dict[str, float] = {"epoch": epoch} if monitor is None else monitor.record(model)
         for name in ("loss", "flooded", "relative_norm"):
             record[f"step_{name}"] = sum(getattr(step, name) for step in statistics) / len(statistics)
         after_epoch(record)

@@ -18,7 +18,7 @@ import pytest
 
 import robustnlp as rn
 from robustnlp.encoding import _encoder_file
-from robustnlp.encoding._encoder import stages_from, with_ngram_only
+from robustnlp.encoding._encoder import stages_from
 from tests.worlds import FICKLE_WEIGHTS
 
 ROUNDS = int(os.environ.get("ROBUSTNLP_DAMAGE_ROUNDS", "100"))
@@ -121,7 +121,7 @@ def test_a_damaged_file_is_refused_or_gives_a_sound_encoder(name):
         data = damaged(original, random.Random(f"{name} {seed}"))
         try:
             # All of `load` but the opening of a language model, which a damaged name would have it search for.
-            encoder = with_ngram_only(rn.Encoder._holding(stages_from(data)))
+            encoder = rn.Encoder._holding(stages_from(data).with_chooser(None))
         except ValueError:
             outcomes["refused"] += 1
         else:

@@ -99,7 +99,7 @@ def test_mistakes_are_named_before_any_training(tmp_path, masked_model):
     for message, mistake in {
         "20 texts and 19 labels": lambda: rn.harden(classifier(), texts, labels[1:]),
         "every label is": lambda: rn.harden(classifier(), texts, ["ham"] * 20),
-        "single-label Hugging Face": lambda: rn.harden(rn.Classifier(len), texts, labels),
+        "two outputs or more": lambda: rn.harden(rn.Classifier(len), texts, labels),
         "a name, a folder or a Classifier": lambda: rn.harden(small_model(), texts, labels),
         "not a classifier yet": lambda: rn.harden(masked_model, texts),
         "gamma is for building": lambda: rn.harden(classifier(encoder=encoder), texts, labels, gamma=0.1),
@@ -215,5 +215,5 @@ def test_a_saved_cutoff_is_kept_and_a_one_logit_model_is_refused(tmp_path):
         classifier(cutoff=0.9, flag="ham").save(tmp_path)
     hardened = rn.harden(tmp_path, *data(), **QUICK | {"epochs": 1})
     assert (hardened.cutoff, hardened.flag) == (0.9, "ham")
-    with pytest.raises(ValueError, match="single-label Hugging Face model"):
+    with pytest.raises(ValueError, match="two outputs or more"):
         rn.harden(rn.Classifier(small_model(num_labels=1), small_tokenizer(), cutoff=0.5), *data(), **QUICK)
