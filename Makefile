@@ -1,19 +1,23 @@
 PYTHON ?= python3
 BIN := .venv/bin
 CLANG ?= clang
+ARM_CC ?= aarch64-linux-gnu-gcc
+WINDOWS_CC ?= x86_64-w64-mingw32-gcc
+ZIG ?= zig
 FUZZERS ?= file text skeleton
 FUZZ_SECONDS ?= 3
 FUZZ_OPTIMISATION ?= -O1
 LIBRARY := $(wildcard csrc/core/*/*.c) csrc/tests/world.c csrc/tests/invariants.c
 HEADERS := $(wildcard csrc/core/*/*.h csrc/tests/*.h)
 C_FILES := $(wildcard csrc/*/*.[ch] csrc/core/*/*.[ch])
-C_TESTS := $(patsubst csrc/tests/%.c,build/sanitized/%,$(wildcard csrc/tests/test_*.c))
+TEST_NAMES := $(patsubst csrc/tests/%.c,%,$(wildcard csrc/tests/test_*.c))
+C_TESTS := $(TEST_NAMES:%=build/sanitized/%)
 THREAD_TEST := build/threaded/test_threads
 EXTENSION := robustnlp/_core.abi3.so
-WARNINGS := -std=c11 -Wall -Wextra -Werror
+WARNINGS := -std=c11 -Wall -Wextra -Wvla -Werror
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 
-.PHONY: demo test test-c test-python test-threads test-slim fuzz lint format install clean
+.PHONY: demo test test-c test-python test-threads test-slim test-arm test-windows compile-macos fuzz lint site format install clean
 
 demo: install
 	$(BIN)/robustnlp demo
@@ -28,6 +32,19 @@ test-c: $(C_TESTS)
 
 test-threads: $(THREAD_TEST)
 	$<
+
+# The C tests under an emulator, whose clusters and decoded words must then equal this machine's.
+test-arm: EMULATOR = qemu-aarch64
+test-arm: $(TEST_NAMES:%=build/arm/%) build/arm/answers
+test-windows: EMULATOR = WINEDEBUG=-all wine
+test-windows: $(TEST_NAMES:%=build/windows/%.exe) build/windows/answers.exe
+test-arm test-windows: test-%: build/sanitized/answers
+	@for test in $(filter build/$*/test_%,$^); do echo $$test; $(EMULATOR) $$test || exit 1; done
+	$< > build/$*/expected.txt
+	$(EMULATOR) $(filter build/$*/answers%,$^) > build/$*/answers.txt
+	diff --brief --strip-trailing-cr build/$*/expected.txt build/$*/answers.txt
+
+compile-macos: build/macos-arm/answers build/macos-x86/answers
 
 # Runs the commands that the docs print for an install without PyTorch, and tries the result away from this clone.
 # Of an earlier build, only the compiled extension is used again.
@@ -48,7 +65,10 @@ fuzz: $(FUZZERS:%=build/fuzzed/fuzz_%)
 		echo $$fuzzer: $$(grep '^Done' $$fuzzer.log); \
 	done
 
-lint: install
+site: install
+	$(BIN)/mkdocs build
+
+lint: install site
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
@@ -76,22 +96,33 @@ $(EXTENSION): .venv/installed setup.py $(filter-out csrc/tests/% csrc/fuzz/%,$(C
 	$(BIN)/python setup.py --quiet build_ext --inplace
 	touch $@
 
-# Each folder under build/ has the core and the tests' support, compiled with its own instruments.
+# Each folder under build/ has the core and the tests' support, built with its own instruments or for its own platform.
 build/sanitized/%: COMPILE = $(CC) $(SANITIZERS) -O1
 build/threaded/%: COMPILE = $(CC) -fsanitize=thread
 build/fuzzed/%: COMPILE = $(CLANG) $(SANITIZERS) -fsanitize=fuzzer-no-link $(FUZZ_OPTIMISATION)
+build/arm/%: COMPILE = $(ARM_CC) -O3 -static
+build/windows/%: COMPILE = $(WINDOWS_CC) -O3 -static
+build/macos-arm/%: COMPILE = $(ZIG) cc -target aarch64-macos -O3
+build/macos-x86/%: COMPILE = $(ZIG) cc -target x86_64-macos -O3
+build/%: THREADS = -pthread
+build/windows/%: THREADS =
 build/fuzzed/%: LINK = -fsanitize=fuzzer
-build/sanitized/test_failures: LINK = -Wl,--wrap=calloc,--wrap=realloc,--wrap=pthread_create,--wrap=rn_cancel_check
+%/test_failures %/test_failures.exe: LINK = -Wl,--wrap=calloc,--wrap=realloc,--wrap=rn_thread_start,--wrap=rn_cancel_check
 
+# The arguments: that folder, the folder of the programs' sources, their names, and any suffix.
 define instrumented
 build/$(1)/%.o: csrc/%.c $(HEADERS)
 	@mkdir -p $$(@D)
-	$$(COMPILE) $(WARNINGS) -g -ffp-contract=off -Icsrc -c $$< -o $$@
+	$$(COMPILE) $(WARNINGS) -Wpedantic -g -ffp-contract=off -Icsrc -c $$< -o $$@
 
-$(3): build/$(1)/%: build/$(1)/$(2)/%.o $(LIBRARY:csrc/%.c=build/$(1)/%.o)
-	$$(COMPILE) $$(LINK) $$^ -o $$@ -pthread -lm
+$(3:%=build/$(1)/%$(4)): build/$(1)/%$(4): build/$(1)/$(2)/%.o $(LIBRARY:csrc/%.c=build/$(1)/%.o)
+	$$(COMPILE) $$(LINK) $$^ -o $$@ $$(THREADS) -lm
 endef
 
-$(eval $(call instrumented,sanitized,tests,$(C_TESTS)))
-$(eval $(call instrumented,threaded,tests,$(THREAD_TEST)))
-$(eval $(call instrumented,fuzzed,fuzz,$(FUZZERS:%=build/fuzzed/fuzz_%)))
+$(eval $(call instrumented,sanitized,tests,$(TEST_NAMES) answers))
+$(eval $(call instrumented,threaded,tests,test_threads))
+$(eval $(call instrumented,fuzzed,fuzz,$(FUZZERS:%=fuzz_%)))
+$(eval $(call instrumented,arm,tests,$(TEST_NAMES) answers))
+$(eval $(call instrumented,windows,tests,$(TEST_NAMES) answers,.exe))
+$(eval $(call instrumented,macos-arm,tests,answers))
+$(eval $(call instrumented,macos-x86,tests,answers))

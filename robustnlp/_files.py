@@ -9,6 +9,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
 
+from robustnlp._platform import replace_empty_folder
+
 PathLike = str | os.PathLike[str]
 
 
@@ -61,6 +63,6 @@ def new_folder(path: PathLike) -> Iterator[Path]:
         shutil.rmtree(temporary, ignore_errors=True)
         raise
     try:
-        os.replace(temporary, target)
+        replace_empty_folder(temporary, target)
     except OSError as error:
         raise ValueError(f"{path} was taken in the meantime, so the result was left in {temporary}") from error

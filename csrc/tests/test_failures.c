@@ -1,7 +1,5 @@
 /* Fails each allocation, each look for Ctrl-C and each start of a thread in turn, through a build, a load and every
  * query. The linker sends those calls here, and the sanitizers see whatever is leaked or freed twice. */
-#include <errno.h>
-
 #include "tests/small_finder.h"
 #include "tests/workload.h"
 
@@ -17,7 +15,7 @@ static bool fails(call_kind kind) {
 void *__real_calloc(size_t count, size_t size);
 void *__real_realloc(void *block, size_t size);
 rn_status __real_rn_cancel_check(rn_cancel *cancel);
-int __real_pthread_create(pthread_t *thread, const pthread_attr_t *attributes, void *(*run)(void *), void *argument);
+bool __real_rn_thread_start(rn_thread *thread, void (*run)(void *), void *argument);
 
 void *__wrap_calloc(size_t count, size_t size) {
     return fails(ALLOCATION) ? NULL : __real_calloc(count, size);
@@ -31,8 +29,8 @@ rn_status __wrap_rn_cancel_check(rn_cancel *cancel) {
     return fails(CANCEL_CHECK) ? RN_INTERRUPTED : __real_rn_cancel_check(cancel);
 }
 
-int __wrap_pthread_create(pthread_t *thread, const pthread_attr_t *attributes, void *(*run)(void *), void *argument) {
-    return fails(THREAD_START) ? EAGAIN : __real_pthread_create(thread, attributes, run, argument);
+bool __wrap_rn_thread_start(rn_thread *thread, void (*run)(void *), void *argument) {
+    return !fails(THREAD_START) && __real_rn_thread_start(thread, run, argument);
 }
 
 static rn_status find_words(unsigned threads, rn_bytes *answers) {

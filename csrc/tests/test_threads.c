@@ -1,7 +1,5 @@
 /* Every path that starts threads, and one encoder shared among several. `make test-threads` runs it under
  * ThreadSanitizer. */
-#include <sched.h>
-
 #include "core/clustering/cluster.h"
 #include "core/lexicon/ranking.h"
 #include "tests/small_finder.h"
@@ -12,13 +10,12 @@ enum { THREADS = 4, WORDS = 2000, WORD_LENGTH = 5 };
 typedef struct {
     const world *loaded;
     rn_bytes answers;
-    pthread_t thread;
+    rn_thread thread;
 } reader;
 
-static void *ask(void *argument) {
+static void ask(void *argument) {
     reader *self = argument;
     OK(run_workload(self->loaded, 2, &self->answers, NULL));
-    return NULL;
 }
 
 static void check_sharing(uint8_t surface_number, uint8_t flags) {
@@ -29,10 +26,11 @@ static void check_sharing(uint8_t surface_number, uint8_t flags) {
     OK(load_world(&loaded, &sections, NULL));
     for (size_t i = 0; i < THREADS; i++) {
         readers[i] = (reader){.loaded = &loaded};
-        CHECK(pthread_create(&readers[i].thread, NULL, ask, &readers[i]) == 0);
+        CHECK(rn_thread_start(&readers[i].thread, ask, &readers[i]));
     }
     for (size_t i = 0; i < THREADS; i++) {
-        CHECK(pthread_join(readers[i].thread, NULL) == 0);
+        while (!rn_thread_join(&readers[i].thread, 1))
+            continue;
         CHECK(rn_text_equal(rn_view(&readers[i].answers), rn_view(&readers[0].answers)));
     }
     for (size_t i = 0; i < THREADS; i++)
@@ -106,7 +104,7 @@ static rn_status work_until_stopped(void *context, size_t index) {
     (void)index;
     rn_cancel *cancel = context;
     atomic_fetch_add((atomic_int *)cancel->context, 1);
-    for (;; sched_yield())
+    for (;;)
         RN_TRY(rn_cancel_check(cancel));
 }
 

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from typing import Any, NoReturn
 
 from robustnlp import __version__
+from robustnlp._platform import print_in_utf8
 from robustnlp._quiet import needing_packages
 
 # A module's docstring is its help. They import PyTorch only inside `run`, so that --help is quick.
@@ -44,6 +45,7 @@ def _one_line(error: Exception) -> str:
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command and return its exit status: 2 for a user's mistake, which is reported in one line."""
+    print_in_utf8()
     arguments = _parser().parse_args(argv)
     try:
         with warnings.catch_warnings(), needing_packages("this command"):

@@ -63,10 +63,11 @@ def open_source(path: PathLike) -> Iterator[Source]:
     with contextlib.ExitStack() as stack:
 
         def spooled(name: str, stream: io.BufferedIOBase) -> Source:
-            copy = stack.enter_context(tempfile.NamedTemporaryFile(prefix="robustnlp-"))
-            shutil.copyfileobj(stream, copy)
-            copy.flush()
-            return Source(name, Path(copy.name))
+            # A folder, as Windows cannot open a temporary file a second time.
+            copy = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="robustnlp-")), "copy")
+            with open(copy, "wb") as target:
+                shutil.copyfileobj(stream, target)
+            return Source(name, copy)
 
         if source.name == "-":
             source = spooled("standard input", sys.stdin.buffer)  # type: ignore[arg-type]

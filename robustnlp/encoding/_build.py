@@ -3,7 +3,6 @@
 import dataclasses
 import enum
 import numbers
-import os
 import warnings
 from collections.abc import Iterator, Sized
 from typing import Any
@@ -12,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from robustnlp import _core
+from robustnlp._platform import processor_count
 from robustnlp._texts import as_input, as_items, as_list, as_text, as_whole_number, parts_of
 from robustnlp.encoding import _lexicon
 from robustnlp.encoding._encoder_file import Content
@@ -71,7 +71,7 @@ def choose_decoder(decoder: Decoder | str | Default | None, preset: str | None, 
 def thread_count(threads: int | None) -> int:
     if threads is not None:
         return min(as_whole_number(threads, "threads", 1), 2**16)
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return processor_count()
 
 
 def choose_reading(surface: Any, preset: str | None = None, language: str = "en") -> Reading:

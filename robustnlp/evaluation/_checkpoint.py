@@ -1,6 +1,5 @@
 """A file of finished examples: a line that says what the job is, then a checksummed line for each."""
 
-import fcntl
 import json
 import os
 import re
@@ -12,6 +11,7 @@ from typing import Any, BinaryIO, NamedTuple
 import numpy as np
 
 from robustnlp._files import replacing
+from robustnlp._platform import try_lock
 
 _FORMAT = "robustnlp checkpoint"
 _VERSION = 1
@@ -47,13 +47,9 @@ class Checkpoint:
         self._path, self._rank, self._identity = path, rank, identity
         self._own = path.with_name(f"{path.name}.rank{rank}") if rank else path
         self._stream: BinaryIO = open(self._own, "a+b")  # noqa: SIM115
-        try:
-            fcntl.flock(self._stream, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
+        if not try_lock(self._stream):
             self._stream.close()
-            raise ValueError(f"another run is using the checkpoint {path}") from None
-        except OSError:
-            pass  # Some network file systems have no locks.
+            raise ValueError(f"another run is using the checkpoint {path}")
 
     def close(self) -> None:
         self._stream.close()
@@ -73,11 +69,15 @@ class Checkpoint:
         self._write(_line(index, record))
 
     def gather(self, records: Mapping[int, Record]) -> None:
-        """Leave the first process's file with every record."""
+        """Leave the first process's file with every record. This closes each file, as Windows can neither replace
+        nor remove one that is open."""
         if self._rank == 0:
             with replacing(self._path) as stream:
                 stream.write(self._header())
                 stream.writelines(_line(index, record) for index, record in sorted(records.items()))
+                self.close()
+        else:
+            self.close()
 
     def remove_rank_files(self) -> None:
         for path in self._rank_files():

@@ -6,7 +6,6 @@ import copy
 import functools
 import inspect
 import operator
-import os
 import threading
 import types
 import warnings
@@ -17,13 +16,15 @@ from typing import Any
 import torch
 from torch import nn
 
+from robustnlp._platform import after_fork
+
 _DICTIONARIES = (dict, collections.OrderedDict)
 _DEEPEST_WRAPPING = 8
 _PLAIN = (bool, int, float, str, type(None))
 # Their hooks and wrappers work on the module that they are handed.
 _LIBRARIES = ("torch", "transformers", "accelerate", "peft", "builtins", "math", "operator", "_operator")
 _locks: weakref.WeakKeyDictionary[nn.Module, threading.RLock] = weakref.WeakKeyDictionary()
-os.register_at_fork(after_in_child=_locks.clear)
+after_fork(_locks.clear)
 
 
 class _NoTwin(Exception):

@@ -2,12 +2,12 @@
 #ifndef RN_PARALLEL_H
 #define RN_PARALLEL_H
 
-#include <pthread.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
+#include "core/base/platform.h"
 #include "core/base/status.h"
 
 #define RN_MAX_THREADS 256
@@ -15,7 +15,7 @@
 typedef struct {
     bool (*should_stop)(void *context); /* Called only on the thread that made the token, and not often. */
     void *context;
-    pthread_t owner;
+    uintptr_t owner;
     int64_t next_poll;
     atomic_bool stopped;
 } rn_cancel;

@@ -49,8 +49,10 @@ static rn_status choose_hash(search *state) {
     memcpy(state->multipliers, state->lexicon->multipliers, sizeof state->multipliers);
     uint64_t power = 1;
     state->is_exact = true;
-    for (size_t position = 1; position + 1 < state->length && state->is_exact; position++)
-        state->is_exact = !__builtin_mul_overflow(power, state->base, &power);
+    for (size_t position = 1; position + 1 < state->length && state->is_exact; position++) {
+        state->is_exact = power <= UINT64_MAX / state->base;
+        power *= state->base;
+    }
     for (size_t position = 2; position + 1 < state->length && state->is_exact; position++)
         state->multipliers[position] = state->multipliers[position - 1] * state->base;
     const rn_surface *surface = state->lexicon->surface;
@@ -119,13 +121,13 @@ static inline const uint64_t *letters_of(const search *state, const family *typo
 
 /* Fetches the cells of a family that is still to come, if the filter is too large to stay in the cache. As a
  * function it would seem to GCC to have no effect, and be dropped. */
-static inline __attribute__((always_inline)) void look_ahead(const search *state, size_t family_index) {
+static RN_ALWAYS_INLINE void look_ahead(const search *state, size_t family_index) {
     if (state->filter_shift >= 64 - CACHED_FILTER_BITS || family_index + 1 >= state->families.length)
         return;
     const family *typos = &state->families.items[family_index + 1];
     const uint64_t *letters = letters_of(state, typos);
     for (size_t i = 0; i < state->lexicon->surface->alphabet_size; i++)
-        __builtin_prefetch(&state->filter.items[(typos->blank.hash + letters[i]) >> state->filter_shift]);
+        RN_PREFETCH(&state->filter.items[(typos->blank.hash + letters[i]) >> state->filter_shift]);
 }
 
 /* The loops over letters have no branches, so that their cache misses overlap. */

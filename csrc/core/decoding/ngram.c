@@ -161,8 +161,7 @@ static double subtract_left_out(const rn_left_out *left_out, uint64_t key, doubl
 }
 
 static inline double less_left_out(const rn_left_out *left_out, tally kind, size_t number, double value) {
-    return __builtin_expect(left_out->length == 0, 1) ? value
-                                                      : subtract_left_out(left_out, key_of(kind, number), value);
+    return RN_LIKELY(left_out->length == 0) ? value : subtract_left_out(left_out, key_of(kind, number), value);
 }
 
 static int compare_keys(const void *a, const void *b) {

@@ -61,7 +61,7 @@ uint32_t rn_lexicon_source(const rn_lexicon *lexicon, rn_word string, uint32_t f
         const uint32_t *bucket = &lexicon->near_starts[top_bits(keys[k], lexicon->near_bits)];
         starts[k] = bucket[0];
         ends[k] = bucket[1];
-        __builtin_prefetch(lexicon->near + bucket[0]);
+        RN_PREFETCH(lexicon->near + bucket[0]);
     }
     const rn_surface *surface = lexicon->surface;
     for (size_t k = 0; k < key_count; k++) {

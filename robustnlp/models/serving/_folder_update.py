@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from robustnlp._files import PathLike
+from robustnlp._platform import flush_to_disk
 
 _NOTICE = "a save into this folder has not finished."
 _LONGEST_NOTICE = 1 << 20
@@ -109,7 +110,6 @@ def _finish(new: Path, target: Path) -> None:
             # safetensors writes for the owner alone, and a service often runs as someone else.
             earlier = target / path.relative_to(new)
             mode = (earlier if earlier.is_file() else new).stat().st_mode & 0o666
-            with open(path, "rb") as stream:
-                os.fsync(stream.fileno())
+            flush_to_disk(path)
             with contextlib.suppress(OSError):  # Some mounted file systems have no permissions.
                 path.chmod(mode)
