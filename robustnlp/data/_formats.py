@@ -25,7 +25,7 @@ def open_file(path: PathLike, layout: Layout | None) -> Iterator[TextFile | Tabl
             with needing_packages("a workbook"):
                 from robustnlp.data._workbook import read_sheet
 
-            yield read_sheet(source, layout.sheet if layout else None)
+            yield read_sheet(source, layout)
         else:
             yield open_text(source, layout.charset) if layout else open_text(source, has_flags=False)
 

@@ -1,50 +1,107 @@
 """Excel and OpenDocument workbooks. This module, with its library, is imported only when one is met."""
 
+import re
 import warnings
 import zipfile
+import zlib
+from xml.parsers import expat
 
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
+from robustnlp.data._layout import Layout
 from robustnlp.data._source import Sheet, Source
 
 # A sheet is held in memory whole, with a place for every cell up to the last that is filled.
 _MOST_BYTES = 256_000_000
 _MOST_CELLS = 20_000_000
+_SHEETS = re.compile(r"(?i)content\.xml|.*sheets/[^/]*\.xml")
+_PLACE = re.compile(r"(?i)([a-z]{1,9})(\d{1,20})")
 
 
-def read_sheet(source: Source, wanted: str | None) -> Sheet:
-    """Read the sheet of this name or number, or else the only visible one that holds a table."""
+def read_sheet(source: Source, layout: Layout | None) -> Sheet:
+    """Read the sheet that the layout names, or else the only one that holds a table."""
     try:
-        size = source.path.stat().st_size
-        if source.head(2) == b"PK":
-            with zipfile.ZipFile(source.path) as archive:
-                size = sum(member.file_size for member in archive.infolist())
-        if size > _MOST_BYTES:
-            raise ValueError(f"{source.name} unpacks to over {_MOST_BYTES // 10**6} MB; save the sheet as CSV UTF-8")
+        _check_size(source)
         # Given a stream, the library goes by the content and not by the file's name.
         with open(source.path, "rb") as stream, CalamineWorkbook.from_filelike(stream) as book:
-            sheet = book.get_sheet_by_name(_chosen(source, book, wanted))
-    except (CalamineError, zipfile.BadZipFile) as error:
+            sheet = book.get_sheet_by_name(_chosen(source, book, layout))
+    except (CalamineError, zipfile.BadZipFile, zlib.error, RuntimeError, expat.ExpatError) as error:
         raise ValueError(
             f"{source.name} cannot be read as a workbook ({str(error)[:200]!r}); save the sheet as CSV UTF-8, "
             "or unpack the file if it is a zip archive"
         ) from None
     last_row, last_column = sheet.end or (0, 0)
-    if (last_row + 1) * (last_column + 1) > _MOST_CELLS:
-        raise ValueError(f"{source.name} spans over {_MOST_CELLS:,} cells; clear any that lie far from the table")
+    _Span(source.name).fill(last_row + 1, last_column + 1)  # .xls and .xlsb have no XML to look at first.
     rows = ([_shown(cell) for cell in row] for row in (sheet.to_python(skip_empty_area=False)))
     return Sheet(source.name, source.path, "utf-8", b"", "\n", sheet.name, [row if any(row) else [] for row in rows])
 
 
-def _chosen(source: Source, book: CalamineWorkbook, wanted: str | None) -> str:
-    names = book.sheet_names
+def _check_size(source: Source) -> None:
+    """This comes before the library, which ends the process if it cannot allocate a sheet."""
+    too_large = ValueError(f"{source.name} unpacks to over {_MOST_BYTES // 10**6} MB; save the sheet as CSV UTF-8")
+    if source.path.stat().st_size > _MOST_BYTES:
+        raise too_large
+    if source.head(2) == b"PK":
+        with zipfile.ZipFile(source.path) as archive:
+            if sum(member.file_size for member in archive.infolist()) > _MOST_BYTES:
+                raise too_large
+            span = _Span(source.name)
+            for name in filter(_SHEETS.fullmatch, archive.namelist()):
+                parser = expat.ParserCreate()
+                parser.StartElementHandler = span.follow
+                with archive.open(name) as stream:
+                    parser.ParseFile(stream)
+
+
+class _Span:
+    """How far the filled cells of a workbook's sheets reach. Cells that are only formatted take no memory."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+        self._earlier_sheets = self._height = self._width = self._row = self._column = 0
+
+    def fill(self, row: int, column: int) -> None:
+        self._height, self._width = max(self._height, row), max(self._width, column)
+        if self._earlier_sheets + self._height * self._width > _MOST_CELLS:
+            raise ValueError(
+                f"{self._name} spans over {_MOST_CELLS:,} cells, with a sheet that reaches row {self._height:,} and "
+                f"column {self._width:,}; clear any that lie far from the table"
+            )
+
+    def follow(self, tag: str, attributes: dict[str, str]) -> None:
+        """Take the next XML element, of Excel's or of OpenDocument's."""
+        match tag.rpartition(":")[2]:
+            case "c" if place := _PLACE.fullmatch(attributes.get("r", "")):
+                self._row = int(place[2])
+                self._column = sum((int(letter, 36) - 9) * 26**at for at, letter in enumerate(place[1][::-1]))
+            case "c" | "table-cell" | "covered-table-cell":
+                self._column += _count(attributes, "table:number-columns-repeated")
+                if any(name.endswith(("value", "value-type", "formula")) for name in attributes):
+                    self.fill(self._row, self._column)
+            case "v" | "is":
+                self.fill(self._row, self._column)
+            case "row" | "table-row":
+                self._row = _count(attributes, "r", self._row + _count(attributes, "table:number-rows-repeated"))
+                self._column = 0
+            case "sheetData" | "table":
+                self._earlier_sheets += self._height * self._width
+                self._height = self._width = self._row = 0
+
+
+def _count(attributes: dict[str, str], name: str, default: int = 1) -> int:
+    return int(attributes[name][:20]) if attributes.get(name, "").isdecimal() else default
+
+
+def _chosen(source: Source, book: CalamineWorkbook, layout: Layout | None) -> str:
+    names, wanted = book.sheet_names, layout.sheet if layout else None
     if wanted is None:
-        usual = (SheetTypeEnum.WorkSheet, SheetVisibleEnum.Visible)
-        names = [sheet.name for sheet in book.sheets_metadata if (sheet.typ, sheet.visible) == usual] or names
+        sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
+        # Nothing prints which sheet of words was read, so there a hidden one is not passed over in silence.
+        names = [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible or not layout] or names
         widths = {name: book.get_sheet_by_name(name).width for name in names if len(names) > 1}
         filled = [name for name, width in widths.items() if width] or names[:1]
         found = [name for name in filled if widths.get(name, 0) > 1] or filled  # One column is mostly notes.
-        cure = "save it in a file of its own or, if it holds the texts, give --sheet"
+        cure = "save it in a file of its own" + " or, if it holds the texts, give --sheet" * bool(layout)
         if len(found) != 1:
             raise ValueError(f"{source.name} has the sheets {filled}; to choose one, {cure}")
         if len(filled) > 1:

@@ -1,5 +1,6 @@
 import gzip
 import os
+import re
 import subprocess
 import sys
 import warnings
@@ -110,8 +111,16 @@ def test_files_of_words_may_be_workbooks(book, suffix):
     assert read_vectors(book(suffix, a=[["öl", 0.5, -1]]))["öl"].tolist() == [0.5, -1]
     path = book(suffix, a=[["", "word", "synonyms"], ["", "shop", "store\ncorner café"], ["", "to", 2]])
     assert read_synonyms(path, as_surface=True) == {"shop": ["store", "corner café"], "to": ["2"]}
-    with pytest.raises(ValueError, match="a file of its own"):
-        read_synonyms(book(suffix, a=[["big", "large"]], b=[["shop", "store"]]), as_surface=True)
+
+
+@pytest.mark.parametrize("read", [read_weights, read_vectors, read_synonyms])
+@pytest.mark.parametrize(("suffix", "other"), [("xlsx", "b"), ("ods", "b"), ("xlsx", "hidden")])
+def test_no_sheet_of_words_is_passed_over_in_silence(book, read, suffix, other):
+    table = [["big", 0.5], ["shop", 0.25]]
+    with pytest.raises(ValueError, match=rf"sheets \['a', '{other}'\].*a file of its own$"):
+        read(book(suffix, a=table, **{other: [["quick", 2]]}))
+    with pytest.warns(UserWarning, match=rf"took the sheet 'a' of \['a', '{other}'\].*a file of its own$"):
+        assert list(read(book(suffix, a=table, **{other: [["quick: fast"]]}))) == ["big", "shop"]
 
 
 def test_encode_writes_a_sheet_as_csv_without_formulas(book, tmp_path, capsys):
@@ -142,19 +151,67 @@ def test_a_cell_far_from_the_table_is_refused(book, monkeypatch):
         rn.read_data(book(a=[*ROWS, *[[]] * 80, ["", "", "", "", "stray"]]))
 
 
+def test_the_sheets_share_the_limit(book, monkeypatch):
+    monkeypatch.setattr("robustnlp.data._workbook._MOST_CELLS", 16)
+    for suffix in ("xlsx", "ods"):
+        assert rn.read_data(book(suffix, a=ROWS, b=ROWS), sheet="a") == READ
+        with pytest.raises(ValueError, match="spans over 16 cells"):
+            rn.read_data(book(suffix, a=ROWS, b=ROWS, c=NOTES), sheet="a")
+
+
+def with_rows(path, suffix, rows):
+    """Write a workbook of ROWS, and then of these rows of XML."""
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in (ods_members if suffix == "ods" else xlsx_members)({"a": ROWS}):
+            archive.writestr(name, re.sub("(?=</sheetData>|</table:table>)", rows, content))
+    return path
+
+
+def ods_row(times, *cells):
+    """Each cell is how many times it is repeated, and whether it is filled."""
+    value = 'office:value-type="float" office:value="1"'
+    body = "".join(f'<table:table-cell table:number-columns-repeated="{n}" {value * full}/>' for n, full in cells)
+    return f'<table:table-row table:number-rows-repeated="{times}">{body}</table:table-row>'
+
+
+FAR_CELLS = [
+    ("xlsx", '<row r="1048576"><c r="XFD1048576"><v>1</v></c></row>', "row 1,048,576 and column 16,384"),
+    ("xlsx", '<row><c r="XFD5"><v>1</v></c></row><row r="9000"><c><v>1</v></c></row>', "row 9,000 and column 16,384"),
+    ("xlsx", '<row><c r="AZ900000" t="inlineStr"><is><t>x</t></is></c></row>', "row 900,000 and column 52"),
+    ("ods", ods_row(900_000, (1, False)) + ods_row(1, (99, False), (1, True)), "row 900,005 and column 100"),
+    ("ods", ods_row(1_000_000, (90, True)), "row 1,000,004 and column 90"),
+]
+# As Excel and LibreOffice write a sheet that is coloured to its ends.
+FORMATTED = {
+    "xlsx": '<row r="1048576"><c r="A1048576" s="1"/><c r="XFD1048576" s="1"></c></row>',
+    "ods": ods_row(1_048_572, (16_384, False)),
+}
+UNDER_A_CAP = """
+import resource, sys
+from robustnlp import read_data
+resource.setrlimit(resource.RLIMIT_DATA, (200_000_000,) * 2)
+for path in sys.argv[1:]:
+    try:
+        print(len(read_data(path)[0]), "texts")
+    except ValueError as error:
+        print(error)
+"""
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces this cap on memory")
-def test_a_workbook_that_unpacks_past_the_limit_is_refused_in_little_memory(book):
+def test_a_workbook_past_a_limit_is_refused_in_little_memory(book, tmp_path):
     path = book(a=ROWS)
     with zipfile.ZipFile(path, "a", zipfile.ZIP_DEFLATED) as archive, archive.open("xl/sharedStrings.xml", "w") as part:
         part.writelines([b"<sst><si><t>", *[b"a" * 1_000_000] * 260])
-    script = (
-        "import resource, sys; from robustnlp import read_data;"
-        "resource.setrlimit(resource.RLIMIT_DATA, (200_000_000,) * 2); read_data(sys.argv[1])"
-    )
+    expected = {path: "unpacks to over 256 MB"}
+    for at, (suffix, rows, end) in enumerate([*FAR_CELLS, *((*case, None) for case in FORMATTED.items())]):
+        expected[with_rows(tmp_path / f"{at}.{suffix}", suffix, rows)] = f"reaches {end};" if end else "3 texts"
     run = subprocess.run(
-        [sys.executable, "-c", script, path],
+        [sys.executable, "-c", UNDER_A_CAP, *expected],
         capture_output=True,
         text=True,
         env=os.environ | {"OPENBLAS_NUM_THREADS": "1"},
     )
-    assert "unpacks to over 256 MB" in run.stderr
+    assert run.returncode == 0, run.stderr
+    for said, message in zip(run.stdout.splitlines(), expected.values(), strict=True):
+        assert message in said
