@@ -60,6 +60,12 @@ def test_harden(run):
     assert Path("certificate.html").exists()
 
 
+def test_obfuscation(run):
+    names = run("6_obfuscation", ROWS=4, SIZE=300)
+    assert len(set(names["encoder"].encode(names["spellings"]))) == 1
+    assert names["result"].certified_accuracy == names["result"].clean_accuracy
+
+
 @pytest.mark.parametrize("name", sorted(path.stem for path in ROOT.glob("notebooks/*.ipynb")))
 def test_the_kept_outputs_are_of_one_clean_run(name):
     assert f"test_{name[2:]}" in globals()

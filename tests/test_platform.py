@@ -3,6 +3,7 @@
 import gzip
 import hashlib
 import json
+import os
 import random
 import re
 import subprocess
@@ -75,7 +76,7 @@ def test_a_gzipped_file_is_read_through_a_copy(tmp_path):
 
 def test_the_command_prints_any_letter_into_a_pipe(tmp_path):
     command = [sys.executable, "-m", "robustnlp", "encode", "--encoder", tmp_path / "語", "text"]
-    run = subprocess.run(command, capture_output=True)
+    run = subprocess.run(command, capture_output=True, env=os.environ | {"PYTHONSAFEPATH": "1"})
     assert run.returncode == 2
     assert "語".encode() in run.stderr
 

@@ -1,5 +1,6 @@
 """Excel and OpenDocument workbooks. This module, with its library, is imported only when one is met."""
 
+import contextlib
 import re
 import warnings
 import zipfile
@@ -25,7 +26,7 @@ def read_sheet(source: Source, layout: Layout | None) -> Sheet:
         # Given a stream, the library goes by the content and not by the file's name.
         with open(source.path, "rb") as stream, CalamineWorkbook.from_filelike(stream) as book:
             sheet = book.get_sheet_by_name(_chosen(source, book, layout))
-    except (CalamineError, zipfile.BadZipFile, zlib.error, RuntimeError, expat.ExpatError) as error:
+    except (CalamineError, zipfile.BadZipFile, zlib.error, RuntimeError) as error:
         raise ValueError(
             f"{source.name} cannot be read as a workbook ({str(error)[:200]!r}); save the sheet as CSV UTF-8, "
             "or unpack the file if it is a zip archive"
@@ -49,7 +50,8 @@ def _check_size(source: Source) -> None:
             for name in filter(_SHEETS.fullmatch, archive.namelist()):
                 parser = expat.ParserCreate()
                 parser.StartElementHandler = span.follow
-                with archive.open(name) as stream:
+                # The library forgives more, such as a control character in a text, and names a password.
+                with archive.open(name) as stream, contextlib.suppress(expat.ExpatError):
                     parser.ParseFile(stream)
 
 

@@ -151,6 +151,10 @@ def test_a_cell_far_from_the_table_is_refused(book, monkeypatch):
         rn.read_data(book(a=[*ROWS, *[[]] * 80, ["", "", "", "", "stray"]]))
 
 
+def test_a_control_character_that_xml_forbids_is_read(book):
+    assert rn.read_data(book(a=[*ROWS, ["so \x1b bad", 0]]))[0][-1] == "so \x1b bad"
+
+
 def test_the_sheets_share_the_limit(book, monkeypatch):
     monkeypatch.setattr("robustnlp.data._workbook._MOST_CELLS", 16)
     for suffix in ("xlsx", "ods"):
