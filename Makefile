@@ -44,7 +44,7 @@ test-arm test-windows: test-%: build/sanitized/answers
 	$(EMULATOR) $(filter build/$*/answers%,$^) > build/$*/answers.txt
 	diff --brief --strip-trailing-cr build/$*/expected.txt build/$*/answers.txt
 
-compile-macos: build/macos-arm/answers build/macos-x86/answers
+compile-macos: build/macos/answers
 
 # Runs the commands that the docs print for an install without PyTorch, and tries the result away from this clone.
 # Of an earlier build, only the compiled extension is used again.
@@ -102,8 +102,7 @@ build/threaded/%: COMPILE = $(CC) -fsanitize=thread
 build/fuzzed/%: COMPILE = $(CLANG) $(SANITIZERS) -fsanitize=fuzzer-no-link $(FUZZ_OPTIMISATION)
 build/arm/%: COMPILE = $(ARM_CC) -O3 -static
 build/windows/%: COMPILE = $(WINDOWS_CC) -O3 -static
-build/macos-arm/%: COMPILE = $(ZIG) cc -target aarch64-macos -O3
-build/macos-x86/%: COMPILE = $(ZIG) cc -target x86_64-macos -O3
+build/macos/%: COMPILE = $(ZIG) cc -target aarch64-macos -O3
 build/%: THREADS = -pthread
 build/windows/%: THREADS =
 build/fuzzed/%: LINK = -fsanitize=fuzzer
@@ -124,5 +123,4 @@ $(eval $(call instrumented,threaded,tests,test_threads))
 $(eval $(call instrumented,fuzzed,fuzz,$(FUZZERS:%=fuzz_%)))
 $(eval $(call instrumented,arm,tests,$(TEST_NAMES) answers))
 $(eval $(call instrumented,windows,tests,$(TEST_NAMES) answers,.exe))
-$(eval $(call instrumented,macos-arm,tests,answers))
-$(eval $(call instrumented,macos-x86,tests,answers))
+$(eval $(call instrumented,macos,tests,answers))
