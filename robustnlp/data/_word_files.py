@@ -167,6 +167,8 @@ def _vectors(rows: WordRows) -> dict[str, NDArray[np.float32]]:
         vectors.setdefault(" ".join(cells[:-width]), vector)
     if not vectors:
         raise ValueError(f"{rows.name} has no vectors; {_VECTORS_FORM}")
+    if all(map(_NUMERIC.fullmatch, vectors)):
+        raise ValueError(f"{rows.name} has numbers and no words; {_VECTORS_FORM}")
     if stated_count not in (None, count):
         rows.warn(
             f"its first line says that it has {stated_count:,} vectors, and it has {count:,}; if it was cut short or "

@@ -27,6 +27,7 @@ def test_a_word_may_hold_spaces(tmp_path):
         ("a 1 1e99", "line 1"),
         ("a,,2\nb,,2", "line 1"),
         ("word,x,y\na,1,\nb,1,2", "line 2"),
+        ("0.1 0.2 0.3\n-0.4 0.5 0.6", "numbers and no words"),
         ("\n", "no vectors|empty"),
     ],
 )
