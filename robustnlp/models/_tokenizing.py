@@ -3,6 +3,7 @@
 import contextlib
 import copy
 import json
+import os
 import pickle
 import threading
 import weakref
@@ -16,7 +17,8 @@ from robustnlp.encoding._stages import UNKNOWN
 
 _STEPS = ("normalizer", "pre_tokenizer", "post_processor")
 _MOST_COPIES = 12
-_sharing = threading.RLock()
+# By process, as a fork would copy a lock that another thread holds, and nothing would release it.
+_sharing: dict[int, threading.RLock] = {}
 # A copy takes a tenth of a second, so classifiers share them: by tokenizer and cut, with the state that was copied.
 _copies: weakref.WeakKeyDictionary[Any, dict[int | None, tuple[list[Any], Any]]] = weakref.WeakKeyDictionary()
 
@@ -36,7 +38,7 @@ class Tokenizing:
         max_length = self._max_length if cut else None
         if (own := self._copy(max_length)) is not None:
             return self._fields(own, inputs, max_length)
-        with _sharing, _settings_kept(self._original):
+        with _sharing.setdefault(os.getpid(), threading.RLock()), _settings_kept(self._original):
             return self._fields(self._original, inputs, max_length)
 
     def _fields(self, tokenizer: Any, inputs: Sequence[Input], max_length: int | None) -> list[dict[str, list[int]]]:
