@@ -17,7 +17,7 @@ from robustnlp.results._result import Result
 from robustnlp.results._result_file import check_json_name
 
 _OTHER_FILES = ("data", "labels_file", "corpus", "weights", "vectors", "substitutions", "encoder", "checkpoint")
-_MODEL_OPTIONS = ("classes", "thresholds", "cutoff", "flag", "max_length", "batch_size", "device")
+_MODEL_OPTIONS = ("classes", "thresholds", "cutoff", "flag", "window", "combine", "max_length", "batch_size", "device")
 
 
 def add_input_arguments(parser: argparse.ArgumentParser, default_encoder: str) -> None:
@@ -40,7 +40,9 @@ def add_other_arguments(parser: argparse.ArgumentParser) -> None:
     model.add_argument("--classes", nargs="+", metavar="NAME", help="the names of its classes, in its order")
     model.add_argument("--thresholds", nargs="+", type=float, metavar="P", help="for a multi-label or one-logit model")
     model.add_argument("--cutoff", type=float, metavar="P", help="answer --flag from this probability up")
-    model.add_argument("--flag", metavar="CLASS", help="the class that --cutoff is for (default: of two, the second)")
+    model.add_argument("--flag", metavar="CLASS", help="the class for --cutoff and --combine max (default: the second)")
+    model.add_argument("--window", type=int, metavar="WORDS", help="read each text in windows, such as of 32 words")
+    model.add_argument("--combine", choices=("mean", "max"), help="max: one window can raise --flag (default: mean)")
     model.add_argument("--max-length", type=int, metavar="TOKENS", help="where texts are cut (default: its limit)")
     model.add_argument("--batch-size", type=int, metavar="TEXTS")
     model.add_argument("--device", help="cpu, cuda, cuda:1, ... (default: a CUDA GPU if there is one)")

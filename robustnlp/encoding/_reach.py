@@ -165,7 +165,7 @@ class WordEncodings(Encodings):
 
     def count_within(self, budget: int) -> int:
         costs = [[cost for _, cost in slot.variants] for slot in itertools.compress(self.slots, self._varies)]
-        return _count_choices(costs, min(budget, self._budget))
+        return count_choices(costs, min(budget, self._budget))
 
     def choices(self) -> Iterator[Choice]:
         for parts, cost, choice in self._native.members(bytes(self._varies), self._budget):
@@ -184,7 +184,12 @@ class WordEncodings(Encodings):
                 place, cost = affordable[drawn]
                 chosen.append(starts[index] + place)
                 spare -= cost
-        return self._trimmed(self._native.write(np.array(sorted(chosen), np.uintp).tobytes(), False))
+        return self.chosen(chosen)[0]
+
+    def chosen(self, variants: Iterable[int]) -> tuple[Input, bytes]:
+        """The member with these variants, which are numbered through all of the slots, and what `spelling` takes."""
+        choice = np.array(sorted(variants), np.uintp).tobytes()
+        return self._trimmed(self._native.write(choice, False)), choice
 
     def before(self, ends: Sequence[int]) -> Self:
         """The members that differ from the clean encoding only in slots that start before each part's given byte."""
@@ -260,7 +265,7 @@ def list_typos(threat: Threat, text: str) -> tuple[tuple[int, int, tuple[str, ..
     return tuple(words)
 
 
-def _count_choices(slots: Sequence[Sequence[int]], budget: int) -> int:
+def count_choices(slots: Sequence[Sequence[int]], budget: int) -> int:
     """The ways to take at most one option from each slot, where a slot lists its options' costs."""
     if budget >= sum(max(costs, default=0) for costs in slots):
         return product([len(costs) + 1 for costs in slots])

@@ -53,7 +53,8 @@ def certify(
         labels: Class names or indices. Without them, what is certified is that the prediction cannot change.
         surface: What the attacker may do. By default, what the encoder was built for, or the votes trained for.
         budget: The most words that the attacker may respell in one example. By default, all.
-        limit: The most encodings to try for one example. One with more is `broken` or `unknown`.
+        limit: The most encodings to try for one example. One with more is `broken` or `unknown`. Where windows
+            are proved apart, it counts the encodings of single windows.
         protect: The classes that the attacker wants to escape. Examples of the others are scored clean only.
             By default all, or the class that one-sided votes are for.
         exhaustive: Whether to go on past an example's first break, which the second-moment bound needs.
@@ -112,7 +113,7 @@ def certify(
         protect=workload.protected_names,
         exhaustive=claim.exhaustive,
         warnings=tuple(doubts),
-        proof="votes" if claim.is_summed else "listing",
+        proof="votes" if claim.is_summed else "listing" if scorer.windows is None else "windows",
     )
 
 

@@ -6,6 +6,7 @@ import functools
 import itertools
 import math
 import sys
+from collections.abc import Generator
 from typing import Any, Self
 
 import numpy as np
@@ -20,6 +21,7 @@ from robustnlp.models._backend import Backend
 from robustnlp.models._classifier import Classifier, scorer_of
 from robustnlp.models._decision import NO_DECISION
 from robustnlp.models._scorer import Reply
+from robustnlp.models._windows import Windows
 from robustnlp.results._examples import (
     CLOSE_CALL,
     OPEN_TO_ANY_CHARACTER,
@@ -38,8 +40,8 @@ _AT_ONCE = 2048
 # Against Edits each proof holds a list of its encodings, and has enough questions by itself.
 _LISTS_AT_ONCE = 8
 # A set over the limit cannot be certified. It gets a look at its cheapest members: this many, or all that cost 1.
-_BRIEF_LOOK = 256
-_LARGEST_STEP = 256
+BRIEF_LOOK = 256
+LARGEST_STEP = 256
 _LARGEST_EXACT_JSON_NUMBER = 2**53
 _REASONS = {
     Gap.TOO_MANY_SPELLINGS: TOO_MANY_SPELLINGS,
@@ -117,7 +119,8 @@ class Claim:
         return _LISTS_AT_ONCE if unit == "edit" or (unit is not None and self.stages.lists_every_reach) else _AT_ONCE
 
     def prove(self, text: Input, label: tuple[int, ...] | None) -> Task:
-        return proof_for(scorer_of(self.classifier).backend)(self, text, label).run()
+        scorer = scorer_of(self.classifier)
+        return proof_for(scorer.windows or scorer.backend)(self, text, label).run()
 
 
 class Proof(abc.ABC):
@@ -142,8 +145,8 @@ class Proof(abc.ABC):
 
 
 @functools.singledispatch
-def proof_for(backend: Backend) -> type[Proof]:
-    """The kind of proof that suits a scorer's backend. Listing suits any."""
+def proof_for(reader: Backend | Windows) -> type[Proof]:
+    """The kind of proof that suits a scorer's windows or, if it has none, its backend. Listing suits any."""
     return ListingProof
 
 
@@ -155,16 +158,26 @@ class ListingProof(Proof):
         (served,) = self._scorer.undecoded([self.text])
         (clean,) = yield [served]
         self._begin(served, clean)
+        yield from self._search()
+        return self._record()
+
+    def _search(self) -> Generator[list[Input], list[Reply], None]:
         step = 1
         while self._seen < self._allowed and self._worth_going_on():
-            step = min(2 * step, _LARGEST_STEP)
+            step = min(2 * step, LARGEST_STEP)
             members = list(itertools.islice(self._members, min(step, self._allowed - self._seen)))
             replies = yield [encoding for encoding, _, _ in members]
             for member, reply in zip(members, replies, strict=True):
                 self._weigh(*member, reply)
                 if not self._worth_going_on():
                     break
-        return self._record()
+
+    def _has_tried_all(self) -> bool:
+        return self._seen >= self._count
+
+    def _untried_cost(self) -> int | None:
+        """Nothing cheaper is still to be asked about."""
+        return next((cost for _, cost, _ in self._members), None)
 
     def _begin(self, served: Input, clean: Reply) -> None:
         claim = self.claim
@@ -177,11 +190,11 @@ class ListingProof(Proof):
         self._whole = claim.stages.reach(self.text, claim.budget, surface, backend.unknown_token, most)
         if self._whole.clean != served:
             raise RuntimeError(f"robustnlp would certify another encoding of {self.text!r:.200} than it serves")
-        self._reach = backend.visible(self._whole)
+        self._reach = self._scorer.visible(self._whole)
         self._count = self._reach.count
         self._allowed = min(self._count, claim.limit)
         if not claim.exhaustive and self._count > claim.limit:
-            self._allowed = min(self._allowed, max(_BRIEF_LOOK, self._reach.count_within(1)))
+            self._allowed = min(self._allowed, max(BRIEF_LOOK, self._reach.count_within(1)))
         self._members = self._reach.choices()
         next(self._members)
         self._seen = 1
@@ -246,14 +259,14 @@ class ListingProof(Proof):
             return RANDOM_MODEL
         if self._reach.missing is not None:
             return _REASONS[self._reach.missing[1]]
-        return OVER_LIMIT if self._seen < self._count else None
+        return None if self._has_tried_all() else OVER_LIMIT
 
     def _certified_budget(self) -> int | None:
         first_unproved = [] if self._first_suspect_cost is None else [self._first_suspect_cost]
         if self._reach.missing is not None:
             first_unproved.append(self._reach.missing[0])
-        if self._first_suspect_cost is None:
-            first_unproved += [cost for _, cost, _ in itertools.islice(self._members, 1)]
+        if (untried := self._untried_cost()) is not None:
+            first_unproved.append(untried)
         return min(first_unproved) - 1 if min(first_unproved, default=0) > 0 else None
 
     def _record(self) -> dict[str, Any]:
@@ -279,5 +292,5 @@ class ListingProof(Proof):
             "encodings": size if size is not None and size <= _LARGEST_EXACT_JSON_NUMBER else None,
             "log10_encodings": None if size is None else math.log10(size),
             "changed_share": self._suspect_members / self._count if knows_share else None,
-            "truncated": self._clean.fills_window and scorer.backend.truncated(scorer.encode([self.text]))[0],
+            "truncated": self._clean.fills_window and scorer.is_truncated(self.text),
         }

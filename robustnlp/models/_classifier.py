@@ -6,7 +6,7 @@ import math
 import numbers
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -27,6 +27,7 @@ from robustnlp.models._decision import (
     transformer_rule,
 )
 from robustnlp.models._scorer import Corrector, Scorer
+from robustnlp.models._windows import Windows
 from robustnlp.models.votes._vote_file import holds_votes
 from robustnlp.results._result import CertificationResult
 
@@ -50,7 +51,11 @@ class Classifier:
             regression model's values).
         cutoff: Answer `flag` from this probability up, and otherwise the best of the other classes. A function
             must then return probabilities.
-        flag: The class that `cutoff` is for, by name or index. Of two classes, by default the second.
+        flag: The class that `cutoff` and ``combine="max"`` are for, by name or index. Of two, by default the second.
+        window: Read every text in windows of at most this many words, such as 32, so that none of a long one is cut
+            off, and each window can be certified apart. Pairs are then refused.
+        combine: With `window`. By default ``"mean"``: the text's scores are the mean of its windows'. With ``"max"``,
+            one window that decides for `flag` flags the text, and if none does the other classes go by their means.
         classes: The classes' names, in the model's order. By default, those of a Hugging Face model's configuration.
         max_length: Where a Hugging Face model's input is cut, in tokens. By default, at the most that it can read.
         batch_size: The most texts in one call of the model.
@@ -67,6 +72,8 @@ class Classifier:
         thresholds: Thresholds | None = None,
         cutoff: float | None = None,
         flag: str | int | None = None,
+        window: int | None = None,
+        combine: Literal["mean", "max"] | None = None,
         classes: Iterable[str] | None = None,
         max_length: int | None = None,
         batch_size: int | None = None,
@@ -82,11 +89,15 @@ class Classifier:
         self._thresholds = None if thresholds is None else as_thresholds(thresholds, outputs)
         if cutoff is not None:
             rule = _cutoff_rule(backend, model, self._thresholds, as_cutoff(cutoff, flag, names, backend.gives_logits))
-        elif flag is not None:
-            raise ValueError("flag (--flag) names the class that a cutoff is for: give cutoff= (--cutoff) too")
+        elif flag is not None and combine != "max":
+            raise ValueError(
+                'flag (--flag) names the class that a cutoff or combine="max" is for: give cutoff= (--cutoff) too, or '
+                "that (--combine max)"
+            )
         else:
             rule = Rule(self._thresholds) if tokenizer is None else transformer_rule(model.config, self._thresholds)
-        self._scorer = Scorer(model, backend, rule, names, tolerance, encoder, corrector)
+        windows = Windows.of(window, combine, flag, names, rule)
+        self._scorer = Scorer(model, backend, rule, names, tolerance, encoder, corrector, windows)
         self._defended_tokenizer: Any = None
         self._certificate: CertificationResult | None = None
 
@@ -108,6 +119,8 @@ class Classifier:
             saved.pop("thresholds", None)
         elif given.get("thresholds") is not None:
             saved |= {"cutoff": None, "flag": None}
+        if given.get("combine") == "mean" and (saved | given).get("cutoff") is None:
+            saved.pop("flag", None)
         if saved.get("flag") is not None and given.get("classes") is not None:  # The classes get other names.
             given["classes"] = names = as_list(given["classes"], "classes")
             old = saved["classes"] or [model.config.id2label[index] for index in range(model.config.num_labels)]
@@ -121,7 +134,8 @@ class Classifier:
         """Write a folder that `from_pretrained` restores, and that `pipeline` loads after ``import robustnlp.hf``.
 
         It replaces a model and a tokenizer that are there, and leaves other files alone. If it fails, nothing changes.
-        It warns if a pipeline could answer differently from `predict`.
+        It warns if a pipeline could answer differently from `predict`. A pipeline knows nothing of windows, so a folder
+        with those opens only with `from_pretrained`.
         """
         if self._scorer.backend.tokenizer is None:
             raise ValueError(
@@ -160,8 +174,11 @@ class Classifier:
             raise ValueError("there are no texts to choose a cutoff on")
         flag = self.flag if flag is None else flag
         cutoff = as_cutoff(0.5, flag, scorer.classes, scorer.backend.gives_logits)
+        if self.combine == "max" and cutoff.flag != scorer.flag:
+            raise ValueError(f"the windows flag {self.flag!r}, and a cutoff must be for that class: leave flag= out")
+        # With a cutoff, windows are combined by their chances, in a way that is the same at every cutoff.
+        scores = dataclasses.replace(scorer, rule=Rule(None, cutoff)).scores(inputs)
         # A one-logit model's threshold is a cutoff by another name, and is replaced.
-        scores = self.scores(inputs)
         _cutoff_rule(scorer.backend, scorer.model, self._thresholds if scores.shape[1] > 1 else None, cutoff)
         chances = cutoff.chances(scores)
         if labels is not None:
@@ -183,6 +200,12 @@ class Classifier:
     @property
     def tokenizer(self) -> Any:
         """With an encoder, a defended copy that cuts at `max_length`, so `model` gets the ids that were certified."""
+        if self._scorer.backend.tokenizer is not None and self.window is not None:
+            warnings.warn(
+                "a tokenizer knows nothing of the classifier's windows, so with it the model gives other answers than "
+                "the certified ones: serve classifier.predict",
+                stacklevel=2,
+            )
         if self._scorer.backend.tokenizer is None or self._scorer.encoder is None:
             return self._scorer.backend.tokenizer
         if self._defended_tokenizer is None:
@@ -213,10 +236,17 @@ class Classifier:
 
     @property
     def flag(self) -> str | int | None:
-        """The class that `cutoff` is for: its name or, if the classes have none, its index."""
-        if (cutoff := self._scorer.rule.cutoff) is None:
-            return None
-        return cutoff.flag if self.classes is None else self.classes[cutoff.flag]
+        """The class that `cutoff` or ``combine="max"`` is for: its name or, if the classes have none, its index."""
+        flag = self._scorer.flag
+        return flag if flag is None or self.classes is None else self.classes[flag]
+
+    @property
+    def window(self) -> int | None:
+        return None if (windows := self._scorer.windows) is None else windows.words
+
+    @property
+    def combine(self) -> str | None:
+        return None if (windows := self._scorer.windows) is None else windows.combine
 
     def scores(self, texts: Iterable[Any]) -> Scores:
         """The model's scores (a Hugging Face model's logits), with a row for each text or pair."""

@@ -21,6 +21,19 @@ _TINY = 1e-30
 _CLEARANCE = 1e-3
 
 
+class Flag(NamedTuple):
+    """The one class that a filter looks for."""
+
+    column: int
+    is_named: bool = True
+    """If not, it is the second of two."""
+
+    def check(self, classes: int) -> None:
+        """A function's classes can be counted only once it has answered."""
+        if self.column >= classes or (classes > 2 and not self.is_named):
+            raise ValueError(f"the model has {classes} classes: give classes=, and name one of them as flag=")
+
+
 class Cutoff(NamedTuple):
     """The class `flag` wins from this probability up. Below it, the best of the other classes does."""
 
@@ -35,13 +48,13 @@ class Cutoff(NamedTuple):
         """Each row's probability of the flagged class."""
         columns = self._columns(scores)
         with np.errstate(invalid="ignore", over="ignore"):
-            return 1 / (1 + np.exp(-self._log_odds(columns))) if self.reads_logits else columns[:, self.flag]
+            return 1 / (1 + np.exp(-self.log_odds(columns))) if self.reads_logits else columns[:, self.flag]
 
     def leads(self, scores: Scores) -> Scores:
         """Scores of which the highest wins, in the model's own units, so that one margin rule serves."""
         columns, chances, least = self._columns(scores), self.chances(scores), self.probability
         with np.errstate(invalid="ignore"):
-            lead = self._log_odds(columns) - np.log(least / (1 - least)) if self.reads_logits else chances - least
+            lead = self.log_odds(columns) - np.log(least / (1 - least)) if self.reads_logits else chances - least
             best = np.delete(columns, self.flag, axis=1).max(axis=1, keepdims=True)
             leads: Scores = np.where(columns == best, 0, columns - best)
         # Never zero, so that a probability at the cutoff is flagged whatever the order of the classes.
@@ -52,13 +65,12 @@ class Cutoff(NamedTuple):
         scores = scores.astype(np.float64)
         if scores.shape[1] == 1:
             scores = np.hstack([np.zeros_like(scores) if self.reads_logits else 1 - scores, scores])
-        if self.flag >= scores.shape[1] or (scores.shape[1] > 2 and not self.is_named):
-            raise ValueError(f"the model has {scores.shape[1]} classes: give classes=, and name one of them as flag=")
+        Flag(self.flag, self.is_named).check(scores.shape[1])
         if not self.reads_logits and ((scores < 0).any() or (abs(scores.sum(axis=1) - 1) > _SUM_TOLERANCE).any()):
             raise ValueError("with a cutoff, a function must return probabilities: put its logits through a softmax")
         return scores
 
-    def _log_odds(self, logits: Scores) -> Scores:
+    def log_odds(self, logits: Scores) -> Scores:
         odds: Scores = logits[:, self.flag] - np.logaddexp.reduce(np.delete(logits, self.flag, axis=1), axis=1)
         return odds
 
@@ -74,23 +86,33 @@ class Rule:
         """Without `cuts`: scores of which the highest is the decision."""
         return scores.astype(np.float64) if self.cutoff is None else self.cutoff.leads(scores)
 
-    def decide(self, scores: Scores, tolerance: float) -> tuple[NDArray[np.int64], NDArray[np.bool_]]:
-        """The decisions, one column unless there are several cut outputs, and which are too close to trust."""
+    def least_margins(self, scores: Scores, tolerance: float) -> Scores:
+        """For each decision, the largest margin that is too small to trust. Rounding grows with the scores' size."""
+        level = (scores.max(axis=1, keepdims=True) if self.cuts is None else scores).astype(np.float64)
+        least: Scores = tolerance * np.maximum(1, np.nan_to_num(abs(level), posinf=0) / 100)
+        return least
+
+    def decide(
+        self, scores: Scores, tolerance: float, least: Scores | None = None
+    ) -> tuple[NDArray[np.int64], NDArray[np.bool_]]:
+        """The decisions, one column unless there are several cut outputs, and which are too close to trust.
+
+        Scores that were made from others come with the `least_margins` of those.
+        """
         scores, leads = scores.astype(np.float64), self.leads(scores)
         with np.errstate(invalid="ignore"):
             if self.cuts is None:
                 if leads.shape[1] == 1:
                     raise ValueError("the model gives one score for each text, so it needs thresholds=")
-                decisions, level = leads.argmax(axis=1)[:, None], scores.max(axis=1, keepdims=True)
+                decisions = leads.argmax(axis=1)[:, None]
                 margins = np.diff(np.sort(leads, axis=1)[:, -2:])
             else:
                 if len(self.cuts) not in (1, scores.shape[1]):
                     raise ValueError(
                         f"there are {len(self.cuts)} thresholds for a model with {scores.shape[1]} outputs"
                     )
-                decisions, level, margins = (scores >= self.cuts).astype(np.int64), scores, abs(scores - self.cuts)
-            # Rounding grows with the size of the scores.
-            needed = tolerance * np.maximum(1, np.nan_to_num(abs(level), posinf=0) / 100)
+                decisions, margins = (scores >= self.cuts).astype(np.int64), abs(scores - self.cuts)
+            needed = self.least_margins(scores, tolerance) if least is None else least
             broken = np.isnan(leads).any(axis=1, keepdims=True)
             return np.where(broken, NO_DECISION, decisions), ~(margins > needed) & ~broken
 
@@ -103,16 +125,21 @@ def as_probability(value: Any, name: str) -> float:
 
 def as_cutoff(probability: Any, flag: Any, classes: tuple[str, ...] | None, reads_logits: bool) -> Cutoff:
     probability = as_probability(probability, "cutoff")
+    index, is_named = as_flag(flag, classes, "a cutoff")
+    return Cutoff(index, probability, reads_logits, is_named)
+
+
+def as_flag(flag: Any, classes: tuple[str, ...] | None, purpose: str) -> Flag:
     if flag is None:
         if classes is not None and len(classes) > 2:
-            raise ValueError(f"a cutoff is for one of the model's {len(classes)} classes: name it with flag= (--flag)")
-        return Cutoff(1, probability, reads_logits, is_named=False)
+            raise ValueError(f"{purpose} is for one of the model's {len(classes)} classes: name it with flag= (--flag)")
+        return Flag(1, is_named=False)
     if classes is None:
         if isinstance(flag, str):
             raise ValueError(f"flag is {flag!r}, and the model's classes have no names: give classes=, or an index")
-        return Cutoff(as_whole_number(flag, "flag", 0), probability, reads_logits)
+        return Flag(as_whole_number(flag, "flag", 0))
     (index,) = class_indices([flag], classes, "flag")
-    return Cutoff(index, probability, reads_logits)
+    return Flag(index)
 
 
 def cutoff_for_rate(chances: Scores, rate: float) -> float:

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import itertools
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import Any, NamedTuple, cast
 
@@ -10,8 +11,10 @@ from numpy.typing import NDArray
 
 from robustnlp._texts import Input, as_text, length_of, map_texts
 from robustnlp.encoding._encoder import Encoder, stages_of
+from robustnlp.encoding._reach import Encodings
 from robustnlp.models._backend import Backend, Scores
 from robustnlp.models._decision import Rule
+from robustnlp.models._windows import Windows
 
 Corrector = Callable[[str], str]
 
@@ -60,13 +63,15 @@ class Scorer:
     tolerance: float | None
     encoder: Encoder | None
     corrector: Corrector | None
+    windows: Windows | None = None
+    """With these, a request is a tuple of windows, each a tuple of the backend's requests."""
 
     def scores(self, inputs: list[Input]) -> Scores:
-        blocks = [self.run(self.backend.requests(self.encode(block))) for block in in_blocks(inputs)]
+        blocks = [self.run(self._requests_for_texts(block)) for block in in_blocks(inputs)]
         return np.concatenate(blocks) if blocks else np.empty((0, len(self.backend.classes or self.classes or ())))
 
     def encode(self, inputs: list[Input]) -> list[Input]:
-        """The texts that the model reads."""
+        """The texts that the model reads, if it reads them whole."""
         if self.encoder is None:
             return self.undecoded(inputs)
         return cast(list[Input], stages_of(self.encoder).encode(inputs, self.backend.unknown_token))
@@ -79,15 +84,38 @@ class Scorer:
 
     def requests(self, encodings: Sequence[Input]) -> list[Hashable]:
         """The second half: what the model is given for encodings that are not yet decoded."""
-        if self.encoder is not None:
-            encodings = stages_of(self.encoder).decode(encodings, self.backend.unknown_token)
-        return [request for block in in_blocks(list(encodings)) for request in self.backend.requests(block)]
+        if self.windows is None:
+            return [request for block in self._decoded(encodings) for request in self.backend.requests(block)]
+        texts = [self.windows.cut(encoding) for encoding in encodings]
+        distinct = list(dict.fromkeys(itertools.chain.from_iterable(texts)))
+        requests = (tuple(request for _, request in pieces) for pieces in self._pieces(self.windows, distinct))
+        by_window = dict(zip(distinct, requests, strict=True))
+        return [tuple(by_window[window] for window in text) for text in texts]
 
     def run(self, requests: Sequence[Any]) -> Scores:
-        scores = self.backend.run(requests)
-        if self.classes is not None and len(self.classes) != max(2, scores.shape[1]):
-            raise ValueError(f"classes has {len(self.classes)} names, and the model has {max(2, scores.shape[1])}")
-        return scores
+        if self.windows is None:
+            return self._run_model(requests)
+        windows = list(itertools.chain.from_iterable(requests))
+        rows: dict[Hashable, int] = {}
+        order = [rows.setdefault(piece, len(rows)) for window in windows for piece in window]
+        scores = self.windows.combined(self._run_model(list(rows))[order], map(len, windows), self.rule)
+        return self.windows.combined(scores, map(len, requests), self.rule)
+
+    def visible(self, reach: Encodings) -> Encodings:
+        """As the backend's, except that with windows no typo lies past the end of what is read."""
+        return self.backend.visible(reach) if self.windows is None else reach
+
+    def fills_input(self, request: Any) -> bool:
+        """If not, the text that it came from was not truncated."""
+        pieces = [request] if self.windows is None else itertools.chain.from_iterable(request)
+        return any(map(self.backend.fills_window, pieces))
+
+    def is_truncated(self, text: Input) -> bool:
+        """With windows, only if one character takes more tokens than the model can read."""
+        if self.windows is None:
+            return self.backend.truncated(self.encode([text]))[0]
+        windows = self._pieces(self.windows, self.windows.cut(self.undecoded([text])[0]))
+        return any(self.backend.truncated([piece for pieces in windows for piece, _ in pieces]))
 
     def decide(self, scores: Scores) -> tuple[NDArray[np.int64], NDArray[np.bool_]]:
         return self.rule.decide(scores, self.least_margin)
@@ -96,6 +124,13 @@ class Scorer:
     def least_margin(self) -> float:
         return float(self.backend.tolerance if self.tolerance is None else self.tolerance)
 
+    @property
+    def flag(self) -> int | None:
+        """The class that a cutoff is for, or that one window can raise."""
+        if self.windows is not None and self.windows.flag is not None:
+            return self.windows.flag.column
+        return None if self.rule.cutoff is None else self.rule.cutoff.flag
+
     def identity(self) -> dict[str, Any]:
         """What a checkpoint holds of the model and the rule, beside the thresholds."""
         cutoff = self.rule.cutoff and [self.rule.cutoff.flag, self.rule.cutoff.probability]
@@ -103,15 +138,19 @@ class Scorer:
             "model": self.backend.fingerprint(),
             "tokenizer": self.backend.tokenizer_fingerprint(),
             "cutoff": cutoff,
+            "window": self.windows and [self.windows.words, self.windows.combine, self.flag],
         }
 
     @property
     def name(self) -> str:
         name = getattr(self.model, "name_or_path", None) or getattr(self.model, "__name__", None)
         name = str(name or type(self.model).__name__)
+        flagged = self.flag if self.classes is None or self.flag is None else self.classes[self.flag]
+        if self.windows is not None:
+            rule = "their mean" if self.windows.flag is None else f"any can flag {flagged!r}"
+            name += f", in windows of {self.windows.words:,} word{'s' * (self.windows.words != 1)} ({rule})"
         if (cutoff := self.rule.cutoff) is None:
             return name
-        flagged = cutoff.flag if self.classes is None else self.classes[cutoff.flag]
         return f"{name}, with a cutoff of {cutoff.probability:.6g} for {flagged!r}"
 
     @property
@@ -119,6 +158,26 @@ class Scorer:
         if self.encoder is not None:
             return f"an encoder: {stages_of(self.encoder).description} ({self.encoder.fingerprint[:8]})"
         return None if self.corrector is None else describe_corrector(self.corrector)
+
+    def _requests_for_texts(self, inputs: list[Input]) -> list[Hashable]:
+        if self.windows is None:
+            return self.backend.requests(self.encode(inputs))
+        return self.requests(self.undecoded(inputs))
+
+    def _decoded(self, encodings: Sequence[Input]) -> Iterator[list[Input]]:
+        if self.encoder is not None:
+            encodings = stages_of(self.encoder).decode(encodings, self.backend.unknown_token)
+        return in_blocks(list(encodings))
+
+    def _pieces(self, windows: Windows, undecoded: list[str]) -> Iterator[list[tuple[str, Hashable]]]:
+        for block in self._decoded(undecoded):
+            yield from windows.pieces(cast(list[str], block), self.backend)
+
+    def _run_model(self, requests: Sequence[Any]) -> Scores:
+        scores = self.backend.run(requests)
+        if self.classes is not None and len(self.classes) != max(2, scores.shape[1]):
+            raise ValueError(f"classes has {len(self.classes)} names, and the model has {max(2, scores.shape[1])}")
+        return scores
 
 
 class Reply(NamedTuple):
@@ -148,7 +207,21 @@ class Cache:
         return self.for_encodings(self.scorer.undecoded(inputs))
 
     def for_encodings(self, encodings: list[Input]) -> list[Reply]:
-        return [reply for block in in_blocks(encodings) for reply in self._for_block(block)]
+        if (windows := self.scorer.windows) is None:
+            return [reply for block in in_blocks(encodings) for reply in self._for_block(block)]
+        return [reply for block in in_blocks(encodings) for reply in self._by_windows(windows, block)]
+
+    def _by_windows(self, windows: Windows, encodings: list[Input]) -> Iterator[Reply]:
+        """It is windows that are remembered, so texts that differ in one cost the model only that one."""
+        texts = [windows.cut(item) for item in encodings]
+        replies = self._for_block([window for text in texts for window in text])
+        rule, tolerance = self.scorer.rule, self.scorer.least_margin  # A backend learns its precision as it runs.
+        each, counts = np.array([reply.scores for reply in replies]), [len(text) for text in texts]
+        starts, scores = np.cumsum([0, *counts[:-1]]), windows.combined(each, counts, rule)
+        least = np.maximum.reduceat(rule.least_margins(each, tolerance), starts)
+        decisions, unsure = (map(tuple, column.tolist()) for column in rule.decide(scores, tolerance, least))
+        fills = np.logical_or.reduceat([reply.fills_window for reply in replies], starts)
+        return map(Reply, scores, decisions, unsure, fills.tolist())
 
     def _for_block(self, encodings: list[Input]) -> list[Reply]:
         if self._size > _GENERATION:
@@ -170,4 +243,4 @@ class Cache:
             raise ValueError("the model returned different numbers of classes for different batches")
         self._outputs = scores.shape[1]
         decisions, unsure = (map(tuple, column.tolist()) for column in self.scorer.decide(scores))
-        return map(Reply, scores, decisions, unsure, map(self.scorer.backend.fills_window, requests))
+        return map(Reply, scores, decisions, unsure, map(self.scorer.fills_input, requests))

@@ -175,7 +175,7 @@ class CertificationFindings(Findings):
     protect: tuple[str, ...] | None
     exhaustive: bool
     warnings: tuple[str, ...]
-    proof: Literal["listing", "votes"] = "listing"
+    proof: Literal["listing", "votes", "windows"] = "listing"
 
     @property
     def certified_accuracy(self) -> float:
@@ -215,7 +215,7 @@ class CertificationFindings(Findings):
         radii = [
             example.radius if example.certified_budget is None else example.certified_budget for example in attacked
         ]
-        if self.proof == "listing":
+        if self.proof != "votes":
             # A listing stops at the budget, and a text with every word respelt has no more to fear from a larger one.
             most = max(radius or 0 for radius in (0, *radii)) if self.unit == "edit" else 0
             last = 0 if self.unit is None else max(most, len(self.accuracy_by_budget) - 1)

@@ -245,6 +245,8 @@ def _student_and_teacher(
     if data.labels is None and teaching is None and not isinstance(model, Classifier):
         model = _base_model.load_teacher(_student.name_of(model, "model"), thresholds, device)
     if isinstance(model, Classifier):
+        if model.window is not None:
+            raise ValueError("harden trains on whole texts: harden the model without window=, and then add that")
         student = _student.copy_of(model, classes, thresholds, max_length, device)
         return student, student.with_encoder(None) if data.labels is None and teaching is None else teaching
     name = _student.name_of(model, "model")

@@ -3,6 +3,7 @@
 import copy
 import os
 import re
+import shutil
 import warnings
 from pathlib import Path
 from typing import Any
@@ -18,11 +19,16 @@ from robustnlp.models._twin import evaluating_twin
 from robustnlp.models.serving import _stored, _tokenizer_files
 from robustnlp.models.serving._defended import DefendedTokenizer
 from robustnlp.models.serving._folder_update import notice_in, updating
+from robustnlp.models.serving._tokenizer_files import WINDOWED_FOLDER
 
 _SETTINGS_FILE = "robustnlp.json"
 _FIELDS = {"classes": list | None, "thresholds": list | None, "tolerance": float | int | None}
-# Only a classifier with a cutoff needs the second, which an older release then refuses.
-_VERSIONS = {1: _FIELDS, 2: _FIELDS | {"cutoff": float, "flag": str}}
+# Only a classifier with a cutoff needs the second, and one with windows the third. An older release then refuses it.
+_VERSIONS = {
+    1: _FIELDS,
+    2: _FIELDS | {"cutoff": float, "flag": str},
+    3: _FIELDS | {"cutoff": float | None, "flag": str | None, "window": int, "combine": str},
+}
 _CONFIG_FILE = "config.json"
 KEYSTONES = (_CONFIG_FILE, *_tokenizer_files.KEYSTONES)
 _ADAPTER_FILE = "adapter_config.json"
@@ -42,7 +48,11 @@ def save(folder: PathLike, scorer: Scorer, tokenizer: Any, thresholds: tuple[flo
             twin.save_pretrained(staging)
         if (staging / _ADAPTER_FILE).exists():
             raise ValueError("the model saves only its adapter: merge that in first, with merge_and_unload()")
-        tokenizer.save_pretrained(staging)
+        if scorer.windows is None:
+            tokenizer.save_pretrained(staging)
+        else:
+            tokenizer.save_pretrained(staging / WINDOWED_FOLDER)
+            _tokenizer_files.write_windows_notice(staging)
         has_one_output = model.config.num_labels == 1
         if not has_one_output:
             _describe_outputs(staging / _CONFIG_FILE, classes, thresholds is not None)
@@ -52,9 +62,14 @@ def save(folder: PathLike, scorer: Scorer, tokenizer: Any, thresholds: tuple[flo
             "thresholds": thresholds,
             "tolerance": None if tolerance is None else float(tolerance),
         }
-        if cutoff is not None:
-            settings |= {"version": 2, "cutoff": cutoff.probability, "flag": classes[cutoff.flag]}
+        rule = {"cutoff": cutoff and cutoff.probability, "flag": None if scorer.flag is None else classes[scorer.flag]}
+        if scorer.windows is not None:
+            settings |= {"version": 3, **rule, "window": scorer.windows.words, "combine": scorer.windows.combine}
+        elif cutoff is not None:
+            settings |= {"version": 2, **rule}
         _stored.write_json(staging / _SETTINGS_FILE, settings)
+    if scorer.windows is None:
+        shutil.rmtree(Path(folder, WINDOWED_FOLDER), ignore_errors=True)
 
 
 def read_settings(name: str) -> dict[str, Any]:
@@ -90,7 +105,8 @@ def load(name: PathLike, device: str | None) -> tuple[Any, Any, dict[str, Any]]:
         model, report = transformers.AutoModelForSequenceClassification.from_pretrained(
             name, dtype=torch.float32, output_loading_info=True
         )
-        tokenizer, settings = load_tokenizer(name), read_settings(name)
+        settings = read_settings(name)
+        tokenizer = load_tokenizer(name, **tokenizer_place(model, "window" in settings))
     except Exception as error:  # Damaged files raise many kinds, down to a bare Exception.
         raise ValueError(f"cannot load the model {name}: {_cause(name, error)}") from error
     if report["missing_keys"]:
@@ -101,19 +117,26 @@ def load(name: PathLike, device: str | None) -> tuple[Any, Any, dict[str, Any]]:
     return model.to(chosen), tokenizer, settings
 
 
-def load_tokenizer(name: str) -> Any:
+def tokenizer_place(model: Any, has_windows: bool) -> dict[str, Any]:
+    """The options with which AutoTokenizer finds a folder's tokenizer."""
+    return {"subfolder": WINDOWED_FOLDER, "config": model.config} if has_windows else {}
+
+
+def load_tokenizer(name: str, **place: Any) -> Any:
     """As AutoTokenizer, but never the empty one that it makes of missing files, nor a plain one beside an encoder."""
     missing = ValueError("it has no tokenizer files: save the model's tokenizer beside it, with save_pretrained")
+    subfolder = place.get("subfolder", "")
     try:
-        tokenizer: Any = transformers.AutoTokenizer.from_pretrained(name)
+        tokenizer: Any = transformers.AutoTokenizer.from_pretrained(name, **place)
     except Exception as error:
-        if os.path.isdir(name) and not _tokenizer_files.holds_tokenizer(name):
+        if os.path.isdir(name) and not _tokenizer_files.holds_tokenizer(Path(name, subfolder)):
             raise missing from error
         raise
     # An empty SentencePiece vocabulary still has its mark for a space.
     if len(tokenizer.get_vocab().keys() - tokenizer.get_added_vocab().keys() - set(tokenizer.all_special_tokens)) <= 1:
         raise missing
-    if not isinstance(tokenizer, DefendedTokenizer) and _stored.find(name, _tokenizer_files.ENCODER_FILE):
+    is_plain = not isinstance(tokenizer, DefendedTokenizer)
+    if is_plain and _stored.find(name, _tokenizer_files.ENCODER_FILE, subfolder=subfolder):
         raise ValueError(
             "a plain tokenizer was saved over its defended one: save the defended one again, or delete "
             f"{_tokenizer_files.ENCODER_FILE} to use the model undefended"

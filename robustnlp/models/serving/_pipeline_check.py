@@ -15,6 +15,7 @@ from robustnlp.models._scorer import Scorer
 from robustnlp.models._tokenizing import Tokenizing
 from robustnlp.models._transformer import MODEL_ERRORS, NO_LIMIT, longest_input, rounding_tolerance, scores_from
 from robustnlp.models._twin import evaluating_twin
+from robustnlp.models.serving._model_folder import tokenizer_place
 
 Row = dict[str, list[int]]
 
@@ -27,6 +28,8 @@ _USE_PREDICT = "serve Classifier.from_pretrained(folder).predict"
 
 
 def pipeline_doubts(scorer: Scorer) -> list[str]:
+    if scorer.windows is not None:
+        return [f"a pipeline knows nothing of windows, and is kept from loading this folder: {_USE_PREDICT}"]
     backend, doubts = scorer.backend, []
     if (cutoff := scorer.rule.cutoff) is not None:
         doubts.append(
@@ -55,9 +58,10 @@ def loading_doubts(scorer: Scorer, folder: PathLike) -> list[str]:
     cure = "keep the tokenizer apart, and serve Classifier(model, tokenizer).predict"
     saved = Tokenizing(tokenizer, None)
     texts = [_AWKWARD_TEXT, _varied_text(saved, max(_SHORT_TOKENS))]
+    place = tokenizer_place(scorer.model, scorer.windows is not None)
     try:
         with quiet_transformers():
-            loaded = transformers.AutoTokenizer.from_pretrained(os.fspath(folder), trust_remote_code=False)
+            loaded = transformers.AutoTokenizer.from_pretrained(os.fspath(folder), trust_remote_code=False, **place)
         if Tokenizing(loaded, None).fields(texts, cut=False) == saved.fields(texts, cut=False):
             return []
     except Exception as error:  # tokenizers raises a bare Exception.

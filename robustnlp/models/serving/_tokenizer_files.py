@@ -18,6 +18,8 @@ from robustnlp.models.serving._folder_update import notice_in
 ENCODER_FILE = "robustnlp.encoder"
 _CONFIG_FILE = "tokenizer_config.json"
 KEYSTONES = (_CONFIG_FILE,)
+WINDOWED_FOLDER = "robustnlp.tokenizer"
+"""Where a classifier with windows keeps its tokenizer, so that no pipeline finds one beside the model."""
 _VOCABULARY_FILE = "tokenizer.json"
 _LOADER_FILE = "tokenization_robustnlp.py"
 _PLAIN_FILES = (
@@ -28,6 +30,10 @@ _PLAIN_FILES = (
 _VERSION = 1
 _TOKENIZERS_VERSION = "1.0"
 _NOTICE = "This tokenizer is defended against typos: import robustnlp.hf, then load it with AutoTokenizer or pipeline"
+_WINDOWS_NOTICE = (
+    "This model reads texts in windows, which only robustnlp can do: open the folder with Classifier.from_pretrained, "
+    "and if that is what fails, upgrade robustnlp"
+)
 _LOADER = """\
 # Lets trust_remote_code=True load the tokenizer.
 from robustnlp.hf import DefendedTokenizer  # noqa: F401
@@ -66,6 +72,12 @@ def write(folder: Path, parts: Parts) -> None:
         "robustnlp": {"version": _VERSION, "encoder": parts.encoder.fingerprint, **parts.settings},
     }
     _stored.write_json(folder / _CONFIG_FILE, config)
+
+
+def write_windows_notice(folder: Path) -> None:
+    """In place of a tokenizer."""
+    _stored.write_json(folder / _VOCABULARY_FILE, {"version": _WINDOWS_NOTICE})
+    _stored.write_json(folder / _CONFIG_FILE, {"fast_tokenizer_files": [f"tokenizer.{_WINDOWS_NOTICE}.json"]})
 
 
 def read(name: str, **hub_options: Any) -> Parts:
