@@ -22,6 +22,7 @@ VERDICTS = ("tests/evaluation/test_certify.py", "tests/evaluation/test_soundness
 WIDE = ("tests/encoding/test_wide_encoders.py", "tests/evaluation/test_wide_soundness.py")
 VOTED = ("tests/evaluation/test_vote_soundness.py", "tests/models/test_votes.py")
 VERIFY = ("tests/evaluation/test_verify.py",)
+WINDOWS = ("tests/evaluation/test_window_soundness.py",)
 TRUNCATION = ("tests/models/test_truncation.py",)
 SKELETON = ("tests/surfaces/test_obfuscations.py", "-k", "twins")
 FINDER = ("tests/encoding/test_skeletons.py", "-k", "twin")
@@ -161,14 +162,25 @@ FAULTS = {
         "self._count = max(1, self._reach.count - 1)",
         VERDICTS,
     ),
-    "certify-over-the-limit": Fault(
-        "robustnlp/evaluation/_proofs.py", "OVER_LIMIT if self._seen < self._count else None", "None", VERDICTS
-    ),
+    "certify-over-the-limit": Fault("robustnlp/evaluation/_proofs.py", "self._seen >= self._count", "True", VERDICTS),
     "certify-close-calls": Fault("robustnlp/evaluation/_proofs.py", "if changed or doubted:", "if changed:", VERDICTS),
     "overstate-the-budget": Fault(
         "robustnlp/evaluation/_proofs.py", "min(first_unproved) - 1 if", "min(first_unproved) if", VERDICTS
     ),
     "watch-one-output": Fault("robustnlp/evaluation/_proofs.py", "set(range(len(truth)))", "{0}", VERDICTS),
+    "add-up-shifted-windows": Fault("robustnlp/evaluation/_stretches.py", "_shape(variant) != shape", "False", WINDOWS),
+    "attack-one-window": Fault(
+        "robustnlp/evaluation/_window_proofs.py",
+        "sum(one.most_cost for one in stretches)",
+        "max(one.most_cost for one in stretches)",
+        WINDOWS,
+    ),
+    "let-windows-outvote-a-flag": Fault(
+        "robustnlp/evaluation/_window_proofs.py", "_Condition(0, windows.flag is None,", "_Condition(0, True,", WINDOWS
+    ),
+    "truncate-windows": Fault(
+        "robustnlp/models/_scorer.py", "visible(reach) if self.windows is None else reach", "visible(reach)", WINDOWS
+    ),
     "trust-a-random-model": Fault(
         "robustnlp/evaluation/_doubts.py", "not (is_steady and decodes_alike)", "False", VERDICTS
     ),

@@ -18,11 +18,10 @@ from tests.small_transformers import small_model, small_tokenizer
 from tests.worlds import FICKLE_WEIGHTS, fickle_texts, figure_two, random_text, random_world
 
 pytestmark = pytest.mark.filterwarnings(
-    "ignore:the model (is constant|does no better)", "ignore:.*(encoder's corpus|cannot read|hold NaN)"
+    "ignore:the model (is constant|does no better)", "ignore:.*(encoder's corpus|cannot read|hold NaN|are not one word)"
 )
 
 CLOSE_CALL = "a margin too small to trust"
-# Each word but the last has one typo, which costs one.
 SWAPS = rn.Substitutions({"a": ["x"], "b": ["y"], "c": ["z"]})
 
 
@@ -132,14 +131,11 @@ def test_and_so_they_do_with_each_decoder(decoder, sums):
 
 
 def test_and_where_words_split_or_join_and_windows_shift(sums):
-    verdicts = Counter()
+    verdicts, skeleton = Counter(), rn.Encoder.build(dict.fromkeys(wide.WORDS, 1), surface=rn.Obfuscations())
     for seed in range(100):
         generator = random.Random(seed)
-        built_for = generator.choice([wide.random_surface(generator)] * 3 + [rn.Obfuscations()])
         weights = {word: generator.randint(1, 9) for word in generator.sample(wide.WORDS, 8)}
-        encoder = rn.Encoder.build(
-            weights, surface=built_for, gamma=None if isinstance(built_for, rn.Obfuscations) else 0.2
-        )
+        encoder = rn.Encoder.build(weights, surface=wide.random_surface(generator), gamma=0.2) if seed % 6 else skeleton
         surface = generator.choice(
             [
                 rn.Edits(generator.choice([1, 1, 2]), alphabet="a "),

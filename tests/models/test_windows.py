@@ -129,7 +129,7 @@ def test_a_false_positive_rate_is_that_of_whole_texts(options):
         (lambda: spam_filter(window=3, combine="max", flag="eggs"), "eggs"),
         (lambda: spam_filter(window=3, combine="max", thresholds=0.5), "in place of thresholds="),
         (lambda: spam_filter(window=3, combine="max").with_false_positive_rate(0.5, TEXTS, flag=0), "windows flag"),
-        (lambda: rn.Classifier(len, classes="a b c".split(), window=3, combine="max"), "name it with flag="),
+        (lambda: rn.Classifier(len, classes=["a", "b", "c"], window=3, combine="max"), "name it with flag="),
         (lambda: combined([[1, 2, 3]], combine="max"), "name one of them as flag="),
         (lambda: spam_filter(window=3).predict([("a", "b")]), "single texts"),
         (lambda: rn.certify(spam_filter(window=3, encoder=figure_two()), [("a", "b")]), "single texts"),
