@@ -25,7 +25,7 @@ RESULTS = Path(__file__).resolve().parent / "results" / "windows.json"
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 WINDOW = 32
 TRAINING_REVIEWS, TESTED_REVIEWS = 2600, 200
-WHOLE_TEXT_LIMIT = 32
+WHOLE_TEXT_LIMIT = 16
 PADDING_WORDS, PADDED_HAM, FALSE_POSITIVE_RATE = 500, 200, 0.02
 _BATCH_TOKENS = 1200
 
