@@ -177,8 +177,8 @@ class WindowProof(ListingProof):
             return
         self._doubt(0, least)
         found = [filling for filling in silencing if filling is not None]
-        if len(found) == len(silencing) and (cost := sum(filling.cost for filling in found)) <= self._budget:
-            yield from self._try(cost, tuple(variant for filling in found for variant in filling.variants))
+        if len(found) == len(silencing) and (total := sum(filling.cost for filling in found)) <= self._budget:
+            yield from self._try(total, tuple(variant for filling in found for variant in filling.variants))
 
     def _cheapest_silence(
         self, stretch: Stretch, is_sure: bool, most: int

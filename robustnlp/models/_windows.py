@@ -81,7 +81,7 @@ class Windows:
         scores, starts = scores.astype(np.float64), np.cumsum([0, *counts])
         if self.flag is not None:
             self.flag.check(max(2, scores.shape[1]))
-        rows = scores[starts[:-1]]
+        rows: Scores = scores[starts[:-1]]
         with np.errstate(invalid="ignore", over="ignore"):
             for index in np.flatnonzero(np.diff(starts) > 1):
                 some = scores[starts[index] : starts[index + 1]]
@@ -126,10 +126,10 @@ def _mean(scores: Scores, rule: Rule) -> Scores:
 def _maximum(scores: Scores, rule: Rule, flag: int) -> Scores:
     """The row that is most for `flag`. If none decides for it, the other classes are ranked by their means."""
     leads, is_flagged = flag_leads(scores, rule, flag), rule.decide(scores, 0)[0][:, 0] == flag
-    if is_flagged.any():
-        return scores[np.where(is_flagged, np.nan_to_num(leads), -np.inf).argmax()]
-    nearest: Scores = scores[leads.argmax()]  # Or the first with a NaN, which leaves the text undecided.
-    if len(nearest) <= 2 or np.isnan(leads).any():
+    # With no flag raised, argmax finds any row with a NaN, which leaves the text undecided.
+    ranks = np.where(is_flagged, np.nan_to_num(leads), -np.inf) if is_flagged.any() else leads
+    nearest: Scores = scores[ranks.argmax()]
+    if is_flagged.any() or len(nearest) <= 2 or np.isnan(leads).any():
         return nearest
     others, cutoff = np.delete(scores.mean(axis=0), flag), rule.cutoff
     if cutoff is None:
