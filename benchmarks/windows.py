@@ -8,6 +8,7 @@ to results/windows.json, and a step that is already there is skipped.
 
 import argparse
 import functools
+import itertools
 import json
 import random
 import statistics
@@ -30,12 +31,12 @@ PADDING_WORDS, PADDED_HAM, FALSE_POSITIVE_RATE = 500, 200, 0.02
 _BATCH_TOKENS = 1200
 
 
-def fine_tuned(layers, classes, encoder, texts, labels):
+def fine_tuned(layers, classes, encoder, texts, labels, start=MINILM):
     """MiniLM's first layers, after one pass over the encoded texts, in batches of like length."""
     torch.manual_seed(SEED)
     tokenizer = transformers.AutoTokenizer.from_pretrained(MINILM)
     model = transformers.AutoModelForSequenceClassification.from_pretrained(
-        MINILM, num_hidden_layers=layers, id2label=dict(enumerate(classes))
+        start, num_hidden_layers=layers, id2label=dict(enumerate(classes))
     )
     rows = tokenizer(encoder.encode(texts), truncation=True, max_length=512)["input_ids"]
     batches = [[]]
@@ -87,6 +88,18 @@ def ham_of(rows):
     return [text for text, label in rows if label == "ham"]
 
 
+def wikipedia(data, part):
+    return (data / f"wikitext2/{part}.txt").read_text(encoding="utf-8").replace("@", "").replace("<unk>", "").split()
+
+
+def beside_padding(text, sources, generator):
+    """A window that holds at least half of the message."""
+    words = text.split()[:WINDOW]
+    kept = generator.randint((len(words) + 1) // 2, len(words))
+    padding = run_of(generator.choice(sources), WINDOW - kept, generator)
+    return " ".join(generator.choice([padding + words[:kept], words[len(words) - kept :] + padding]))
+
+
 def spam_model(data, models):
     """It sees the messages, and windows in which a part of one lies beside other messages or a review."""
     if not (models / "sms").exists():
@@ -94,15 +107,29 @@ def spam_model(data, models):
         reviews = [text for text, _ in columns(data / "imdb/train.tsv")]
         sources, examples = [words_of(ham_of(rows)), words_of(reviews)], rows * 2
         for text, label in rows:
-            for _ in range(8 if label == "spam" else 2):
-                words = text.split()[:WINDOW]
-                kept = generator.randint((len(words) + 1) // 2, len(words))
-                padding = run_of(generator.choice(sources), WINDOW - kept, generator)
-                window = generator.choice([padding + words[:kept], words[len(words) - kept :] + padding])
-                examples.append((" ".join(window), label))
+            examples += [(beside_padding(text, sources, generator), label) for _ in range(8 if label == "spam" else 2)]
         encoder = rn.Encoder.build(corpus=[text for text, _ in rows])
         fine_tuned(1, ["ham", "spam"], encoder, *zip(*shuffled(examples), strict=True)).save(models / "sms")
     return models / "sms"
+
+
+def wary_spam_model(data, models):
+    """The first model takes numbers for spam, so it is trained further, on harmless windows that hold them."""
+    if not (models / "sms-wary").exists():
+        rows, generator, start = sms_rows(data)[0], random.Random(SEED), spam_model(data, models)
+        sources = [words_of(ham_of(rows)), wikipedia(data, "train_unk")]
+        examples = [(text, label) for text, label in rows if label == "spam" or has_digits(text, 1)]
+        examples += [(beside_padding(text, sources, generator), label) for text, label in examples * 3]
+        for words in sources:
+            windows = (" ".join(run_of(words, WINDOW, generator)) for _ in itertools.count())
+            examples += [(text, "ham") for text in itertools.islice((w for w in windows if has_digits(w, 4)), 900)]
+        encoder = rn.Encoder.load(start / "robustnlp.encoder")
+        fine_tuned(1, ["ham", "spam"], encoder, *zip(*shuffled(examples), strict=True), start).save(models / "sms-wary")
+    return models / "sms-wary"
+
+
+def has_digits(text, count):
+    return sum(map(str.isdigit, text)) >= count
 
 
 def percent(share):
@@ -169,20 +196,19 @@ def padded(texts, words, side, generator):
     return [f"{run} {text}" if side == "before" else f"{text} {run}" for run, text in zip(runs, texts, strict=True)]
 
 
-def spam(data, models):
-    """The cutoff is chosen on other ham, padded with its like. The model has seen nothing of Wikipedia's kind."""
+def spam(data, models, is_wary=False):
+    """The cutoff is chosen on other ham, padded with its like and, for the wary model, with other articles."""
+    folder = (wary_spam_model if is_wary else spam_model)(data, models)
     (_, choice, test), generator = sms_rows(data), random.Random(SEED)
-    whole = rn.Classifier.from_pretrained(spam_model(data, models))
-    windows = rn.Classifier.from_pretrained(spam_model(data, models), window=WINDOW, combine="max", flag="spam")
+    whole = rn.Classifier.from_pretrained(folder)
+    windows = rn.Classifier.from_pretrained(folder, window=WINDOW, combine="max", flag="spam")
     harmless = ham_of(choice)
-    windows = windows.with_false_positive_rate(
-        FALSE_POSITIVE_RATE, padded(harmless[:PADDED_HAM], words_of(harmless), "before", generator)
-    )
+    long_ham = padded(harmless[:PADDED_HAM], words_of(harmless), "before", generator)
+    if is_wary:
+        long_ham[::2] = padded(harmless[:PADDED_HAM:2], wikipedia(data, "valid"), "before", generator)
+    windows = windows.with_false_positive_rate(FALSE_POSITIVE_RATE, long_ham)
     ham, wanted = ham_of(test), [text for text, label in test if label == "spam"]
-    sources = {
-        "ham": words_of(ham),
-        "Wikipedia": (data / "wikitext2/test.txt").read_text(encoding="utf-8").replace("@", "").split(),
-    }
+    sources = {"ham": words_of(ham), "Wikipedia": wikipedia(data, "test")}
     cases = {"none": (wanted, ham)} | {
         f"{name} {side}": [padded(texts, words, side, generator) for texts in (wanted, ham[:PADDED_HAM])]
         for name, words in sources.items()
@@ -204,6 +230,7 @@ STEPS = {
     "reviews_in_32": functools.partial(reviews, window=32),
     "reviews_whole": functools.partial(reviews, window=None, limit=WHOLE_TEXT_LIMIT),
     "spam": spam,
+    "wary_spam": functools.partial(spam, is_wary=True),
 }
 
 
