@@ -63,7 +63,7 @@ def in_groups(rows: Sequence[int], size: int) -> list[Sequence[int]]:
     return [rows[start : start + size] for start in range(0, len(rows), size)]
 
 
-def _shuffled_groups(examples: Examples, schedule: Schedule) -> list[Sequence[int]]:
+def shuffled_groups(examples: Examples, schedule: Schedule) -> list[Sequence[int]]:
     rows = torch.randperm(len(examples)).tolist()
     if schedule.like_lengths:
         pools = in_groups(rows, _SORTED_BATCHES * schedule.batch_size)
@@ -96,7 +96,7 @@ def epochs(
         model.train()
         statistics = []
         with tensor_cores():
-            for batch in batches(examples, collate, _shuffled_groups(examples, schedule)[: schedule.steps_per_epoch]):
+            for batch in batches(examples, collate, shuffled_groups(examples, schedule)[: schedule.steps_per_epoch]):
                 statistics.append(adversary.backward({name: value.to(model.device) for name, value in batch.items()}))
                 torch.nn.utils.clip_grad_norm_(model.parameters(), schedule.gradient_norm, error_if_nonfinite=True)
                 optimizer.step()

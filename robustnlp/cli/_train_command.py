@@ -64,7 +64,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="plain has no attack; worst-case and encoded train behind an encoder, and certify; votes makes a "
         "VoteClassifier (default: freelb)",
     )
-    group.add_argument("--flood", type=float, metavar="LEVEL", help="the flood level, such as 0.1 (default: none)")
+    group.add_argument(
+        "--flood", type=_flood, metavar="LEVEL", help="the flood level, such as 0.1, or auto (default: none)"
+    )
     group.add_argument(
         "--preset", metavar="NAME", help="a paper's settings: zhu2023 or freelb++; for an encoder, jones2020"
     )
@@ -181,6 +183,13 @@ def _class_indices(path: str, dataset: Dataset, classes: Sequence[str]) -> list[
         return match_labels(dataset.labels or (), classes)
     except ValueError as error:
         raise ValueError(f"{path}: {error}") from None
+
+
+def _flood(text: str) -> float | str:
+    try:
+        return text if text == "auto" else float(text)
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"give a number, such as 0.1, or auto, not {text!r}") from None
 
 
 def _adversary(arguments: argparse.Namespace) -> "Adversary":

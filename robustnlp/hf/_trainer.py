@@ -37,7 +37,7 @@ class Trainer(transformers.Trainer):
     """``transformers.Trainer`` that trains adversarially. Every other argument is the stock Trainer's.
 
     The logged ``loss`` is the raw task loss. Logs gain ``flooded`` and ``relative_norm``, from the process that writes
-    them, and checkpoints gain the adversary's and the monitor's state.
+    them, and ``flood_level`` with ``flood="auto"``. Checkpoints gain the adversary's and the monitor's state.
 
     Each micro-batch counts by its share of the update's labels, so the update does not depend on how its examples are
     split over accumulation steps and ranks.
@@ -113,6 +113,8 @@ class Trainer(transformers.Trainer):
         if "loss" in logs and self._unlogged:
             for name in ("flooded", "relative_norm"):
                 logs[name] = sum(getattr(step, name) for step in self._unlogged) / len(self._unlogged)
+            if self.adversary is not None and self.adversary.flood == "auto":
+                logs["flood_level"] = self._unlogged[-1].flood_level
             self._unlogged.clear()
         super().log(logs, start_time)
 

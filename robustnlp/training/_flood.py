@@ -2,7 +2,7 @@
 
 import warnings
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import torch
 from torch import Tensor
@@ -11,6 +11,8 @@ from torch.autograd.function import once_differentiable
 from robustnlp import _core
 from robustnlp._texts import magnitude
 from robustnlp.training import _ascent
+
+Flood = float | Literal["auto"]
 
 IGNORED_LABEL = -100
 # A loss that hovers at the level is below it about half of the time, and not for this many steps in a row.
@@ -34,7 +36,17 @@ def flood(loss: Tensor, level: float) -> Tensor:
     if not isinstance(loss, Tensor) or loss.numel() != 1:
         found = f"shape {tuple(loss.shape)}" if isinstance(loss, Tensor) else f"a {type(loss).__name__}"
         raise ValueError(f"flooding needs the batch's mean loss, a tensor of one number, not {found}: take .mean()")
+    if isinstance(level, str):
+        raise ValueError(f'the flood level must be a number, not {level!r}: only an adversary takes flood="auto"')
     return flooded_loss(loss, magnitude("the flood level", level)).flooded
+
+
+def checked_flood(flood: Flood | None) -> Flood:
+    if isinstance(flood, str):
+        if flood != "auto":
+            raise ValueError(f'flood must be a number or "auto", not {flood!r}')
+        return flood
+    return 0.0 if flood is None else magnitude("flood", flood)
 
 
 def flooded_loss(loss: Tensor, level: float) -> TaskLoss:

@@ -1,6 +1,7 @@
 """Training on the worst typo."""
 
-from collections.abc import Callable, Mapping, Sequence
+import contextlib
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, Self
 
 import torch
@@ -10,6 +11,7 @@ from robustnlp._texts import as_budget, as_whole_number
 from robustnlp.encoding._encoder import Encoder, as_encoder
 from robustnlp.surfaces._surface import threat_of
 from robustnlp.training._collator import Collator, Members
+from robustnlp.training._flood import Flood
 from robustnlp.training._measures import measure
 from robustnlp.training._robust_loss import Examples
 from robustnlp.training._torch_models import MEMBERS, evaluating, problem_type, unwrapped, without_members
@@ -27,7 +29,7 @@ class WorstCase(Adversary):
     Args:
         encoder: The one that the model will be served behind.
         inner: An embedding-space method, such as ``FreeLB()``, to run on the worst encodings.
-        flood: The flood level. Give it here or to `inner`.
+        flood: The flood level, or ``"auto"``. Give it here or to `inner`.
         samples: The most encodings to try for a text. Up to this many, the worst is exact; a text with more gets its
             clean encoding and a random sample.
         budget: The most words that the attacker may respell in a text. By default, all.
@@ -38,7 +40,7 @@ class WorstCase(Adversary):
         encoder: Encoder,
         inner: Adversary | None = None,
         *,
-        flood: float | None = 0.0,
+        flood: Flood | None = 0.0,
         samples: int = 8,
         budget: int | None = None,
     ) -> None:
@@ -89,18 +91,26 @@ class WorstCase(Adversary):
         if members.encoder_fingerprint != self.encoder.fingerprint:
             raise ValueError("the batch was made for another encoder: use this adversary's own collator")
         worst = self._worst(without_members(batch), members)
-        # `flood` is a plain attribute, which a schedule may have changed.
-        own_level, self._method.flood = self._method.flood, self.flood
-        try:
+        with self._lending_flood((batch["input_ids"], batch["attention_mask"])):
             return self._method.backward(worst, **options)
-        finally:
-            self._method.flood = own_level
 
     def state_dict(self) -> dict[str, Tensor]:
-        return self._method.state_dict()
+        with self._lending_flood():
+            return self._method.state_dict()
 
     def load_state_dict(self, state: Mapping[str, Tensor]) -> None:
-        self._method.load_state_dict(state)
+        with self._lending_flood():
+            self._method.load_state_dict(state)
+
+    @contextlib.contextmanager
+    def _lending_flood(self, clean_rows: tuple[Tensor, Tensor] | None = None) -> Iterator[None]:
+        """`flood` is a plain attribute, which a schedule may have changed."""
+        method, own_level = self._method, self._method.flood
+        method.flood, method._original_rows = self.flood, clean_rows
+        try:
+            yield
+        finally:
+            method.flood, method._original_rows = own_level, None
 
     def _losses(self, logits: Tensor, labels: Tensor, model: nn.Module) -> Tensor:
         """Anything that rises with each example's loss."""

@@ -170,6 +170,8 @@ def fine_tune(
         record: dict[str, float] = {"epoch": epoch} if monitor is None else monitor.record(model)
         for name in ("loss", "flooded", "relative_norm"):
             record[f"step_{name}"] = sum(getattr(step, name) for step in statistics) / len(statistics)
+        if adversary.flood == "auto":
+            record["step_flood_level"] = statistics[-1].flood_level
         after_epoch(record)
 
 
@@ -183,6 +185,8 @@ def describe_held_out(record: dict[str, float]) -> str:
 
 def describe_epoch(record: dict[str, float]) -> str:
     training = f"training loss {record['step_loss']:.3f}, {record['step_flooded']:.0%} of passes flooded"
+    if (level := record.get("step_flood_level")) is not None:
+        training += f" at the chosen level of {level:.3g}" if level else " (no level chosen yet)"
     return f"epoch {record['epoch']}: {training}; {describe_held_out(record)}"
 
 

@@ -25,6 +25,7 @@ from robustnlp.models._classifier import Classifier, Thresholds, attach_certific
 from robustnlp.models._decision import as_probability
 from robustnlp.models.serving._defended import separated
 from robustnlp.training._collator import Collator
+from robustnlp.training._flood import Flood
 from robustnlp.training._monitor import Monitor
 from robustnlp.training._worst_case import Distilling, WorstCase
 from robustnlp.training.adversaries._adversary import Adversary
@@ -76,7 +77,7 @@ def harden(
     limit: int = 10_000,
     samples: int = 8,
     inner: Adversary | None = None,
-    flood: float | None = 0.0,
+    flood: Flood | None = 0.0,
     epochs: int = 2,
     batch_size: int = 32,
     learning_rate: float | None = None,

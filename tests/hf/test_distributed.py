@@ -77,3 +77,8 @@ def test_the_evaluation_loss_does_not_grow_with_the_ranks(ranks, tmp_path):
 
 def test_each_rank_restores_the_weights_that_it_moved(ranks):
     assert all(torch.equal(rank["AWP"]["loop"]["weights"], flat_weights(tiny())) for rank in ranks)
+
+
+def test_the_ranks_choose_one_flood_level_from_their_mean_loss(ranks):
+    assert ranks[0]["levels"] == ranks[1]["levels"]
+    assert ranks[0]["levels"][-1] == pytest.approx(2 * 0.5**0.5, rel=1e-4)

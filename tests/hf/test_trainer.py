@@ -9,6 +9,7 @@ from torch import nn
 
 import robustnlp as rn
 from tests.hf.support import arguments, examples, trained
+from tests.training.staircase import stairs
 from tests.training.support import (
     METHODS,
     assert_close,
@@ -255,3 +256,20 @@ def test_slips_in_the_arguments(tmp_path):
         rn.hf.Trainer(tiny(), arguments(tmp_path), adversary=rn.FreeLB)
     with pytest.raises(ValueError, match="needs one eval_dataset"):
         rn.hf.Trainer(tiny(), arguments(tmp_path), train_dataset=examples(), adversary=None, monitor=rn.Monitor())
+
+
+def test_a_chosen_flood_level_is_logged_and_resumed(tmp_path):
+    class Memorising(rn.hf.Trainer):
+        def compute_loss(self, model, inputs, **_):
+            loss = model(**inputs).loss
+            return loss - loss.detach() + stairs(self.state.global_step / 8)
+
+    def levels(**options):
+        settings = {"num_train_epochs": 2, "logging_steps": 1, "save_strategy": "steps", "save_steps": 10}
+        split = {"count": 64, "gradient_accumulation_steps": 2}
+        trainer = trained(tiny(), rn.FGM(flood="auto"), tmp_path, kind=Memorising, **split, **settings, **options)
+        return [entry["flood_level"] for entry in trainer.state.log_history[:-1]]
+
+    expected = pytest.approx([0] * 12 + [0.5**0.5] * 4, rel=1e-4)
+    assert levels() == expected
+    assert levels(resume=tmp_path / "checkpoint-10") == expected

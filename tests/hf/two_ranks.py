@@ -11,6 +11,7 @@ from torch.nn.parallel import DistributedDataParallel
 
 import robustnlp as rn
 from tests.hf.support import examples, task_trainer, trained
+from tests.training.staircase import BATCHES, Scripted, play, stairs
 from tests.training.support import METHODS, attached, flat_gradient, flat_weights, make_batch, rows_of, tiny
 
 SPLIT_TASKS = ("tagging", "causal", "causal-gpt2", "seq2seq")
@@ -78,6 +79,14 @@ def evaluation_loss(folder):
     ]
 
 
+def chosen_levels(rank):
+    """The ranks differ in their losses and in their numbers of rows, and get other rows in each epoch."""
+    adversary = rn.FGM(flood="auto").attach(DistributedDataParallel(Scripted()))
+    part = slice(3, None) if rank else slice(3)
+    steps = play(adversary, lambda time: (1 + 2 * rank) * stairs(time), range(2 * BATCHES), part)
+    return [step.flood_level for step in steps]
+
+
 def unwrapped_model_error():
     try:
         rn.FreeLB().attach(tiny()).backward(BATCH)
@@ -94,6 +103,7 @@ def main(folder):
     found["tasks"] = {
         name: [task_update(name, method, folder, 1, 2) for method in (None, rn.FGM)] for name in SPLIT_TASKS
     }
+    found["levels"] = chosen_levels(rank)
     found["evaluation"] = evaluation_loss(folder)
     for method in (*METHODS, rn.AWP):
         name = method.__name__

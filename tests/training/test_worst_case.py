@@ -153,3 +153,15 @@ def test_mistakes_are_named(encoder):
     }.items():
         with pytest.raises(ValueError, match=message):
             mistake()
+
+
+def test_flood_auto_knows_a_text_again_whichever_encoding_is_worst(encoder):
+    adversary = rn.WorstCase(encoder, flood="auto")
+    texts = list({encoder.encode(text): text for text in fickle_texts(12, 3)}.values())
+    batch = adversary.collator(small_tokenizer())([(text, 0) for text in texts])
+    adversary.attach(model := small_model()).backward(batch)
+    adversary.backward(batch | {"labels": batch["labels"] + 1})
+    resumed = rn.WorstCase(encoder, flood="auto").attach(model)
+    resumed.load_state_dict(adversary.state_dict())
+    _, visits = resumed.state_dict()["flood.visits"]
+    assert visits.tolist() == [2] * len(batch["input_ids"].unique(dim=0))

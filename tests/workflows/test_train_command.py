@@ -205,3 +205,11 @@ def test_files_from_the_wild(train, tmp_path, shared_data, monkeypatch, name):
     status, _, errors = train(*flags, "--batch-size", 256, "--max-length", 12)
     assert status == 0, errors
     assert list(load(tmp_path / "out").config.id2label.values()) == classes
+
+
+def test_flood_auto_reports_its_level(train):
+    status, output, errors = train("--flood", "auto", "--json")
+    assert status == 0, errors
+    assert "flood='auto'" in errors
+    assert "no level chosen yet" in errors
+    assert json.loads(output)["step_flood_level"] == 0

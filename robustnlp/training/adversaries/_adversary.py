@@ -3,15 +3,18 @@
 import inspect
 import math
 import numbers
+import warnings
 from collections.abc import Callable, Mapping
 from typing import Any, ClassVar, Self
 
 import torch
 from torch import Tensor, nn
 
-from robustnlp._texts import magnitude, one_of
+from robustnlp._texts import one_of
+from robustnlp.training._auto_flood import AutoFlood, is_flood_state
 from robustnlp.training._embedding import Injection, Perturb, WordEmbedding, checked_perturb, chosen_tokens
-from robustnlp.training._flood import FloodWatch, TaskLoss, flooded_cross_entropy, flooded_loss
+from robustnlp.training._epochs import fingerprints
+from robustnlp.training._flood import Flood, FloodWatch, TaskLoss, checked_flood, flooded_cross_entropy, flooded_loss
 from robustnlp.training._tasks import check_batch_labels, labelled_outputs
 from robustnlp.training._torch_models import (
     attention_mask,
@@ -37,6 +40,8 @@ class Adversary:
 
     Args:
         flood: The flood level of the task loss, applied to each pass that reaches the parameters. 0 is no flooding.
+            ``"auto"`` trains without flooding until the loss steps down where an epoch begins, which shows that the
+            model is memorising, and holds it there.
         share_dropout: Whether the passes of one batch use the same dropout masks.
     """
 
@@ -44,15 +49,18 @@ class Adversary:
     _PRESETS: ClassVar[Presets] = {}
 
     # Defaults on the class, so that a subclass works without calling __init__.
-    flood = 0.0
+    flood: Flood = 0.0
     share_dropout = True
     _model: nn.Module | None = None
     _embedding: WordEmbedding | None = None
     _state_is_shared = False
     _flood_watch: FloodWatch | None = None
+    _auto_flood: AutoFlood | None = None
+    # The ids and mask that identify a batch's rows, where those that are trained on vary from epoch to epoch.
+    _original_rows: tuple[Tensor, Tensor] | None = None
 
-    def __init__(self, *, flood: float | None = 0.0, share_dropout: bool = True) -> None:
-        self.flood = 0.0 if flood is None else magnitude("flood", flood)
+    def __init__(self, *, flood: Flood | None = 0.0, share_dropout: bool = True) -> None:
+        self.flood = checked_flood(flood)
         self.share_dropout = share_dropout
 
     @classmethod
@@ -87,7 +95,7 @@ class Adversary:
         found = WordEmbedding(model, embedding)
         if known is None or (known.module, known.rows) != (found.module, found.rows):
             self._create_state(model, found)
-            self._state_is_shared, self._flood_watch = False, None
+            self._state_is_shared, self._flood_watch, self._auto_flood = False, None, None
         self._enrol(optimizer)
         self._model, self._embedding = model, found
         self._wrapper = data_parallel_wrapper(model)
@@ -137,6 +145,7 @@ class Adversary:
             task, tokens = _closure_task(batch), Tokens(real, real)
 
         backpropagation = Backpropagation(scaler, backward, _as_divisor(accumulate))
+        level = self._chooser().level if self.flood == "auto" else self.flood
         with Injection(embedding) as injection:
             step = Step(
                 task,
@@ -144,7 +153,7 @@ class Adversary:
                 injection,
                 backpropagation,
                 self._wrapper,
-                self.flood,
+                level,
                 self.flood_reverses_attack,
                 self.share_dropout,
             )
@@ -154,9 +163,13 @@ class Adversary:
                 self._state_is_shared = True
             self.passes(step)
             statistics = step.statistics()
-        if self.flood and backpropagation.accumulate != math.inf:
+        if self.flood == "auto":
+            if not level:
+                rows = fingerprints(*self._original_rows or (injection.ids, tokens.real))
+                self._show_to_chooser(rows, backpropagation.share_of_update, statistics.loss, step)
+        elif level and backpropagation.accumulate != math.inf:
             self._flood_watch = self._flood_watch or FloodWatch()
-            self._flood_watch.see(statistics.flooded, statistics.loss, self.flood)
+            self._flood_watch.see(statistics.flooded, statistics.loss, level)
         return statistics
 
     def passes(self, step: Step) -> None:
@@ -168,12 +181,16 @@ class Adversary:
         raise NotImplementedError(f"{type(self).__name__} must override passes(step)")
 
     def state_dict(self) -> dict[str, Tensor]:
-        """A copy of what a checkpoint needs, as tensors alone: TAVAT's vocabulary, InfoBERT's critic."""
-        return stamped({name: tensor.detach().clone() for name, tensor in self._state().items()})
+        """A copy of what a checkpoint needs, as tensors alone: TAVAT's vocabulary, InfoBERT's critic, and what
+        ``flood="auto"`` has seen or chosen.
+        """
+        return stamped({name: tensor.detach().clone() for name, tensor in self._state().items()} | self._flood_state())
 
     def load_state_dict(self, state: Mapping[str, Tensor]) -> None:
         """Restore ``state_dict()``, after ``attach``. A state that does not fit changes nothing."""
         own, saved = self._state(), unstamped(state, "adversary")
+        chooser = AutoFlood.from_state(saved)
+        saved = {name: tensor for name, tensor in saved.items() if not is_flood_state(name)}
         if saved.keys() != own.keys():
             raise ValueError(
                 f"the state holds {sorted(saved) or 'nothing'}, but {type(self).__name__} keeps "
@@ -182,7 +199,7 @@ class Adversary:
         if not all(tensor.isfinite().all() for tensor in saved.values()):
             raise ValueError("the adversary's state is damaged: it holds values that are not finite")
         copy_into(own, saved)
-        self._flood_watch = FloodWatch(resumed=True)
+        self._resume_flooding(chooser)
 
     def __repr__(self) -> str:
         names = [name for name in inspect.signature(type(self)).parameters if hasattr(self, name)]
@@ -192,6 +209,26 @@ class Adversary:
         if self._model is None or self._embedding is None:
             raise ValueError("the adversary has no model yet: call adversary.attach(model, optimizer) first")
         return self._model, self._embedding
+
+    def _chooser(self) -> AutoFlood:
+        self._auto_flood = self._auto_flood or AutoFlood()
+        return self._auto_flood
+
+    def _show_to_chooser(self, rows: list[int], weight: float, loss: float, step: Step) -> None:
+        """Each rank shows it the batches of all as one, so that they choose the same level at the same step."""
+        own = [weight, weight * loss] if math.isfinite(loss) else [0.0, 0.0]
+        ranks = step.ranks.gather([*own, *rows], step.mask.device)
+        weights, losses = (sum(rank[column] for rank in ranks) for column in (0, 1))
+        rows = [int(row) for rank in ranks for row in rank[2:]]
+        self._chooser().see(rows, weights / len(ranks), losses / weights if weights else 0.0)
+
+    def _flood_state(self) -> dict[str, Tensor]:
+        return self._chooser().state() if self.flood == "auto" else {}
+
+    def _resume_flooding(self, chooser: AutoFlood | None) -> None:
+        self._flood_watch, self._auto_flood = FloodWatch(resumed=True), chooser
+        if self.flood == "auto" and chooser is None:
+            warnings.warn('the state was saved without flood="auto", so the choice of a level starts now', stacklevel=3)
 
     def _check_ranks_will_communicate(self, backward: object) -> None:
         # Under Lightning the attached model is not wrapped: manual_backward shares the gradients through its own DDP.
@@ -216,9 +253,9 @@ class Adversary:
         return {}
 
 
-def shared_flood_level(flood: float | None, inner: Adversary | None) -> float:
+def shared_flood_level(flood: Flood | None, inner: Adversary | None) -> Flood:
     """The level of a method that runs another. It may be given to either."""
-    level = 0.0 if flood is None else magnitude("flood", flood)
+    level = checked_flood(flood)
     if level and inner is not None and inner.flood not in (0, level):
         raise ValueError(f"there are two flood levels, {level} and inner's {inner.flood}: give one")
     return level or (0.0 if inner is None else inner.flood)

@@ -7,6 +7,8 @@ import torch
 from torch import Tensor, nn
 
 from robustnlp._texts import magnitude
+from robustnlp.training._auto_flood import AutoFlood
+from robustnlp.training._flood import Flood
 from robustnlp.training._weights import WeightPerturbation
 from robustnlp.training.adversaries._adversary import Adversary, shared_flood_level
 from robustnlp.training.adversaries._methods import Plain, warn_harmless
@@ -23,10 +25,10 @@ class AWP(Adversary):
         inner: An embedding-space method, such as ``PGD()``. The weights climb the loss at the input of its first
             training pass, and its passes from that one on run at the moved weights. None leaves the input clean.
         radius: The length of each trained tensor's step, as a fraction of that tensor's L2 norm.
-        flood: The flood level. Give it here or to ``inner``. The weights climb the raw loss.
+        flood: The flood level, or ``"auto"``. Give it here or to ``inner``. The weights climb the raw loss.
     """
 
-    def __init__(self, inner: Adversary | None = None, *, radius: float = 0.005, flood: float | None = 0.0) -> None:
+    def __init__(self, inner: Adversary | None = None, *, radius: float = 0.005, flood: Flood | None = 0.0) -> None:
         has_passes = isinstance(inner, Adversary) and type(inner).passes is not Adversary.passes
         if inner is not None and (not has_passes or isinstance(inner, AWP)):
             raise ValueError(
@@ -58,11 +60,11 @@ class AWP(Adversary):
             step.restore_weights()
 
     def state_dict(self) -> dict[str, Tensor]:
-        return self._method.state_dict()
+        return self._method.state_dict() | self._flood_state()
 
     def load_state_dict(self, state: Mapping[str, Tensor]) -> None:
         self._method.load_state_dict(state)
-        self._flood_watch = self._method._flood_watch
+        self._resume_flooding(AutoFlood.from_state(state))
 
     def _move_state(self, device: torch.device) -> None:
         self._method._move_state(device)

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from robustnlp._texts import magnitude
 from robustnlp.training._ascent import Ascent, Norm
 from robustnlp.training._embedding import WordEmbedding
+from robustnlp.training._flood import Flood
 from robustnlp.training._torch_models import without_adapters
 from robustnlp.training.adversaries._adversary import Presets
 from robustnlp.training.adversaries._methods import ZHU2023_TRAINING, IterativeAdversary, ascent_rule
@@ -50,7 +51,7 @@ class InfoBERT(IterativeAdversary):
         quantiles: tuple[float, float] = (0.5, 0.9),
         head: str | None = None,
         norm: Norm = "l2",
-        flood: float | None = 0.0,
+        flood: Flood | None = 0.0,
         flood_reverses_attack: bool = False,
         share_dropout: bool = True,
     ) -> None:

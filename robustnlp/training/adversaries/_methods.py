@@ -10,6 +10,7 @@ from torch import Tensor
 
 from robustnlp._texts import as_whole_number, magnitude
 from robustnlp.training._ascent import Ascent, AscentRule, Norm
+from robustnlp.training._flood import Flood
 from robustnlp.training._torch_models import logits_of, problem_type, unwrapped
 from robustnlp.training.adversaries._adversary import Adversary, Presets
 from robustnlp.training.adversaries._step import Pass, Step
@@ -82,7 +83,7 @@ class PGD(IterativeAdversary):
         radius: float | None = None,
         *,
         norm: Norm = "l2",
-        flood: float | None = 0.0,
+        flood: Flood | None = 0.0,
         share_dropout: bool = True,
         last_iterate: bool = False,
     ) -> None:
@@ -108,7 +109,7 @@ class FGM(Adversary):
         radius: float = 0.2,
         *,
         norm: Norm = "l2",
-        flood: float | None = 0.0,
+        flood: Flood | None = 0.0,
         flood_reverses_attack: bool = False,
         share_dropout: bool = True,
     ) -> None:
@@ -152,7 +153,7 @@ class FreeLB(IterativeAdversary):
         radius: float | None = None,
         *,
         norm: Norm = "l2",
-        flood: float | None = 0.0,
+        flood: Flood | None = 0.0,
         flood_reverses_attack: bool = False,
         share_dropout: bool = True,
     ) -> None:
@@ -186,7 +187,7 @@ class SMART(IterativeAdversary):
         *,
         weight: float = 1.0,
         norm: Norm = "l2",
-        flood: float | None = 0.0,
+        flood: Flood | None = 0.0,
         share_dropout: bool = True,
     ) -> None:
         super().__init__(steps, step_size, init, radius, norm, flood=flood, share_dropout=share_dropout)

@@ -36,6 +36,8 @@ class StepStatistics:
     """‖δ‖/‖X‖ in the last pass, averaged over examples: the attack's strength, comparable between models."""
     losses: tuple[float, ...]
     """The task loss of each pass, in order."""
+    flood_level: float = 0.0
+    """The level that this step used. With ``flood="auto"`` it is 0 until one is chosen."""
 
 
 @dataclass(frozen=True)
@@ -56,6 +58,12 @@ class Backpropagation:
     scaler: Any
     function: Callable[[Tensor], object] | None
     accumulate: float
+
+    @property
+    def share_of_update(self) -> float:
+        # An Accelerator divides by a count of its own.
+        count: int = getattr(getattr(self.function, "__self__", None), "gradient_accumulation_steps", 1)
+        return 1 / (self.accumulate * count)
 
     def into_parameters(self, loss: Tensor) -> None:
         loss = loss / self.accumulate
@@ -179,7 +187,8 @@ class Step:
             raise ValueError("the adversary's passes() never called step.train(), so the model would learn nothing")
         losses = tuple(float(loss.raw) for loss in self._trained)
         flooded = sum(float(loss.sign) < 0 for loss in self._trained)
-        return StepStatistics(sum(losses) / len(losses), flooded / len(losses), self._relative_norm(), losses)
+        mean = sum(losses) / len(losses)
+        return StepStatistics(mean, flooded / len(losses), self._relative_norm(), losses, self._flood)
 
     def _move_weights(self, delta: Perturbation) -> None:
         assert self._weights is not None
@@ -230,6 +239,18 @@ class Ranks:
     def add_up(self, tensor: Tensor) -> None:
         if self.count > 1:
             distributed.all_reduce(tensor, group=self._group)
+
+    def gather(self, numbers: list[float], device: torch.device) -> list[list[float]]:
+        """Every rank's list, in the order of the ranks. Their lengths may differ."""
+        if self.count == 1:
+            return [numbers]
+        rank, lengths = distributed.get_rank(self._group), torch.zeros(self.count, dtype=torch.int64, device=device)
+        lengths[rank] = len(numbers)
+        self.add_up(lengths)
+        table = torch.zeros(self.count, int(lengths.max()), dtype=torch.float64, device=device)
+        table[rank, : len(numbers)] = table.new_tensor(numbers)
+        self.add_up(table)
+        return [row[:length] for row, length in zip(table.tolist(), lengths.tolist(), strict=True)]
 
     @torch.no_grad()
     def average(self, tensors: Iterable[Tensor]) -> None:

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from robustnlp._texts import one_of
 from robustnlp.training._ascent import Ascent
 from robustnlp.training._embedding import WordEmbedding
+from robustnlp.training._flood import Flood
 from robustnlp.training.adversaries._adversary import Presets
 from robustnlp.training.adversaries._methods import ZHU2023_TRAINING, IterativeAdversary, ascent_rule
 from robustnlp.training.adversaries._step import Step
@@ -39,7 +40,7 @@ class TAVAT(IterativeAdversary):
         radius: float | None = 0.5,
         *,
         write_back: Literal["overwrite", "accumulate"] = "overwrite",
-        flood: float | None = 0.0,
+        flood: Flood | None = 0.0,
         flood_reverses_attack: bool = False,
         share_dropout: bool = True,
     ) -> None:

@@ -1,0 +1,37 @@
+"""Runs whose losses follow a script, for flood="auto"."""
+
+import random
+
+import torch
+from torch import nn
+
+BATCHES, ROWS = 16, 8
+
+
+def stairs(time):
+    """The loss halves where each epoch begins, as if the model did nothing but memorise."""
+    return 0.5 ** int(time)
+
+
+class Scripted(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.words = nn.Embedding(256, 2)
+
+    def forward(self, ids, loss):
+        embedded = self.words(ids).sum()
+        return embedded - embedded.detach() + loss
+
+    def closure(self, ids, loss):
+        return lambda: self(ids, loss)
+
+
+def play(adversary, curve, steps, part=slice(None), **options):
+    """The statistics of those steps. ``curve`` gives the loss after so many epochs; a rank takes ``part`` of a batch."""
+    found, model = [], adversary._model
+    for step in steps:
+        epoch, at = divmod(step, BATCHES)
+        order = random.Random(epoch).sample(range(BATCHES * ROWS), BATCHES * ROWS)
+        ids, loss = torch.tensor(order[at * ROWS : (at + 1) * ROWS])[part, None], curve(step / BATCHES)
+        found.append(adversary.backward(lambda ids=ids, loss=loss: model(ids, loss), mask=ids >= 0, **options))
+    return found
