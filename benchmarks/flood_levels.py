@@ -2,9 +2,9 @@
 
     python -m benchmarks.flood_levels DATA_FOLDER [PATTERN ...]
 
-It makes the runs that benchmarks/results/flood_levels.json lacks, such as 'choice sst2 10 *', and prints the tables.
-The "choice" runs are scored on rows of the training files, and the "report" runs, with other seeds and other training
-rows, on SST-2's development set and AG News's test set.
+It makes the runs that benchmarks/results/flood_levels.json lacks, such as 'choice sst2 10 *', and puts the tables
+in docs/training.md. The "choice" runs are scored on rows of the training files. The "report" runs have other seeds and
+other training rows, and are scored on SST-2's development set and AG News's test set.
 """
 
 import argparse
@@ -14,21 +14,24 @@ import functools
 import json
 import time
 from pathlib import Path
-from statistics import fmean, stdev
+from statistics import fmean
 
 import torch
 
 import robustnlp as rn
 from benchmarks.one_layer import OneLayer
-from benchmarks.papers import loop, tasks
+from benchmarks.papers import loop, pages, tasks
 
 RESULTS = Path(__file__).parent / "results" / "flood_levels.json"
+PAGE = Path(__file__).parents[1] / "docs" / "training.md"
 MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 TASKS = {"sst2": "dev", "agnews": "test"}
 SEEDS = {"choice": (10,), "report": (0, 1, 2)}
-ROWS, SCORED_ROWS, WATCHED_ROWS, TOKENS, EPOCHS, BATCH, RATE = 2048, 512, 128, 32, 6, 32, 5e-4
+ROWS, SCORED_ROWS, WATCHED_ROWS, TOKENS, EPOCHS = 2048, 512, 128, 32, 6
+SCHEDULE = loop.Schedule(
+    epochs=EPOCHS, batch_size=32, learning_rate=5e-4, weight_decay=0.01, gradient_norm=1.0, like_lengths=True
+)
 LEVELS = (0, 0.2, 0.35, 0.5)
-RADII = {"choice": (0.005, 0.02), "report": (0.005,)}
 
 
 def freelb(flood=0.0):
@@ -46,9 +49,9 @@ class Experiment:
         else:
             training, scored = rows[ROWS : 2 * ROWS], tasks.read(data, task, TASKS[task]).shuffled()[:SCORED_ROWS]
         stock, tokenizer = loop.load(MODEL, training, seed, num_hidden_layers=1)
-        collate, schedule = loop.padding(tokenizer, TOKENS), loop.Schedule(**_SCHEDULE)
+        collate = loop.padding(tokenizer, TOKENS)
         self.epochs = [
-            list(loop.batches(training, collate, loop.shuffled_groups(training, schedule))) for _ in range(EPOCHS)
+            list(loop.batches(training, collate, loop.shuffled_groups(training, SCHEDULE))) for _ in range(EPOCHS)
         ]
         self.watched, self.scored = (
             list(loop.batches(part, collate, loop.in_groups(range(len(part)), 128))) for part in (watched, scored)
@@ -61,7 +64,7 @@ class Experiment:
     def train(self, adversary, start, first_epoch=0):
         """Yields each epoch's statistics, and what another run needs to go on from there."""
         model, saved = copy.deepcopy(start[:2])
-        optimizer = torch.optim.AdamW(model.parameters(), RATE, fused=True)
+        optimizer = torch.optim.AdamW(model.parameters(), weight_decay=SCHEDULE.weight_decay, fused=True)
         if saved is not None:
             optimizer.load_state_dict(saved)
         torch.set_rng_state(start[2])
@@ -69,9 +72,10 @@ class Experiment:
         for epoch in range(first_epoch, EPOCHS):
             steps = []
             for place, batch in enumerate(self.epochs[epoch]):
-                optimizer.param_groups[0]["lr"] = RATE * (1 - (epoch + place / len(self.epochs[epoch])) / EPOCHS)
+                done = (epoch + place / len(self.epochs[epoch])) / EPOCHS
+                optimizer.param_groups[0]["lr"] = SCHEDULE.learning_rate * (1 - done)
                 steps.append(adversary.backward(batch))
-                torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0, error_if_nonfinite=True)
+                torch.nn.utils.clip_grad_norm_(model.parameters(), SCHEDULE.gradient_norm, error_if_nonfinite=True)
                 optimizer.step()
                 optimizer.zero_grad()
             yield steps, (model, optimizer.state_dict(), torch.get_rng_state())
@@ -129,12 +133,6 @@ class Experiment:
         return result
 
 
-_SCHEDULE = {
-    "epochs": EPOCHS, "batch_size": BATCH, "learning_rate": RATE, "weight_decay": 0.01, "gradient_norm": 1.0,
-    "like_lengths": True,
-}  # fmt: skip
-
-
 def _drop_unused_words(model, batches):
     """The optimiser would spend most of a step on them."""
     used = torch.cat([batch["input_ids"].flatten() for batch in batches]).unique()
@@ -182,22 +180,38 @@ RULES = {"first-epoch": half_of_first_epoch, "held-out-turn": held_out_turn, "ag
 
 
 def names(stage):
-    rules = RULES if stage == "choice" else ()
-    return [*(f"level={level}" for level in LEVELS), *rules, "auto", *(f"awp={radius}" for radius in RADII[stage])]
+    """Each run's name, and its title in the docs."""
+    sweep = {f"level={level}": f"`flood={level}`" for level in LEVELS} | {"auto": '`flood="auto"`'}
+    if stage == "report":
+        return sweep | {"awp=0.005": "`AWP`, radius 0.005"}
+    return sweep | {
+        "first-epoch": "Half the first epoch's loss",
+        "held-out-turn": "Where held-out robust loss turns",
+        "agreement": "Where gradients stop agreeing",
+    }
 
 
-def print_tables(results):
-    for stage, seeds in SEEDS.items():
-        for task in TASKS:
-            print(f"\n{stage}, {task}: seeds, levels, robust loss, robust accuracy, clean accuracy")
-            for name in names(stage):
-                if runs := [results[key] for seed in seeds if (key := f"{stage} {task} {seed} {name}") in results]:
-                    levels, losses = ", ".join(f"{run['level']:.2f}" for run in runs), [run["loss"] for run in runs]
-                    spread = f" ± {stdev(losses):.3f}" if len(runs) > 1 else ""
-                    shares = (
-                        f"{100 * fmean(run[kind] for run in runs):.1f}" for kind in ("accuracy", "clean_accuracy")
-                    )
-                    print(f"| {name} | {len(runs)} | {levels} | {fmean(losses):.3f}{spread} | {' | '.join(shares)} |")
+def tables(results):
+    def cells(stage, task, name):
+        runs = [results[key] for seed in SEEDS[stage] if (key := f"{stage} {task} {seed} {name}") in results]
+        if not runs:
+            return ["not run", "", "", ""]
+        seeds = f" ({len(runs)} of {len(SEEDS[stage])} seeds)" if len(runs) < len(SEEDS[stage]) else ""
+        return [
+            ", ".join(f"{round(run['level'], 2):g}" for run in (runs if name == "auto" else runs[:1])),
+            pages.over_seeds([run["loss"] for run in runs]) + seeds,
+            *(pages.percent(fmean(run[kind] for run in runs)) for kind in ("accuracy", "clean_accuracy")),
+        ]
+
+    def table(stage):
+        rows = [
+            [tasks.TITLES[task] if name == "level=0" else "", title, *cells(stage, task, name)]
+            for task in TASKS
+            for name, title in names(stage).items()
+        ]
+        return pages.table(["Data", "Method", "Level", "Robust loss", "Robust accuracy", "Clean accuracy"], rows)
+
+    return {f"flood-{stage}": table(stage) for stage in SEEDS}
 
 
 def main():
@@ -221,7 +235,7 @@ def main():
         (unfinished := RESULTS.with_suffix(".part")).write_text(f"{{\n{lines}\n}}\n")
         unfinished.replace(RESULTS)
         print(f"{key}: {result['loss']:.3f}, in {time.process_time() - started:.0f} s of CPU time", flush=True)
-    print_tables(results)
+    pages.write(tables(results), "training", PAGE, keep_prose=True)
 
 
 if __name__ == "__main__":

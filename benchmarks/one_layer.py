@@ -1,4 +1,4 @@
-"""A BERT classifier of one layer, computed only where the classifier reads it, which makes a sweep affordable on a CPU."""
+"""A BERT classifier of one layer, computed only where the classifier reads it: cheap enough for a sweep on a CPU."""
 
 import torch
 from torch import nn

@@ -1,8 +1,8 @@
 """``flood="auto"``: the level at which the training loss begins to fall by memorising.
 
-Within an epoch no row has been trained on since the last, so the loss falls only by what carries over from other rows.
+Within an epoch each row comes once, so the loss falls only by what carries over from other rows.
 Where the next epoch begins, each row has been trained on once more, and the loss steps down by what was memorised. The
-level is the middle of the first steps that are both large and certain. Only ratios of losses are used, so it has no scale.
+level is the middle of the first steps that are both large and certain. Only ratios of losses matter.
 """
 
 import math

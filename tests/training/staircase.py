@@ -1,5 +1,6 @@
 """Runs whose losses follow a script, for flood="auto"."""
 
+import functools
 import random
 
 import torch
@@ -22,16 +23,13 @@ class Scripted(nn.Module):
         embedded = self.words(ids).sum()
         return embedded - embedded.detach() + loss
 
-    def closure(self, ids, loss):
-        return lambda: self(ids, loss)
-
 
 def play(adversary, curve, steps, part=slice(None), **options):
-    """The statistics of those steps. ``curve`` gives the loss after so many epochs; a rank takes ``part`` of a batch."""
+    """Each step's statistics. ``curve`` gives the loss after so many epochs. A rank takes ``part`` of a batch."""
     found, model = [], adversary._model
     for step in steps:
         epoch, at = divmod(step, BATCHES)
         order = random.Random(epoch).sample(range(BATCHES * ROWS), BATCHES * ROWS)
         ids, loss = torch.tensor(order[at * ROWS : (at + 1) * ROWS])[part, None], curve(step / BATCHES)
-        found.append(adversary.backward(lambda ids=ids, loss=loss: model(ids, loss), mask=ids >= 0, **options))
+        found.append(adversary.backward(functools.partial(model, ids, loss), mask=ids >= 0, **options))
     return found

@@ -1,4 +1,5 @@
 import copy
+import functools
 import math
 import random
 from pathlib import Path
@@ -12,7 +13,7 @@ import robustnlp as rn
 from robustnlp.training import _epochs
 from robustnlp.training._epochs import Epochs, fingerprints
 from tests.training.staircase import BATCHES, Scripted, play, stairs
-from tests.training.support import LSTM, METHODS, attached, make_batch, rows_of, tiny
+from tests.training.support import METHODS, attached, make_batch, tiny
 
 FIXTURES = Path(__file__).parent / "fixtures"
 
@@ -59,7 +60,8 @@ def test_a_fall_is_no_step_unless_rows_come_round_again():
     adversary = rn.FGM(flood="auto").attach(model := Scripted())
     for step in range(3 * BATCHES):
         ids = torch.arange(4 * step, 4 * step + 4)[:, None]
-        assert adversary.backward(model.closure(ids, stairs(step / BATCHES)), mask=ids >= 0).flood_level == 0
+        closure = functools.partial(model, ids, stairs(step / BATCHES))
+        assert adversary.backward(closure, mask=ids >= 0).flood_level == 0
 
 
 def test_a_loss_that_overflowed_is_left_out():
@@ -89,15 +91,18 @@ def test_every_method_floods_as_it_would_at_that_fixed_level(method):
 
 def test_a_model_that_memorises_random_labels_is_held_at_the_level():
     def last_epoch(flood):
-        model, data = LSTM(), make_batch(lengths=[6] * 256)
-        optimizer = torch.optim.Adam(model.parameters(), 0.03)
+        torch.manual_seed(0)
+        model = nn.Sequential(nn.Embedding(512, 4), nn.Flatten(), nn.Linear(4, 2))
+        labels, optimizer = torch.randint(2, (512,)), torch.optim.Adam(model.parameters(), 0.03)
         adversary = rn.FGM(0.01, flood=flood).attach(model)
-        for _ in range(8):
+
+        def loss(rows):
+            return nn.functional.cross_entropy(model(rows[:, None]), labels[rows])
+
+        for _ in range(7):
             steps = []
-            for rows in torch.randperm(256).split(16):
-                ids, mask, labels = rows_of(data, rows).values()
-                loss = lambda: nn.functional.cross_entropy(model(ids, mask), labels)  # noqa: B023, E731
-                steps.append(adversary.backward(loss, mask=mask))
+            for rows in torch.randperm(512).split(16):
+                steps.append(adversary.backward(functools.partial(loss, rows), mask=torch.ones(16, 1)))
                 optimizer.step()
                 optimizer.zero_grad()
         return sum(step.loss for step in steps) / len(steps), steps[-1].flood_level
