@@ -18,10 +18,11 @@ from torch import Tensor
 from robustnlp.training._epochs import Epochs
 
 _LEAST_FALL = math.log(4 / 3)
+_MOST_RISE = 1.5
 _STANDARD_ERRORS = 2.5
 _MOST_STEPS_ADDED = 8
-# A line needs a few points on each side of a step.
-_FEWEST_UPDATES = 8
+# With fewer in an epoch, a model that is still learning is too often taken for one that memorises.
+_FEWEST_UPDATES = 16
 _NEAREST = 4
 _ROUNDING = 1e-6
 _PREFIX = "flood."
@@ -96,7 +97,7 @@ class AutoFlood:
         for epoch in range(len(edges) - 2, 0, -1)[:_MOST_STEPS_ADDED]:
             start = self.epochs.starts[epoch]
             half = int(min(start - edges[epoch - 1], edges[epoch + 1] - start)) // 2
-            # Rounding may leave the shares of four updates just short of 4.
+            # Rounding may leave the sum of the shares just short of a whole number.
             if sum(self.weights[start - half : start + half]) < _FEWEST_UPDATES - 0.01:
                 self._warn_of_short_epochs()
                 break
@@ -105,7 +106,7 @@ class AutoFlood:
                 break
             steps.append(_Step(before, after))
             if fall := _certain_fall(steps, self.epochs.is_shuffled):
-                return steps[0].after.at_edge * math.exp(fall / 2)
+                return steps[0].after.at_edge * min(math.exp(fall / 2), _MOST_RISE)
         return 0.0
 
     def _line(self, batches: slice, direction: int) -> "_Line | None":
@@ -142,7 +143,7 @@ class _Line:
     @classmethod
     def through(cls, weights: np.ndarray, losses: np.ndarray) -> Self | None:
         """The batch at the edge comes first. None if there are too few, or the losses have no ratios."""
-        if len(losses) < _NEAREST or losses.min() < 0:
+        if len(losses) <= _NEAREST or losses.min() < 0:
             return None
         places = weights.cumsum() - weights / 2
         (_, at_edge), covariance = np.polyfit(places, losses, 1, w=np.sqrt(weights), cov=True)
@@ -179,11 +180,11 @@ def _certain_fall(steps: list[_Step], is_shuffled: bool) -> float:
     # Stouffer's sum of the steps' scores. In a fixed order, the same rows err the same way in every epoch.
     score = sum(step.fall / step.error for step in steps) / (math.sqrt(len(steps)) if is_shuffled else len(steps))
     freedom = sum(step.before.degrees_of_freedom + step.after.degrees_of_freedom for step in steps)
-    # Close to Student's t, for the same chance as that many errors of a normal distribution.
-    is_certain = score > _STANDARD_ERRORS * freedom / (freedom - 2)
+    # Stricter than Student's t for short epochs, as an optimiser's momentum ties neighbouring batches together.
+    is_certain = (freedom - 4) * score > _STANDARD_ERRORS * freedom
     fall = sum(step.fall for step in steps)
-    # A model whose loss falls as far in the half epoch on either side is still learning. A line's mean is half way.
+    # A model whose loss falls as far in the half epochs beside the steps is still learning. A line's mean is half way.
     before = 2 * sum(math.log(step.before.mean / step.before.at_edge) for step in steps)
     after = 2 * sum(math.log(step.after.at_edge / step.after.mean) for step in steps)
     lasting = min(fall, math.log(steps[-1].before.mean / steps[0].after.mean))
-    return lasting if is_certain and fall > max(before, after) and lasting >= _LEAST_FALL else 0.0
+    return lasting if is_certain and fall > max(before, after, before + after) and lasting >= _LEAST_FALL else 0.0

@@ -262,14 +262,14 @@ def test_a_chosen_flood_level_is_logged_and_resumed(tmp_path):
     class Memorising(rn.hf.Trainer):
         def compute_loss(self, model, inputs, **_):
             loss = model(**inputs).loss
-            return loss - loss.detach() + stairs(self.state.global_step / 8)
+            return loss - loss.detach() + stairs(self.state.global_step / 16)
 
     def levels(**options):
-        settings = {"num_train_epochs": 2, "logging_steps": 1, "save_strategy": "steps", "save_steps": 10}
-        split = {"count": 64, "gradient_accumulation_steps": 2}
+        settings = {"num_train_epochs": 2, "logging_steps": 1, "save_strategy": "steps", "save_steps": 20}
+        split = {"count": 64, "per_device_train_batch_size": 2, "gradient_accumulation_steps": 2}
         trainer = trained(tiny(), rn.FGM(flood="auto"), tmp_path, kind=Memorising, **split, **settings, **options)
         return [entry["flood_level"] for entry in trainer.state.log_history[:-1]]
 
-    expected = pytest.approx([0] * 12 + [0.5**0.5] * 4, rel=1e-4)
+    expected = pytest.approx([0] * 24 + [0.5**0.5] * 8, rel=1e-4)
     assert levels() == expected
-    assert levels(resume=tmp_path / "checkpoint-10") == expected
+    assert levels(resume=tmp_path / "checkpoint-20") == expected

@@ -35,6 +35,10 @@ def test_the_level_is_the_middle_of_the_first_step_whatever_the_scale(scale):
     assert levels[waiting:] == pytest.approx([scale * math.sqrt(0.5)] * (3 * BATCHES - waiting), rel=1e-4)
 
 
+def test_the_level_is_never_far_above_the_loss():
+    assert play(auto(), lambda time: 0.1 ** int(time), range(2 * BATCHES))[-1].flood_level == pytest.approx(0.15)
+
+
 def test_small_steps_add_up():
     steps = play(auto(), noisy(lambda time: 0.84 ** int(time), 0.01), range(3 * BATCHES))
     assert steps[2 * BATCHES].flood_level == 0
@@ -70,9 +74,8 @@ def test_a_loss_that_overflowed_is_left_out():
 
 
 def test_accumulation_counts_updates_and_epochs_of_too_few_warn_once():
-    assert play(auto(), stairs, range(2 * BATCHES), accumulate=2)[-1].flood_level > 0
-    with pytest.warns(UserWarning, match="epochs of at least 8 updates") as caught:
-        assert play(auto(), stairs, range(5 * BATCHES), accumulate=4)[-1].flood_level == 0
+    with pytest.warns(UserWarning, match="epochs of at least 16 updates") as caught:
+        assert play(auto(), stairs, range(5 * BATCHES), accumulate=2)[-1].flood_level == 0
     assert len(caught) == 1
 
 
@@ -92,14 +95,14 @@ def test_every_method_floods_as_it_would_at_that_fixed_level(method):
 def test_a_model_that_memorises_random_labels_is_held_at_the_level():
     def last_epoch(flood):
         torch.manual_seed(0)
-        model = nn.Sequential(nn.Embedding(512, 4), nn.Flatten(), nn.Linear(4, 2))
-        labels, optimizer = torch.randint(2, (512,)), torch.optim.Adam(model.parameters(), 0.03)
+        model = nn.Sequential(nn.Embedding(512, 2), nn.Flatten())
+        labels, optimizer = torch.randint(2, (512,)), torch.optim.SGD(model.parameters(), 8)
         adversary = rn.FGM(0.01, flood=flood).attach(model)
 
         def loss(rows):
             return nn.functional.cross_entropy(model(rows[:, None]), labels[rows])
 
-        for _ in range(7):
+        for _ in range(4):
             steps = []
             for rows in torch.randperm(512).split(16):
                 steps.append(adversary.backward(functools.partial(loss, rows), mask=torch.ones(16, 1)))
@@ -109,7 +112,7 @@ def test_a_model_that_memorises_random_labels_is_held_at_the_level():
 
     (unflooded, _), (held, level) = last_epoch(0), last_epoch("auto")
     assert held == pytest.approx(level, rel=0.25)
-    assert held > 2 * unflooded
+    assert held > 1.5 * unflooded
 
 
 @pytest.mark.parametrize("stop", [5, BATCHES + 1, BATCHES + 7, 2 * BATCHES - 1])
