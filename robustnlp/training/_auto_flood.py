@@ -98,7 +98,7 @@ class AutoFlood:
             start = self.epochs.starts[epoch]
             half = int(min(start - edges[epoch - 1], edges[epoch + 1] - start)) // 2
             # Rounding may leave the sum of the shares just short of a whole number.
-            if sum(self.weights[start - half : start + half]) < _FEWEST_UPDATES - 0.01:
+            if sum(self.weights[self.epochs.starts[epoch - 1] : start]) < _FEWEST_UPDATES - 0.01:
                 self._warn_of_short_epochs()
                 break
             before, after = self._line(slice(start - half, start), -1), self._line(slice(start, start + half), 1)
