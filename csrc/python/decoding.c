@@ -1,6 +1,6 @@
 #include "python/objects.h"
 
-#include "core/decoding/decode.h"
+#include "core/decoding/pairs.h"
 
 typedef struct {
     PyObject ob_base;
@@ -68,32 +68,83 @@ static void decoder_dealloc(PyObject *self) {
     rn_free_object(self);
 }
 
-/* `without` is a text of the corpus, or empty. */
-static rn_status leave_out(rn_decoding *decoding, rn_text without) {
-    if (without.length == 0)
-        return RN_OK;
-    rn_released released;
-    rn_release_gil(&released);
-    rn_status status = rn_leave_out(decoding->model, without, &decoding->tokens, &decoding->left_out, &released.cancel);
-    rn_acquire_gil(&released);
-    return status;
+/* The texts of the corpus whose counts are left out, from a tuple that has one, which may be empty, for each of `count`
+ * encodings. None leaves nothing out. Returns false with an exception on failure. */
+static bool borrow_left_out(PyObject *without, Py_ssize_t count, rn_text **texts) {
+    *texts = NULL;
+    if (without == Py_None)
+        return true;
+    if (!PyTuple_Check(without) || PyTuple_Size(without) != count) {
+        rn_raise(RN_BAD_ARGUMENT);
+        return false;
+    }
+    return (*texts = rn_borrow_texts(without)) != NULL;
 }
 
-static rn_status decode_one(void *decoding, size_t Py_UNUSED(index), rn_text text, rn_bytes *out, rn_cancel *cancel) {
+typedef struct {
+    rn_decoding decoding;
+    rn_text *without;
+} text_job;
+
+static rn_status decode_one(void *context, size_t index, rn_text text, rn_bytes *out, rn_cancel *cancel) {
+    text_job *job = context;
+    rn_decoding *decoding = &job->decoding;
+    if (job->without)
+        RN_TRY(rn_leave_out(decoding->model, &job->without[index], 1, &decoding->tokens, &decoding->left_out, cancel));
     return rn_decode_text(decoding, text, out, cancel);
 }
 
 static PyObject *decode(PyObject *self, PyObject *arguments) {
-    PyObject *encodings;
-    rn_decoding decoding = {.model = model_of(self)};
-    rn_text without;
-    if (!PyArg_ParseTuple(arguments, "O!dO&O&", &PyTuple_Type, &encodings, &decoding.confidence, rn_to_text,
-                          &decoding.unknown, rn_to_text, &without))
+    PyObject *encodings, *without;
+    text_job job = {.decoding = {.model = model_of(self)}};
+    if (!PyArg_ParseTuple(arguments, "O!dO&O", &PyTuple_Type, &encodings, &job.decoding.confidence, rn_to_text,
+                          &job.decoding.unknown, &without) ||
+        !borrow_left_out(without, PyTuple_Size(encodings), &job.without))
         return NULL;
-    rn_status status = leave_out(&decoding, without);
-    PyObject *result = status == RN_OK ? rn_convert_texts(encodings, decode_one, &decoding) : rn_raise(status);
-    rn_decoding_free(&decoding);
+    PyObject *result = rn_convert_texts(encodings, decode_one, &job);
+    rn_decoding_free(&job.decoding);
+    free(job.without);
     return result;
+}
+
+typedef struct {
+    rn_pair_decoding pair;
+    rn_text *encodings, *without;
+} pair_job;
+
+static rn_status decode_half(void *context, size_t index, rn_text text, rn_bytes *out, rn_cancel *cancel) {
+    pair_job *job = context;
+    if (index % 2 == 0)
+        RN_TRY(rn_weigh_pair(&job->pair, &job->encodings[index], job->without ? &job->without[index] : NULL, cancel));
+    return rn_write_half(&job->pair, index % 2, text, out, cancel);
+}
+
+static PyObject *decode_pairs(PyObject *self, PyObject *arguments) {
+    PyObject *encodings, *without, *result = NULL;
+    rn_decoding settings = {.model = model_of(self)};
+    if (!PyArg_ParseTuple(arguments, "O!dO&O", &PyTuple_Type, &encodings, &settings.confidence, rn_to_text,
+                          &settings.unknown, &without))
+        return NULL;
+    if (PyTuple_Size(encodings) % 2)
+        return rn_raise(RN_BAD_ARGUMENT);
+    pair_job job = {.pair = {.halves = {settings, settings}}};
+    if (borrow_left_out(without, PyTuple_Size(encodings), &job.without) && (job.encodings = rn_borrow_texts(encodings)))
+        result = rn_convert_texts(encodings, decode_half, &job);
+    rn_pair_decoding_free(&job.pair);
+    free(job.encodings);
+    free(job.without);
+    return result;
+}
+
+static rn_status leave_out(rn_decoding *decoding, const rn_text without[2]) {
+    if (without[0].length + without[1].length == 0)
+        return RN_OK;
+    rn_released released;
+    rn_release_gil(&released);
+    rn_status status =
+        rn_leave_out(decoding->model, without, 2, &decoding->tokens, &decoding->left_out, &released.cancel);
+    rn_acquire_gil(&released);
+    return status;
 }
 
 static int add_fixed_piece(PyObject *pieces, rn_text text) {
@@ -142,9 +193,9 @@ static PyObject *list_pieces(const rn_decoding *decoding, rn_text block) {
 
 static PyObject *lattice(PyObject *self, PyObject *arguments) {
     rn_decoding decoding = {.model = model_of(self)};
-    rn_text encoding, without;
-    if (!PyArg_ParseTuple(arguments, "O&O&O&", rn_to_text, &encoding, rn_to_text, &decoding.unknown, rn_to_text,
-                          &without))
+    rn_text encoding, without[2] = {{"", 0}, {"", 0}};
+    if (!PyArg_ParseTuple(arguments, "O&O&|O&O&", rn_to_text, &encoding, rn_to_text, &decoding.unknown, rn_to_text,
+                          &without[0], rn_to_text, &without[1]))
         return NULL;
     const rn_characters *characters = &decoding.model->encoder->lexicon->surface->characters;
     rn_status status = leave_out(&decoding, without);
@@ -176,6 +227,7 @@ static PyObject *end_of_block(PyObject *self, PyObject *arguments) {
 
 static PyMethodDef decoder_methods[] = {
     {"decode", decode, METH_VARARGS, "Each encoding with the likeliest words."},
+    {"decode_pairs", decode_pairs, METH_VARARGS, "The same, with each two encodings decoded together."},
     {"lattice", lattice, METH_VARARGS, "An encoding's blocks, in pieces: what may stand there, and with what chances."},
     {"end_of_block", end_of_block, METH_VARARGS, "The first byte, from the given one on, at which a block ends."},
     {0},

@@ -12,20 +12,23 @@ static const rn_encoder *encoder_of(PyObject *self) {
 }
 
 static PyObject *lexicon_new(PyTypeObject *type, PyObject *arguments, PyObject *Py_UNUSED(keywords)) {
-    PyObject *surface, *words, *weight_object;
-    if (!PyArg_ParseTuple(arguments, "O!SO", rn_surface_type, &surface, &words, &weight_object))
+    PyObject *surface, *words, *weight_object, *orthography = NULL;
+    if (!PyArg_ParseTuple(arguments, "O!SO|O!", rn_surface_type, &surface, &words, &weight_object, rn_orthography_type,
+                          &orthography))
         return NULL;
     PyArrayObject *weights = rn_as_vector(weight_object, NPY_FLOAT64, -1);
     rn_lexicon_object *self = weights ? (rn_lexicon_object *)PyType_GenericAlloc(type, 0) : NULL;
     rn_status status = RN_NO_MEMORY;
     if (self) {
         self->surface = Py_NewRef(surface);
+        self->orthography = Py_XNewRef(orthography);
         rn_text text = {PyBytes_AsString(words), (size_t)PyBytes_Size(words)};
         rn_released released;
         rn_release_gil(&released);
         status = rn_lexicon_init(&self->lexicon, &((rn_surface_object *)surface)->surface, text, PyArray_DATA(weights),
                                  (size_t)PyArray_DIM(weights, 0), &released.cancel);
         rn_acquire_gil(&released);
+        self->lexicon.orthography = orthography ? &((rn_orthography_object *)orthography)->orthography : NULL;
     }
     Py_XDECREF((PyObject *)weights);
     return rn_keep_if_ok(status, (PyObject *)self);
@@ -34,6 +37,7 @@ static PyObject *lexicon_new(PyTypeObject *type, PyObject *arguments, PyObject *
 static void lexicon_dealloc(PyObject *self) {
     rn_lexicon_free(&((rn_lexicon_object *)self)->lexicon);
     Py_XDECREF(((rn_lexicon_object *)self)->surface);
+    Py_XDECREF(((rn_lexicon_object *)self)->orthography);
     rn_free_object(self);
 }
 

@@ -13,7 +13,7 @@ typedef struct {
 
 typedef struct {
     PyObject ob_base;
-    PyObject *surface; /* Keeps alive what the lexicon borrows. */
+    PyObject *surface, *orthography; /* Keep alive what the lexicon borrows. */
     rn_lexicon lexicon;
 } rn_lexicon_object;
 
@@ -28,7 +28,13 @@ typedef struct {
     rn_fold fold;
 } rn_fold_object;
 
-extern PyTypeObject *rn_surface_type, *rn_fold_type, *rn_encoder_type;
+typedef struct {
+    PyObject ob_base;
+    PyObject *surface, *forms; /* Keep alive the characters, and what the orthography borrows. */
+    rn_orthography orthography;
+} rn_orthography_object;
+
+extern PyTypeObject *rn_surface_type, *rn_fold_type, *rn_orthography_type, *rn_encoder_type;
 
 /* Lexicon.cluster and Encoder.survey, which clustering.c defines. */
 PyObject *rn_lexicon_cluster(PyObject *self, PyObject *arguments);

@@ -1,6 +1,6 @@
 #include "python/objects.h"
 
-PyTypeObject *rn_fold_type;
+PyTypeObject *rn_fold_type, *rn_orthography_type;
 
 static PyObject *fold_new(PyTypeObject *type, PyObject *arguments, PyObject *Py_UNUSED(keywords)) {
     PyObject *entry_object, *pair_object;
@@ -40,10 +40,61 @@ static PyObject *apply(PyObject *self, PyObject *arguments) {
     return rn_convert_texts(texts, fold_one, &((rn_fold_object *)self)->fold);
 }
 
+static PyObject *orthography_new(PyTypeObject *type, PyObject *arguments, PyObject *Py_UNUSED(keywords)) {
+    PyObject *surface, *forms;
+    rn_text elided, vowels;
+    int dotless_i, joins_elided;
+    if (!PyArg_ParseTuple(arguments, "O!O!O&O&pp", rn_surface_type, &surface, rn_fold_type, &forms, rn_to_text, &elided,
+                          rn_to_text, &vowels, &dotless_i, &joins_elided))
+        return NULL;
+    rn_orthography_object *self = (rn_orthography_object *)PyType_GenericAlloc(type, 0);
+    if (!self)
+        return NULL;
+    self->surface = Py_NewRef(surface);
+    self->forms = Py_NewRef(forms);
+    return rn_keep_if_ok(rn_orthography_init(&self->orthography, &((rn_fold_object *)forms)->fold, elided, vowels,
+                                             dotless_i, joins_elided),
+                         (PyObject *)self);
+}
+
+static void orthography_dealloc(PyObject *self) {
+    rn_orthography_free(&((rn_orthography_object *)self)->orthography);
+    Py_XDECREF(((rn_orthography_object *)self)->surface);
+    Py_XDECREF(((rn_orthography_object *)self)->forms);
+    rn_free_object(self);
+}
+
+static rn_status normalise_one(void *context, size_t Py_UNUSED(index), rn_text word, rn_bytes *out,
+                               rn_cancel *Py_UNUSED(cancel)) {
+    const rn_orthography_object *self = context;
+    const rn_characters *characters = &((rn_surface_object *)self->surface)->surface.characters;
+    uint32_t points[RN_MAX_WORD_LENGTH];
+    size_t length = rn_normal_word(&self->orthography, characters, word, points, RN_MAX_WORD_LENGTH);
+    return length > RN_MAX_WORD_LENGTH ? rn_append(out, word) : rn_append_points(out, points, length);
+}
+
+static PyObject *normalise(PyObject *self, PyObject *arguments) {
+    PyObject *words;
+    if (!PyArg_ParseTuple(arguments, "O!", &PyTuple_Type, &words))
+        return NULL;
+    return rn_convert_texts(words, normalise_one, self);
+}
+
+static PyTypeObject *add_orthography(PyObject *module) {
+    static PyMethodDef methods[] = {
+        {"normalise", normalise, METH_VARARGS, "Each word's normal form, or the word if that is too long to list."},
+        {0}};
+    static PyType_Slot slots[] = {
+        {Py_tp_new, orthography_new}, {Py_tp_dealloc, orthography_dealloc}, {Py_tp_methods, methods}, {0}};
+    static PyType_Spec spec = {"robustnlp._core.Orthography", sizeof(rn_orthography_object), 0,
+                               Py_TPFLAGS_DEFAULT | Py_TPFLAGS_IMMUTABLETYPE, slots};
+    return rn_add_type(module, &spec);
+}
+
 int rn_add_text(PyObject *module) {
     static PyMethodDef methods[] = {{"apply", apply, METH_VARARGS, "The fold of each text."}, {0}};
     static PyType_Slot slots[] = {{Py_tp_new, fold_new}, {Py_tp_dealloc, fold_dealloc}, {Py_tp_methods, methods}, {0}};
     static PyType_Spec spec = {"robustnlp._core.Fold", sizeof(rn_fold_object), 0,
                                Py_TPFLAGS_DEFAULT | Py_TPFLAGS_IMMUTABLETYPE, slots};
-    return (rn_fold_type = rn_add_type(module, &spec)) ? 0 : -1;
+    return (rn_fold_type = rn_add_type(module, &spec)) && (rn_orthography_type = add_orthography(module)) ? 0 : -1;
 }

@@ -218,7 +218,7 @@ void check_edits(const rn_encoder *encoder, rn_text text, size_t most_edits, rn_
 void check_decoding(const rn_ngram *model, rn_text text, rn_text without) {
     rn_decoding decoding = {.model = model, .unknown = UNKNOWN, .confidence = 0.5};
     rn_bytes encoded = {0}, decoded = {0};
-    OK(rn_leave_out(model, without, &decoding.tokens, &decoding.left_out, NULL));
+    OK(rn_leave_out(model, &without, 1, &decoding.tokens, &decoding.left_out, NULL));
     append_encoding(model->encoder, text, &encoded);
     OK(rn_decode_text(&decoding, rn_view(&encoded), &decoded, NULL));
     CHECK(rn_utf8_valid(rn_view(&decoded)));

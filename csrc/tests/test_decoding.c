@@ -19,7 +19,7 @@ static void append_text(rn_bytes *out, rn_random *random) {
 static void check_clusters_are_kept(const rn_ngram *model, rn_text text, rn_text without) {
     rn_decoding decoding = {.model = model, .unknown = UNKNOWN};
     rn_bytes encoded = {0}, decoded = {0}, again = {0};
-    OK(rn_leave_out(model, without, &decoding.tokens, &decoding.left_out, NULL));
+    OK(rn_leave_out(model, &without, 1, &decoding.tokens, &decoding.left_out, NULL));
     OK(rn_encode(model->encoder, text, UNKNOWN, &encoded, NULL));
     OK(rn_decode_text(&decoding, rn_view(&encoded), &decoded, NULL));
     OK(rn_encode(model->encoder, rn_view(&decoded), UNKNOWN, &again, NULL));

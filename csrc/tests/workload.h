@@ -60,7 +60,8 @@ static rn_status append_answers(const world *loaded, unsigned threads, scratch *
     rn_text text = text_of("Aba, abwa bb");
     rn_random random = rn_random_stream(0, 0);
     RN_TRY(rn_encode(&loaded->encoder, text, UNKNOWN, &s->encoded, cancel));
-    RN_TRY(rn_leave_out(&loaded->model, text_of("a aba"), &s->decoding.tokens, &s->decoding.left_out, cancel));
+    RN_TRY(rn_leave_out(&loaded->model, (rn_text[]){text_of("a aba")}, 1, &s->decoding.tokens, &s->decoding.left_out,
+                        cancel));
     RN_TRY(rn_decode_text(&s->decoding, rn_view(&s->encoded), out, cancel));
     RN_TRY(rn_surface_sample(&loaded->surface, text, &random, out, cancel));
     RN_TRY(rn_surface_count(&loaded->surface, text, &s->factors, cancel));

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import BinaryIO, cast
 
 from robustnlp._files import replacing
+from robustnlp._texts import Input
 from robustnlp.cli._data_options import add_data_arguments, layout_from
 from robustnlp.data._columns import text_columns
 from robustnlp.data._dataset import describe_texts
@@ -36,6 +37,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--output", metavar="FILE", help="in the input's format, or CSV for a workbook (default: standard output)"
     )
+    parser.add_argument(
+        "--for-training", action="store_true", help="decode a text of the encoder's corpus as if it were new"
+    )
     add_data_arguments(parser, labels=False)
 
 
@@ -49,8 +53,8 @@ def run(arguments: argparse.Namespace) -> None:
     def encoder() -> Encoder:
         return Encoder.build() if arguments.encoder is None else Encoder.load(arguments.encoder)
 
-    def encode(texts: list[str]) -> list[str]:
-        return encoder().encode(texts)
+    def encode(texts: list[Input]) -> list[Input]:
+        return encoder().encode(texts, for_training=arguments.for_training)
 
     if arguments.texts:
         _encode_arguments(arguments.texts, encode, arguments.output)

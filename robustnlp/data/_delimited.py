@@ -14,7 +14,7 @@ from robustnlp.data._layout import Layout
 from robustnlp.data._records import Record, read_records, sample_records
 from robustnlp.data._rewrite import Piece, Slot, rewrite_file
 from robustnlp.data._source import Sheet, TextFile
-from robustnlp.data._table import Row, Table, Transform
+from robustnlp.data._table import Row, Table, Transform, transformed_rows
 
 _SEPARATOR_NAMES = {"\t": "tab", ",": "comma", ";": "semicolon", " ": "space"}
 _FORMULA = re.compile(r'[\s"]*[-+=@]')
@@ -96,8 +96,9 @@ class DelimitedTable(Table):
         # A workbook comes out as CSV, where nothing but an apostrophe marks a cell such as "=1+1" as text.
         records = list(self._records(columns))
         rows = [record.cells for record, is_data in records if is_data and not record.is_empty]
-        for column in columns:
-            for cells, text in zip(rows, transform([cells[column] for cells in rows]), strict=True):
+        new_rows = transformed_rows(transform, [[cells[column] for column in columns] for cells in rows])
+        for cells, texts in zip(rows, new_rows, strict=True):
+            for column, text in zip(columns, texts, strict=True):
                 cells[column] = text
         stream = io.StringIO()
         csv.writer(stream).writerows([self._inert("", cell) for cell in record.cells] for record, _ in records)

@@ -10,7 +10,7 @@ from typing import Any, BinaryIO
 from robustnlp.data._columns import USUAL_NAMES, name_key
 from robustnlp.data._rewrite import Piece, Slot, rewrite_file
 from robustnlp.data._source import TextFile
-from robustnlp.data._table import SAMPLE_ROWS, Row, Table, Transform
+from robustnlp.data._table import SAMPLE_ROWS, Row, Table, Transform, transformed_rows
 
 _SUFFIXES = (".json", ".jsonl", ".ndjson")
 _GAP = re.compile(r"[\s\ufeff]*")
@@ -161,15 +161,14 @@ class NestedJsonTable(JsonTable):
             )
 
     def rewrite(self, columns: Sequence[int], transform: Transform, output: BinaryIO) -> None:
-        places = [
-            (n, *row[name])
-            for c in columns
-            for n, row in enumerate(self._places, 1)
-            if (name := self.columns[c]) in row
-        ]
-        places = [(n, at, key) for n, at, key in places if self.text(at[key], n) and isinstance(at[key], str)]
-        for (_, at, key), text in zip(places, transform([self.text(at[key], n) for n, at, key in places]), strict=True):
-            at[key] = text
+        places, texts = [], []
+        for number, row in enumerate(self._places, 1):
+            found = [row[name] for column in columns if (name := self.columns[column]) in row]
+            places.append([(at, key) for at, key in found if self.text(at[key], number) and isinstance(at[key], str)])
+            texts.append([self.text(at[key], number) for at, key in places[-1]])
+        for row_places, new_texts in zip(places, transformed_rows(transform, texts), strict=True):
+            for (at, key), text in zip(row_places, new_texts, strict=True):
+                at[key] = text
         output.write(json.dumps(self._whole).encode() + b"\n")
 
 

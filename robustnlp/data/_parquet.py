@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from robustnlp.data._source import Source
-from robustnlp.data._table import Row, Table, Transform
+from robustnlp.data._table import Row, Table, Transform, transformed_rows
 
 _BATCH_ROWS = 8192
 _BATCH_BYTES = 1 << 22
@@ -62,13 +62,13 @@ class ParquetTable(Table):
         with self._open() as file, pq.ParquetWriter(output, file.schema_arrow) as writer:
             for batch in self._batches(file):
                 arrays = batch.columns
-                for column in columns:
-                    cells = _cells(arrays[column])
-                    if not all(isinstance(cell, str | None) for cell in cells):
+                cells = [_cells(arrays[column]) for column in columns]
+                for column, texts in zip(columns, cells, strict=True):
+                    if not all(isinstance(text, str | None) for text in texts):
                         raise ValueError(f"{self.name}: {self.title(column)} does not hold text; give --text-column")
-                    texts = iter(transform([cell for cell in cells if cell is not None]))
-                    new_cells = [None if cell is None else next(texts) for cell in cells]
-                    arrays[column] = pa.array(new_cells, arrays[column].type)
+                rows = transformed_rows(transform, list(zip(*cells, strict=True)))
+                for place, column in enumerate(columns):
+                    arrays[column] = pa.array([row[place] for row in rows], arrays[column].type)
                 writer.write_batch(pa.RecordBatch.from_arrays(arrays, schema=file.schema_arrow))
 
 

@@ -1,11 +1,12 @@
 """Copy a text file or a stream with its texts transformed, and every other byte as it was."""
 
 import io
+import itertools
 from collections.abc import Callable, Iterable, Iterator
 from typing import BinaryIO, NamedTuple
 
 from robustnlp.data._source import TextFile
-from robustnlp.data._table import Transform
+from robustnlp.data._table import Transform, transformed_rows
 
 _BATCH_ROWS = 4096
 _BATCH_CHARACTERS = 1 << 20
@@ -70,7 +71,9 @@ def _line_piece(raw: str) -> Piece:
 def _splice(pieces: Iterable[Piece], transform: Transform) -> Iterator[str]:
     """Yield the pieces, a bounded batch at a time, with the text of each slot transformed."""
     for batch in _batches(pieces):
-        texts = iter(transform([slot.text for _, slots in batch for slot in slots]))
+        texts = itertools.chain.from_iterable(
+            transformed_rows(transform, [[slot.text for slot in slots] for _, slots in batch])
+        )
         parts = []
         for raw, slots in batch:
             position = 0

@@ -1,13 +1,17 @@
 """What the formats have in common: a table that can be read, or copied with its texts changed."""
 
 import abc
+import itertools
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from typing import BinaryIO, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
+
+from robustnlp._texts import from_parts, parts_of
 
 SAMPLE_ROWS = 1000
 
-Transform = Callable[[list[str]], list[str]]
+Transform = Callable[[list[Any]], list[Any]]
+"""From texts and pairs to as many of the same shapes."""
 
 
 class Row(NamedTuple):
@@ -53,3 +57,11 @@ class Table(abc.ABC):
         if not isinstance(cell, str | int | float):
             raise ValueError(f"{self.place(number)}, has a {type(cell).__name__} for a text; give --text-column")
         return str(cell)
+
+
+def transformed_rows(transform: Transform, rows: Sequence[Sequence[str | None]]) -> list[list[Any]]:
+    """Each row's texts, transformed. Two in a row are a pair, which an encoder decodes together. None stays None."""
+    present = [[text for text in row if text is not None] for row in rows]
+    items = transform([from_parts(texts) for texts in present if texts])
+    texts = itertools.chain.from_iterable(map(parts_of, items))
+    return [[None if text is None else next(texts) for text in row] for row in rows]

@@ -15,8 +15,10 @@ from robustnlp._platform import processor_count
 from robustnlp._texts import as_input, as_items, as_list, as_text, as_whole_number, parts_of
 from robustnlp.encoding import _lexicon
 from robustnlp.encoding._encoder_file import Content
+from robustnlp.encoding._orthography import Orthography, orthography_for
 from robustnlp.encoding._readings import Reading, reading_type
-from robustnlp.encoding._stages import ClusterStages
+from robustnlp.encoding._stages import ClusterStages, native_lexicon
+from robustnlp.encoding.decoders import _decorum
 from robustnlp.encoding.decoders._decoder import Decoder
 from robustnlp.encoding.decoders._ngram import KEPT, count_bigrams, distinct_texts
 from robustnlp.surfaces._alphabets import character_table
@@ -47,6 +49,8 @@ class Settings:
     credit: str
     decoder: Decoder | str | None
     confidence: float
+    pair_confidence: float = 0.0
+    orthography: Orthography | None = None
 
     def __post_init__(self) -> None:
         for name, value in (("gamma", self.gamma), ("confidence", self.confidence)):
@@ -66,6 +70,14 @@ def choose_decoder(decoder: Decoder | str | Default | None, preset: str | None, 
     if not isinstance(decoder, Default):
         return decoder
     return "ngram" if preset is None and merges else None
+
+
+def choose_orthography(reading: Reading, preset: str | None, has_own_words: bool) -> Orthography | None:
+    """None for the paper's method, for English words of the user's own, and where an unknown word is copied."""
+    if preset is not None or reading.copies_unknown_words or (has_own_words and reading.language == "en"):
+        return None
+    orthography = orthography_for(reading.language, reading.fold is not None)
+    return None if reading.reduces and not orthography.elided else orthography
 
 
 def thread_count(threads: int | None) -> int:
@@ -92,16 +104,17 @@ def build(
     checked_size(size, "size")
     kept_words = [_lexicon_word(reading, word) for word in as_items(keep, "keep")]
     list_credit = ""
+    is_general_english = weights is None and corpus is None and reading.language == "en"
     if weights is None:
-        weights, list_credit = _lexicon.word_list(reading)
+        weights, list_credit = _lexicon.word_list(reading, is_plain=settings.orthography is None)
     ranking = general = _lexicon.rank(reading, _lexicon.folded(reading, weights), int(size))
     texts = [] if corpus is None else read_corpus(corpus)
     if corpus is not None:
-        ranking = _lexicon.mix_in_corpus(reading, ranking, reading.prepared(texts), int(size))
+        ranking = _lexicon.mix_in_corpus(reading, ranking, reading.prepared(texts), int(size), settings.orthography)
     swaps = _swaps(reading)
     if needed := kept_words + [word for swap in swaps for word in swap]:
         ranking = _lexicon.include(reading, ranking, needed)
-    lexicon = _core.Lexicon(reading.core, ranking.words, ranking.weights)
+    lexicon = native_lexicon(reading, reading.core, ranking.words, ranking.weights, settings.orthography)
     kept = np.zeros(len(ranking.weights), dtype=np.bool_)
     for word in kept_words:
         kept[lexicon.owner(word)] = True
@@ -114,6 +127,9 @@ def build(
     priors = np.where(kept, KEPT, _lexicon.shares_in(general, ranking))
     content = _content(settings, lexicon, ranking, representatives, priors, texts)
     credit = f"{list_credit} {content.credit}".strip()
+    if is_general_english and content.counts is not None:
+        content = dataclasses.replace(content, counts=_decorum.with_decorum(content.counts, ranking.word_list()))
+        credit = f"{credit} {_decorum.CREDIT}"
     return ClusterStages(dataclasses.replace(content, credit=credit, used_vectors=vectors is not None), lexicon)
 
 
@@ -163,7 +179,7 @@ def from_clusters(settings: Settings, clusters: Any, weights: Any) -> ClusterSta
     if hasattr(weights, "items") and isinstance(weights, Sized):
         checked_size(max(len(weights), 1), "the number of weights")
     ranking = _lexicon.rank(reading, _lexicon.folded(reading, weights), _core.MAX_WORDS + 1)
-    lexicon = _core.Lexicon(reading.core, ranking.words, ranking.weights)
+    lexicon = native_lexicon(reading, reading.core, ranking.words, ranking.weights, settings.orthography)
     unplaced = {word: rank for rank, word in enumerate(ranking.word_list())}
     representatives = np.arange(len(unplaced), dtype=np.uint32)
     for index, cluster in enumerate(as_items(clusters, "clusters")):
@@ -195,6 +211,7 @@ def _content(
         counts, bigram_credit = count_bigrams(
             clusters, priors, settings.reading.prepared(texts), float(settings.confidence), settings.reading.language
         )
+        counts = dataclasses.replace(counts, pair_confidence=float(settings.pair_confidence))
         credit = f"{credit} {bigram_credit}".strip()
     return Content(
         reading=settings.reading,
@@ -208,6 +225,7 @@ def _content(
         corpus=digests,
         counts=counts,
         chooser=settings.decoder if isinstance(settings.decoder, Decoder) else None,
+        orthography=settings.orthography,
     )
 
 

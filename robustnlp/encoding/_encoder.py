@@ -8,9 +8,10 @@ from collections.abc import Iterable, Mapping
 from typing import Any, NoReturn, Self, cast, overload
 
 from robustnlp._files import PathLike, replacing
-from robustnlp._texts import Input, as_budget, as_input, as_text
+from robustnlp._texts import Input, as_budget, as_input, as_inputs, as_text
 from robustnlp.encoding import _build, _encoder_file, skeletons
 from robustnlp.encoding._inspection import Explanation, Objective, explain, objective_of
+from robustnlp.encoding._losses import warn_of_lost_words, warn_of_own_corpus
 from robustnlp.encoding._reach import Reach
 from robustnlp.encoding._readings import ObfuscationsReading, Reading
 from robustnlp.encoding._stages import UNKNOWN, ClusterStages, Stages
@@ -67,7 +68,7 @@ class Encoder:
             decoder: What chooses a word from each cluster: ``"ngram"``, the default; a `NeuralDecoder`, which is slower
                 and better; a `Decoder` of your own; or None, to write each cluster's most frequent word.
             confidence: A word to which the decoder gives a lower probability is written as unknown. By default 0.5
-                with a corpus, and otherwise 0, which always guesses.
+                with a corpus, and otherwise 0, which always guesses. For pairs the default is always 0.
             case: ``"lower"``, or ``"keep"`` to write Capitalised and UPPER-CASE words so, for a cased model.
             keep: Words that are never merged into a more frequent one. They are added to the lexicon if need be.
             vectors: Words and their vectors. Words that point the same way then merge more readily.
@@ -82,9 +83,9 @@ class Encoder:
             return cls._holding(skeletons.build(reading, settings, weights, corpus, size, keep))
         gamma = reading.default_gamma if gamma is None else gamma
         decoder = _build.choose_decoder(decoder, preset, merges=gamma != 1)
-        if confidence is None:
-            confidence = 0.0 if corpus is None else 0.5
-        settings = _build.Settings(reading, gamma, case, credit, decoder, confidence)
+        confidences = (0.0 if corpus is None else 0.5, 0.0) if confidence is None else (confidence, confidence)
+        orthography = _build.choose_orthography(reading, preset, has_own_words=weights is not None)
+        settings = _build.Settings(reading, gamma, case, credit, decoder, *confidences, orthography)
         workers = _build.thread_count(threads)
         return cls._holding(_build.build(settings, weights, corpus, size, keep, vectors, workers))
 
@@ -109,7 +110,8 @@ class Encoder:
         reading = _build.choose_reading(surface, None, language)
         if isinstance(reading, ObfuscationsReading):
             raise ValueError("an encoder for obfuscations has no clusters but its skeletons: use Encoder.build")
-        settings = _build.Settings(reading, gamma, case, credit, decoder, confidence)
+        orthography = _build.choose_orthography(reading, None, has_own_words=True)
+        settings = _build.Settings(reading, gamma, case, credit, decoder, confidence, confidence, orthography)
         return cls._holding(_build.from_clusters(settings, clusters, weights))
 
     @classmethod
@@ -130,12 +132,24 @@ class Encoder:
             stream.write(self._stages.to_bytes())
 
     @overload
-    def encode(self, texts: str) -> str: ...
+    def encode(self, texts: str, *, for_training: bool = False) -> str: ...
     @overload
-    def encode(self, texts: Iterable[Any]) -> list[Any]: ...
-    def encode(self, texts: Any) -> Any:
-        """Encode a text, or a collection of texts and pairs. An unknown or doubtful word is ``[MASK]``."""
-        return self._stages.encode(texts, UNKNOWN)
+    def encode(self, texts: Iterable[Any], *, for_training: bool = False) -> list[Any]: ...
+    def encode(self, texts: Any, *, for_training: bool = False) -> Any:
+        """Encode a text, or a collection of texts and pairs. An unknown or doubtful word is ``[MASK]``.
+
+        With `for_training`, a text of the encoder's corpus is decoded without its own counts, and so no better than the
+        new texts that a model will meet. Use it only for the texts that you fit a model on.
+        """
+        stages, is_text = self._stages, isinstance(texts, str)
+        inputs: list[Input] = [as_text(texts, "the text")] if is_text else as_inputs(texts)
+        if for_training:
+            encodings = stages.decode_unseen(stages.undecoded(inputs, UNKNOWN), UNKNOWN, inputs)
+        else:
+            encodings = stages.encode(inputs, UNKNOWN)
+            warn_of_own_corpus(stages, inputs)
+        warn_of_lost_words(stages, stages, inputs, UNKNOWN, encodings)
+        return encodings[0] if is_text else encodings
 
     def reach(self, text: Input, budget: int | None = None, *, surface: Surface | None = None) -> Reach:
         """What `encode` can return when an attacker respells a text or a pair: at most `budget` words, if given."""

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from robustnlp._files import PathLike
 from robustnlp._quiet import needing_packages
 from robustnlp._texts import as_text
+from robustnlp.encoding._orthography import Orthography
 from robustnlp.encoding._readings import Reading, reading_type, surface_from_record, surface_record
 from robustnlp.encoding.decoders._decoder import Decoder
 from robustnlp.encoding.decoders._ngram import Counts, Smoothing
@@ -23,8 +24,8 @@ from robustnlp.surfaces._typos import ED1, Permutation, TypoSurface, Verbatim
 
 _MAGIC = b"robustnlp encoder\n"
 _VERSION = 1
-# The version of an encoder for obfuscations.
-_NEWEST = 2
+# Version 2 is an encoder for obfuscations. Version 3 is the first with two more keys in its header.
+_NEWEST = 3
 _PREAMBLE = struct.Struct(f"<{len(_MAGIC)}sII")
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
 # In version 1. Later headers hold the whole surface, which may have a large table of substitutions.
@@ -37,6 +38,8 @@ _HEADER_TYPES = {"surface": str, "surface_options": dict, "case": str, "gamma": 
 # A file has these too, unless the encoder has no corpus, no decoder and no vectors.
 _FURTHER_SECTIONS = ("corpus", "priors", "bigrams")
 _FURTHER_HEADER_TYPES = {"vectors": bool, "smoothing": dict, "confidence": float, "language_model": dict}
+# In version 3. Each is empty if the encoder reads words as they are typed, or decodes a pair's texts apart.
+_NEWEST_HEADER_TYPES = {"orthography": dict, "pairs": dict}
 # These follow if the language is not English, or if the header's typos are not the surface that it was built for.
 _PURPOSE_SECTIONS = ("purpose", "fold", "accents")
 _MORE_SECTIONS = (len(_FURTHER_SECTIONS), len(_FURTHER_SECTIONS) + len(_PURPOSE_SECTIONS))
@@ -58,6 +61,7 @@ class Content:
     counts: Counts | None
     chooser: Decoder | None
     used_vectors: bool = False
+    orthography: Orthography | None = None
 
     @property
     def has_own_decoder(self) -> bool:
@@ -92,7 +96,15 @@ def to_bytes(content: Content) -> bytes:
         header["language_model"] = (content.chooser and content.chooser._stored()) or {}
     if has_purpose:
         sections += _purpose_sections(content.reading)
-    return packed(_VERSION, header, sections)
+    pairs = {} if counts is None or counts.pair_confidence is None else _together(counts.pair_confidence)
+    if content.orthography is None and not pairs:
+        return packed(_VERSION, header, sections)
+    orthography = {} if content.orthography is None else content.orthography.record()
+    return packed(_NEWEST, header | {"orthography": orthography, "pairs": pairs}, sections)
+
+
+def _together(confidence: float) -> dict[str, Any]:
+    return {"decoded": "together", "confidence": confidence}
 
 
 def as_json(header: dict[str, Any]) -> bytes:
@@ -141,11 +153,13 @@ def unpacked(data: bytes) -> tuple[dict[str, Any], list[bytes]]:
 
 def from_bytes(data: bytes) -> Content:
     header, sections = unpacked(data)
-    _check_header(header)
+    _check_header(header, _NEWEST_HEADER_TYPES if version_of(data) == _NEWEST else {})
     corpus, priors, bigrams, *purpose = sections[len(_SECTIONS) :] or (b"", b"", b"")
     typos = _parse_typos(header["surface"], header["surface_options"])
     reading = _parse_purpose(purpose, typos) if purpose else reading_type(typos)(typos, "en", typos)
     counts = _parse_counts(header.get("smoothing", {}), priors, bigrams, header.get("confidence", 0.0))
+    if pairs := header.get("pairs"):
+        counts = _parse_pairs(pairs, counts)
     return Content(
         reading=reading,
         case=header["case"],
@@ -159,6 +173,7 @@ def from_bytes(data: bytes) -> Content:
         counts=counts,
         chooser=_parse_language_model(header.get("language_model", {}), counts),
         used_vectors=header.get("vectors", False),
+        orthography=Orthography.from_record(header["orthography"]) if header.get("orthography") else None,
     )
 
 
@@ -186,11 +201,11 @@ def _parse_header(text: bytes) -> dict[str, Any]:
     return header
 
 
-def _check_header(header: dict[str, Any]) -> None:
+def _check_header(header: dict[str, Any], newer_types: dict[str, Any]) -> None:
     # A setting that is not understood could change the output, so it is refused rather than passed over.
     if (
         {key: type(value) for key, value in header.items()}
-        not in (_HEADER_TYPES, _HEADER_TYPES | _FURTHER_HEADER_TYPES)
+        not in (_HEADER_TYPES | newer_types, _HEADER_TYPES | _FURTHER_HEADER_TYPES | newer_types)
         or header["case"] not in ("lower", "keep")
         or not 0 <= header["gamma"] <= 1
         or not 0 <= header.get("confidence", 0) <= 1
@@ -241,6 +256,13 @@ def _parse_counts(smoothing: dict[str, Any], priors: bytes, bigrams: bytes, conf
     if {key: type(value) for key, value in smoothing.items()} != dict.fromkeys(Smoothing._fields, float):
         raise ValueError("its decoder is malformed")
     return Counts(Smoothing(**smoothing), np.frombuffer(priors, "<f4"), np.frombuffer(bigrams, "<u4"), confidence)
+
+
+def _parse_pairs(pairs: dict[str, Any], counts: Counts | None) -> Counts:
+    confidence = pairs.get("confidence")
+    if counts is None or type(confidence) is not float or not 0 <= confidence <= 1 or pairs != _together(confidence):
+        raise ValueError("its way of decoding pairs is malformed")
+    return dataclasses.replace(counts, pair_confidence=confidence)
 
 
 def _parse_language_model(stored: dict[str, Any], counts: Counts | None) -> Decoder | None:

@@ -7,8 +7,9 @@ import numbers
 import re
 import reprlib
 import string
+import unicodedata
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -16,11 +17,14 @@ from numpy.typing import NDArray
 
 from robustnlp import _core
 from robustnlp._texts import as_text
+from robustnlp.encoding._orthography import Orthography, letters_with_accents
 from robustnlp.encoding._readings import Reading
 from robustnlp.surfaces._languages import letters_of
 
 # Folding may lengthen a word.
 _LONGEST_LISTED = _core.MAX_WORD_LENGTH // 2
+# wordfreq keeps these inside a word: Catalan's dot, the joiners of Persian and Hindi, and the signs in acronyms.
+_JOINER = re.compile('[·\u200c\u200d"״:]')
 
 
 @dataclasses.dataclass(frozen=True)
@@ -41,8 +45,11 @@ def shares(weights: NDArray[np.float64]) -> NDArray[np.float64]:
     return result
 
 
-def word_list(reading: Reading) -> tuple[dict[str, float], str]:
-    """A language's words with their frequencies, and the credit that must travel with them."""
+def word_list(reading: Reading, is_plain: bool = True) -> tuple[dict[str, float], str]:
+    """A language's words with their frequencies, and the credit that must travel with them.
+
+    A plain list has only words of the language's own letters.
+    """
     import wordfreq  # It takes a fifth of a second to import, and loading an encoder does not need it.
 
     language = reading.language
@@ -55,7 +62,22 @@ def word_list(reading: Reading) -> tuple[dict[str, float], str]:
     letters = letters_of(language) + (string.digits if reading.reduces else "")
     is_word = re.compile(f"[{letters}]+('[{letters}]+)?").fullmatch
     words = {word: weight for word, weight in frequencies.items() if is_word(word) and len(word) <= _LONGEST_LISTED}
+    if not is_plain:
+        others = {word: weight for word, weight in frequencies.items() if word not in words}
+        for word, weight in _accented_or_joined(reading, others):
+            words[word] = words.get(word, 0) + weight
     return words if reading.fold is not None else _as_typed(words, language), credit
+
+
+def _accented_or_joined(reading: Reading, frequencies: dict[str, float]) -> Iterator[tuple[str, float]]:
+    """Words such as café and pel·lícula. One that the encoder will meet in pieces lends its weight to each."""
+    letters = letters_with_accents(reading.language)
+    is_word = re.compile(f"[{letters}]+('[{letters}]+)?").fullmatch
+    stays_whole = reading.fold is not None or reading.typos.split == "whitespace"
+    for word, weight in frequencies.items():
+        pieces = _JOINER.split(word := unicodedata.normalize("NFC", word))
+        if len(word) <= _LONGEST_LISTED and all(map(is_word, pieces)):
+            yield from ((piece, weight) for piece in ([word] if stays_whole else pieces))
 
 
 def _as_typed(words: dict[str, float], language: str) -> dict[str, float]:
@@ -93,15 +115,30 @@ def rank(reading: Reading, weights: Any, size: int) -> Ranking:
     return _rank(reading, weights.keys(), list(weights.values()), size)
 
 
-def mix_in_corpus(reading: Reading, ranking: Ranking, corpus: list[str], size: int) -> Ranking:
+def mix_in_corpus(
+    reading: Reading, ranking: Ranking, corpus: list[str], size: int, orthography: Orthography | None = None
+) -> Ranking:
     """Average the ranking's weights with the corpus's."""
     counts: Counter[str] = Counter()
+    dotless_i = orthography is not None and orthography.dotless_i
     for text in corpus:
-        counts.update(reading.core.lexicon_words(text))
+        counts.update(reading.core.lexicon_words(text.replace("I", "ı") if dotless_i else text))
+    if orthography is not None:
+        counts = _as_listed(reading, counts, set(ranking.word_list()), orthography)
     if not counts:
         raise ValueError("the corpus has no words")
     weights = [*shares(ranking.weights).tolist(), *shares(np.array(list(counts.values()), dtype=float)).tolist()]
     return _rank(reading, [*ranking.word_list(), *counts], weights, size)
+
+
+def _as_listed(reading: Reading, counts: Counter[str], known: set[str], orthography: Orthography) -> Counter[str]:
+    """A corpus's words as the encoder will look them up: as they are if known, else in their normal form."""
+    listed = Counter({word: count for word, count in counts.items() if word in known})
+    new = [word for word in counts if word not in known]
+    for word, forms in zip(new, orthography.listed_forms(reading.core, new), strict=True):
+        for form in forms:
+            listed[form] += counts[word]
+    return listed
 
 
 def shares_in(source: Ranking, ranking: Ranking) -> NDArray[np.float64]:

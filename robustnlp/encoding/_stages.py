@@ -10,12 +10,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from robustnlp import _core
-from robustnlp._texts import Input, from_parts, map_texts, parts_of
+from robustnlp._texts import Input, as_inputs, as_text, from_parts, map_texts, parts_of
 from robustnlp.encoding._encoder_file import Content, to_bytes
+from robustnlp.encoding._orthography import Orthography
 from robustnlp.encoding._reach import Encodings, Query
 from robustnlp.encoding._readings import Reading
 from robustnlp.encoding.decoders._decoder import Decoder, Decoding
-from robustnlp.encoding.decoders._ngram import corpus_holds
+from robustnlp.encoding.decoders._ngram import corpus_holds, text_digest
 from robustnlp.surfaces._languages import name_of
 from robustnlp.surfaces._surface import Surface, threat_of
 from robustnlp.surfaces._typos import TypoThreat
@@ -85,9 +86,14 @@ class Stages(abc.ABC):
     def decode(self, encodings: Sequence[Input], unknown: str) -> list[Input]:
         return list(encodings)
 
-    def decode_unseen(self, encodings: Sequence[Input], unknown: str, text: Input) -> list[Input]:
-        """Decode encodings of `text` as if the corpus had never held it, where its counts can be taken out."""
+    def decode_unseen(self, encodings: Sequence[Input], unknown: str, texts: Sequence[Input]) -> list[Input]:
+        """Decode an encoding of each text as if the corpus had never held that, where its counts can be taken out."""
         return self.decode(encodings, unknown)
+
+    @property
+    def can_forget_texts(self) -> bool:
+        """Whether `decode_unseen` has any counts to take out."""
+        return False
 
     def lists(self, word: str) -> bool:
         """Whether a prepared word is read as one of the lexicon."""
@@ -128,6 +134,17 @@ class Stages(abc.ABC):
             )
 
 
+def native_lexicon(
+    reading: Reading,
+    splitter: _core.Surface,
+    words: bytes,
+    weights: NDArray[np.float64],
+    orthography: Orthography | None,
+) -> _core.Lexicon:
+    orthographies = () if orthography is None else (orthography.native(splitter, joins_elided=reading.reduces),)
+    return _core.Lexicon(splitter, words, weights, *orthographies)
+
+
 class ClusterStages(Stages):
     """A text's words become their clusters' representatives, and those are decoded."""
 
@@ -137,7 +154,7 @@ class ClusterStages(Stages):
         self.content, self.reading = content, content.reading
         if lexicon is None:
             splitter = _core.Surface(*TypoThreat(self.reading.typos).core_arguments, content.characters)
-            lexicon = _core.Lexicon(splitter, content.words, content.weights)
+            lexicon = native_lexicon(self.reading, splitter, content.words, content.weights, content.orthography)
         folds = () if self.reading.fold is None else (self.reading.fold.native,)
         self.lexicon = lexicon
         self.native = _core.Encoder(lexicon, content.representatives, content.case == "keep", *folds)
@@ -146,7 +163,9 @@ class ClusterStages(Stages):
     def encode(self, texts: Any, unknown: str) -> Any:
         if (decoding := self.decoding(unknown)) is None:
             return self.undecoded(texts, unknown)
-        return map_texts(lambda batch: decoding.texts(tuple(self._representatives_of(batch, unknown))), texts)
+        if isinstance(texts, str):
+            return self.encode([as_text(texts, "the text")], unknown)[0]
+        return decoding.inputs(as_inputs(texts), lambda batch: self._representatives_of(batch, unknown))
 
     def undecoded(self, texts: Any, unknown: str) -> Any:
         return map_texts(lambda batch: self._representatives_of(batch, unknown), texts)
@@ -155,20 +174,27 @@ class ClusterStages(Stages):
         decoding = self.decoding(unknown)
         return list(encodings) if decoding is None else decoding.inputs(encodings)
 
-    def decode_unseen(self, encodings: Sequence[Input], unknown: str, text: Input) -> list[Input]:
-        """Decode encodings of `text` as if the corpus had never held it, and so no better than a new text."""
+    def decode_unseen(self, encodings: Sequence[Input], unknown: str, texts: Sequence[Input]) -> list[Input]:
         if (decoding := self.decoding(unknown)) is None:
             return list(encodings)
-        columns = [
-            decoding.texts(column, self.reading.prepared([part])[0] if self.was_in_corpus(part) else "")
-            for part, column in zip(parts_of(text), zip(*map(parts_of, encodings), strict=True), strict=True)
-        ]
-        return [from_parts(parts) for parts in zip(*columns, strict=True)]
+        counted = {text: self._counted(text, decoding.pools_pairs) for text in dict.fromkeys(texts)}
+        return decoding.inputs(encodings, without=[counted[text] for text in texts])
+
+    @property
+    def can_forget_texts(self) -> bool:
+        return self.ngram is not None and len(self.content.corpus) > 0
+
+    def _counted(self, text: Input, together: bool) -> Input:
+        """Each part as the decoder counted it, or empty. The corpus holds one copy, however often a text came."""
+        parts = [self.reading.prepared([part])[0] if self.was_in_corpus(part) else "" for part in parts_of(text)]
+        if together and len(parts) == 2 and text_digest(text[0]) == text_digest(text[1]):
+            parts[1] = ""
+        return from_parts(parts)
 
     def decoding(self, unknown: str) -> Decoding | None:
-        if self.ngram is None or self.content.counts is None:
+        if self.ngram is None or (counts := self.content.counts) is None:
             return None
-        return Decoding(self.ngram, self.content.chooser, self.content.counts.confidence, unknown)
+        return Decoding(self.ngram, self.content.chooser, counts.confidence, counts.pair_confidence, unknown)
 
     def reach(self, text: Input, budget: int | None, surface: Surface, unknown: str, most: int = 10_000) -> Encodings:
         query = Query(text, budget, most, self.native, unknown, self.decoding(unknown), self.reading.reduces)

@@ -8,6 +8,7 @@ from robustnlp._files import PathLike
 from robustnlp._texts import as_batch, as_whole_number, digest, spread
 from robustnlp.encoding._encoder import stages_of
 from robustnlp.encoding._inspection import foreign_text_doubts
+from robustnlp.encoding._losses import lost_word_doubts
 from robustnlp.evaluation._checkpoint import Identity
 from robustnlp.evaluation._doubts import doubts_about
 from robustnlp.evaluation._runner import Workload, run_job
@@ -84,7 +85,8 @@ def attack(
     examples = tuple(AttackedExample(**fields) for fields in workload.fields(records))
     doubts = [*method._doubts(), *_doubts(examples), *doubts_about(examples)]
     if encoder is not None:
-        doubts += foreign_text_doubts(stages_of(encoder), inputs)
+        stages = stages_of(encoder)
+        doubts += foreign_text_doubts(stages, inputs) or lost_word_doubts(stages, inputs, scorer.backend.unknown_token)
     for doubt in doubts:
         warnings.warn(doubt, stacklevel=2)
     return AttackResult(

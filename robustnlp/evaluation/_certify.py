@@ -7,6 +7,7 @@ from typing import Any
 from robustnlp._files import PathLike
 from robustnlp._texts import as_batch, as_list, digest, parts_of, spread
 from robustnlp.encoding._inspection import foreign_text_doubts
+from robustnlp.encoding._losses import lost_word_doubts, words_recovered
 from robustnlp.encoding._reach import list_typos
 from robustnlp.evaluation._checkpoint import Identity
 from robustnlp.evaluation._doubts import (
@@ -89,7 +90,9 @@ def certify(
     )
     records = [record | {"radius": claim.radius(text, record)} for text, record in zip(inputs, records, strict=True)]
     examples = [CertifiedExample(**fields) for fields in workload.fields(records)]
-    doubts = [*([] if claim.is_summed else foreign_text_doubts(stages, inputs)), *doubts_about(examples)]
+    unknown, is_encoded = scorer.backend.unknown_token, classifier.encoder is not None
+    losses = is_encoded and (foreign_text_doubts(stages, inputs) or lost_word_doubts(stages, inputs, unknown))
+    doubts = [*(losses or []), *doubts_about(examples)]
     if seen := sum(map(stages.was_in_corpus, inputs)):
         doubts.append(corpus_warning(seen, len(inputs)))
     if threat.inner.in_language(encoder.language) != threat.inner.surface:
@@ -112,6 +115,7 @@ def certify(
         limit=claim.limit,
         protect=workload.protected_names,
         exhaustive=claim.exhaustive,
+        words_recovered=words_recovered(stages, inputs, unknown) if is_encoded else None,
         warnings=tuple(doubts),
         proof="votes" if claim.is_summed else "listing" if scorer.windows is None else "windows",
     )

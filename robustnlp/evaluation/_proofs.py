@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from robustnlp._texts import Input, as_budget, as_whole_number
 from robustnlp.encoding._encoder import Encoder, no_encoder, stages_of
+from robustnlp.encoding._losses import replaying
 from robustnlp.encoding._reach import Gap
 from robustnlp.encoding._stages import Stages
 from robustnlp.evaluation._runner import Task
@@ -251,7 +252,8 @@ class ListingProof(Proof):
                 f"{spelling!r:.200} was listed as a misspelling of {self.text!r:.200} and does not check out: "
                 "a surface must give the same spellings every time"
             )
-        return tuple(self.claim.classifier.predict([spelling]).reshape(-1).tolist())
+        with replaying():
+            return tuple(self.claim.classifier.predict([spelling]).reshape(-1).tolist())
 
     def _unproved_because(self) -> str | None:
         """Why the members that showed no change are not known to be all of them."""

@@ -9,6 +9,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from robustnlp._texts import Input, as_batch, length_of, spread
+from robustnlp.encoding._losses import warn_of_lost_words
 from robustnlp.evaluation._checkpoint import Record
 from robustnlp.evaluation._doubts import RANDOM_WARNING, REPEATED_PROBES, probe
 from robustnlp.evaluation._proofs import Claim, proof_for
@@ -83,6 +84,7 @@ def verify(
         return _summed(
             claim.protecting(Workload.of(scorer, len(scorer.classes or ()), [], None, protect).protect), inputs
         )
+    warn_of_lost_words(scorer, claim.stages, inputs, scorer.backend.unknown_token)
     cache = Cache(scorer)
     # All at once, in the batches of `predict`. The proofs then find these answers in the cache.
     clean = cache.for_texts(inputs)

@@ -15,7 +15,8 @@ from robustnlp._files import PathLike
 from robustnlp._quiet import needing_packages
 from robustnlp._texts import as_batch, as_list, as_whole_number
 from robustnlp.data._labels import match_truths
-from robustnlp.encoding._encoder import Encoder, as_encoder
+from robustnlp.encoding._encoder import Encoder, as_encoder, stages_of
+from robustnlp.encoding._losses import warn_of_lost_words
 from robustnlp.models._backend import Backend, Estimator, FunctionBackend, Scores
 from robustnlp.models._decision import (
     Cutoff,
@@ -250,7 +251,10 @@ class Classifier:
 
     def scores(self, texts: Iterable[Any]) -> Scores:
         """The model's scores (a Hugging Face model's logits), with a row for each text or pair."""
-        return self._scorer.scores(as_batch(texts))
+        scorer, inputs = self._scorer, as_batch(texts)
+        if scorer.encoder is not None:
+            warn_of_lost_words(scorer, stages_of(scorer.encoder), inputs, scorer.backend.unknown_token)
+        return scorer.scores(inputs)
 
     def predict(self, texts: Iterable[Any]) -> NDArray[np.int64]:
         """Each text's class index or, from a multi-label model, a row of 0 and 1. Scores with a NaN give -1."""

@@ -2,8 +2,8 @@
 
 A typo changes the number of tokens before the cut, and so moves it. But if a tokenizer never looks across a space,
 each stretch between spaces has a least number of tokens over its variants, and once those add up to the window the
-rest is cut off in every member. A decoder may write any candidate for a word, and reads to the end of its block. Where
-none of this can be shown, nothing is left out.
+rest is cut off in every member. A decoder may write any candidate for a word, and reads to the end of its block and
+of the first block of a pair's other text. Where none of this can be shown, nothing is left out.
 """
 
 import itertools

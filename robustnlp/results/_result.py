@@ -99,6 +99,8 @@ class CertificationResult(CertificationFindings, Result):
         model: The model's name.
         encoder: The encoder, in words.
         encoder_fingerprint: Its `Encoder.fingerprint`.
+        words_recovered: How many words the encoder gave back as they were typed, and out of how many, in a sample of
+            the clean texts. None with no encoder.
         surface: What the attacker could do, in words.
         unit: What `accuracy_by_budget` and each example's costs count: words respelt, edits against `Edits`, or word
             edits against `WordEdits`. None against disguises, obfuscations or padding alone, which cost nothing.

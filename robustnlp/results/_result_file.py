@@ -74,6 +74,10 @@ def _faults(result: Findings, stored_counts: Any) -> Iterator[str]:
             yield f"examples[{index}] has {fault}"
     if isinstance(result, CertificationFindings) and (result.limit < 1 or (result.budget or 0) < 0):
         yield "its limit or its budget is out of range"
+    if isinstance(result, CertificationFindings):
+        recovered, words = result.words_recovered or (0, 0)
+        if not 0 <= recovered <= words <= 2**53:
+            yield "its count of words recovered is out of range"
     if isinstance(result, AttackFindings):
         if result.max_queries is not None and result.max_queries < max(e.queries for e in result.examples):
             yield "an example has more queries than max_queries"

@@ -175,6 +175,7 @@ class CertificationFindings(Findings):
     protect: tuple[str, ...] | None
     exhaustive: bool
     warnings: tuple[str, ...]
+    words_recovered: tuple[int, int] | None = None
     proof: Literal["listing", "votes", "windows"] = "listing"
 
     @property

@@ -122,7 +122,9 @@ class Collator:
         """The distinct results, in order. For training, a text that the decoder has counted is decoded as if new."""
         if as_served:
             return list(dict.fromkeys(stages_of(self.encoder).decode(encodings, self._unknown)))
-        return list(dict.fromkeys(stages_of(self.encoder).decode_unseen(encodings, self._unknown, text)))
+        return list(
+            dict.fromkeys(stages_of(self.encoder).decode_unseen(encodings, self._unknown, [text] * len(encodings)))
+        )
 
     def tokenize(self, decoded: Sequence[Input], **options: Any) -> Any:
         columns = map(list, zip(*map(parts_of, decoded), strict=True))

@@ -16,7 +16,7 @@ from robustnlp.data._rewrite import rewrite_lines
 
 
 def shout(texts):
-    return [text.upper() for text in texts]
+    return [text.upper() if isinstance(text, str) else tuple(shout(text)) for text in texts]
 
 
 def rewritten(path, transform=shout, **layout):

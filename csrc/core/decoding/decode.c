@@ -96,7 +96,7 @@ rn_status rn_weigh_block(rn_decoding *decoding, rn_text encoding, rn_span block,
     return RN_OK;
 }
 
-static rn_status write_block(const rn_decoding *decoding, rn_text block, rn_bytes *out) {
+rn_status rn_write_block(const rn_decoding *decoding, rn_text block, rn_bytes *out) {
     size_t copied = 0;
     for (size_t position = 0; position < decoding->tokens.length; position++) {
         const rn_token *token = &decoding->tokens.items[position];
@@ -123,7 +123,7 @@ rn_status rn_decode_text(rn_decoding *decoding, rn_text encoding, rn_bytes *out,
         RN_TRY(block.end > 0 ? rn_cancel_check(cancel) : RN_OK);
         block = (rn_span){block.end, rn_block_end(characters, encoding, block.end)};
         RN_TRY(rn_weigh_block(decoding, encoding, block, cancel));
-        RN_TRY(write_block(decoding, rn_slice(encoding, block.start, block.end), out));
+        RN_TRY(rn_write_block(decoding, rn_slice(encoding, block.start, block.end), out));
     }
     return RN_OK;
 }

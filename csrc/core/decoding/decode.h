@@ -35,4 +35,7 @@ rn_status rn_decode_text(rn_decoding *decoding, rn_text encoding, rn_bytes *out,
 /* Fills `tokens`, whose spans count from the block's start, and for each the chances of its candidates. */
 rn_status rn_weigh_block(rn_decoding *decoding, rn_text encoding, rn_span block, rn_cancel *cancel);
 
+/* Appends the block that was weighed last, with each word's likeliest candidate. */
+rn_status rn_write_block(const rn_decoding *decoding, rn_text block, rn_bytes *out);
+
 #endif

@@ -174,9 +174,8 @@ static void sort_keys(rn_left_out *left_out) {
         qsort(left_out->items, left_out->length, sizeof *left_out->items, compare_keys);
 }
 
-rn_status rn_leave_out(const rn_ngram *model, rn_text text, rn_tokens *tokens, rn_left_out *left_out,
-                       rn_cancel *cancel) {
-    left_out->length = 0;
+static rn_status leave_out_pairs(const rn_ngram *model, rn_text text, rn_tokens *tokens, rn_left_out *left_out,
+                                 rn_cancel *cancel) {
     RN_TRY(rn_tokenize(model->encoder->lexicon, text, (rn_text){"", 0}, tokens, cancel));
     for (size_t i = 0; i + 1 < tokens->length; i++) {
         RN_TRY(rn_cancel_check_sometimes(cancel, i));
@@ -189,6 +188,14 @@ rn_status rn_leave_out(const rn_ngram *model, rn_text text, rn_tokens *tokens, r
                 model->bigrams[index].count > 0)
                 RN_TRY(RN_PUSH(left_out, key_of(PAIR, index)));
     }
+    return RN_OK;
+}
+
+rn_status rn_leave_out(const rn_ngram *model, const rn_text *texts, size_t count, rn_tokens *tokens,
+                       rn_left_out *left_out, rn_cancel *cancel) {
+    left_out->length = 0;
+    for (size_t i = 0; i < count; i++)
+        RN_TRY(texts[i].length > 0 ? leave_out_pairs(model, texts[i], tokens, left_out, cancel) : RN_OK);
     sort_keys(left_out);
     for (size_t i = 0, pairs = left_out->length, repeats = 0; i < pairs; i++) {
         repeats = i > 0 && left_out->items[i] == left_out->items[i - 1] ? repeats + 1 : 1;

@@ -50,12 +50,12 @@ rn_status rn_ngram_init(rn_ngram *model, const rn_encoder *encoder, rn_smoothing
                         const rn_bigram *bigrams, size_t bigram_count, rn_cancel *cancel);
 void rn_ngram_free(rn_ngram *model);
 
-/* What one text of the corpus added to the counts. A zeroed one leaves nothing out. Release `items` with free(). */
+/* What some texts of the corpus added to the counts. A zeroed one leaves nothing out. Release `items` with free(). */
 typedef rn_u64s rn_left_out;
 
 /* Replaces what is left out. Pairs that the corpus lacks are passed over. `tokens` is scratch space. */
-rn_status rn_leave_out(const rn_ngram *model, rn_text text, rn_tokens *tokens, rn_left_out *left_out,
-                       rn_cancel *cancel);
+rn_status rn_leave_out(const rn_ngram *model, const rn_text *texts, size_t count, rn_tokens *tokens,
+                       rn_left_out *left_out, rn_cancel *cancel);
 
 /* The tokens that may stand where one was read. An unknown word has one candidate, RN_NO_WORD. */
 typedef struct {

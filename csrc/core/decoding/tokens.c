@@ -1,9 +1,33 @@
 #include "core/decoding/tokens.h"
 
 uint32_t rn_rank_of(const rn_lexicon *lexicon, rn_text word) {
+    const rn_characters *characters = &lexicon->surface->characters;
     uint32_t points[RN_MAX_WORD_LENGTH];
-    size_t length = rn_lower_word(&lexicon->surface->characters, word, points, lexicon->longest);
+    size_t length = rn_lower_word_in(lexicon->orthography, characters, word, points, lexicon->longest);
+    uint32_t rank = rn_lexicon_find(lexicon, (rn_word){points, length});
+    if (rank != RN_NO_WORD || !lexicon->orthography)
+        return rank;
+    length = rn_normal_word(lexicon->orthography, characters, word, points, lexicon->longest);
     return rn_lexicon_find(lexicon, (rn_word){points, length});
+}
+
+/* An unlisted word with an apostrophe is two tokens. The encoder writes the elided one as it is, not as its cluster, so
+ * it must not be decoded: only a single letter, which has no typos to share, counts as a word. */
+static rn_status add_word(const rn_lexicon *lexicon, rn_text text, rn_span word, rn_tokens *tokens) {
+    uint32_t rank = rn_rank_of(lexicon, rn_slice(text, word.start, word.end));
+    if (rank != RN_NO_WORD || !lexicon->orthography)
+        return RN_PUSH(tokens, ((rn_token){word, rank}));
+    for (size_t position = word.start, letters = 0; position < word.end && letters <= RN_LONGEST_ELIDED; letters++) {
+        rn_span head = {word.start, position};
+        if (rn_kind(&lexicon->surface->characters, rn_utf8_read(text, &position)) == RN_APOSTROPHE && letters > 0) {
+            uint32_t first = letters == 1 ? rn_rank_of(lexicon, rn_slice(text, head.start, head.end)) : RN_NO_WORD;
+            RN_TRY(RN_PUSH(tokens, ((rn_token){head, first})));
+            word.start = position;
+            rank = rn_rank_of(lexicon, rn_slice(text, word.start, word.end));
+            break;
+        }
+    }
+    return RN_PUSH(tokens, ((rn_token){word, rank}));
 }
 
 /* A hyphen joins two words much as a space does. */
@@ -32,7 +56,7 @@ static rn_status add_words(const rn_lexicon *lexicon, rn_text text, rn_span part
         word = (rn_span){word.start + part.start, word.end + part.start};
         if (has_punctuation(characters, rn_slice(text, previous_end, word.start)))
             RN_TRY(add_break(lexicon, word.start, tokens));
-        RN_TRY(RN_PUSH(tokens, ((rn_token){word, rn_rank_of(lexicon, rn_slice(text, word.start, word.end))})));
+        RN_TRY(add_word(lexicon, text, word, tokens));
     }
     return has_punctuation(characters, rn_slice(text, previous_end, part.end)) ? add_break(lexicon, part.end, tokens)
                                                                                : RN_OK;

@@ -20,7 +20,7 @@ typedef RN_VECTOR(rn_token) rn_tokens;
  * `unknown`, unless that is empty, is one token that is no word. */
 rn_status rn_tokenize(const rn_lexicon *lexicon, rn_text text, rn_text unknown, rn_tokens *tokens, rn_cancel *cancel);
 
-/* The rank of a word in any case, or RN_NO_WORD. */
+/* The rank of a word in any case or form, or RN_NO_WORD. */
 uint32_t rn_rank_of(const rn_lexicon *lexicon, rn_text word);
 
 #endif

@@ -20,10 +20,44 @@ void rn_encoder_free(rn_encoder *encoder) {
     encoder->representatives = NULL;
 }
 
+static rn_read_word alone(uint32_t word) {
+    return (rn_read_word){.word = word};
+}
+
+/* What is listed comes first, in either form, and only then what is a typo of it. reach/shortcuts.c relies on the
+ * order. */
+static rn_read_word read_unlisted(const rn_lexicon *lexicon, rn_text typed, rn_word lowered) {
+    if (!lexicon->orthography)
+        return alone(rn_lexicon_source(lexicon, lowered, 0));
+    uint32_t points[RN_LONGEST_READ(RN_MAX_WORD_LENGTH)], found;
+    rn_word normal = {points, rn_normal_word(lexicon->orthography, &lexicon->surface->characters, typed, points,
+                                             RN_LONGEST_READ(lexicon->longest))};
+    uint32_t source = rn_lexicon_source(lexicon, lowered, 0);
+    /* Every order of a listed word must stay with that word's anagrams. */
+    if (source != RN_NO_WORD && lexicon->surface->rules->only_reorders)
+        return alone(source);
+    bool differs = normal.length <= lexicon->longest + 1 &&
+                   (lowered.length > lexicon->longest + 1 || !rn_word_equal(normal, lowered));
+    if (differs && (found = rn_lexicon_find(lexicon, normal)) != RN_NO_WORD)
+        return alone(found);
+    rn_read_word elision = rn_read_elision(lexicon, normal);
+    if (elision.is_exact)
+        return elision;
+    if (differs && source == RN_NO_WORD)
+        source = rn_lexicon_source(lexicon, normal, 0);
+    return source != RN_NO_WORD ? alone(source) : elision;
+}
+
+static inline rn_word lower(const rn_lexicon *lexicon, rn_text word, uint32_t points[RN_MAX_WORD_LENGTH + 1]) {
+    return (rn_word){points, rn_lower_word_in(lexicon->orthography, &lexicon->surface->characters, word, points,
+                                              lexicon->longest + 1)};
+}
+
 uint32_t rn_owner_of(const rn_lexicon *lexicon, rn_text word) {
     uint32_t points[RN_MAX_WORD_LENGTH + 1];
-    size_t length = rn_lower_word(&lexicon->surface->characters, word, points, lexicon->longest + 1);
-    return rn_lexicon_owner(lexicon, (rn_word){points, length});
+    rn_word lowered = lower(lexicon, word, points);
+    uint32_t listed = rn_lexicon_find(lexicon, lowered);
+    return listed != RN_NO_WORD ? listed : read_unlisted(lexicon, word, lowered).word;
 }
 
 static bool is_capital(const rn_characters *characters, rn_text word, size_t position) {
@@ -32,14 +66,12 @@ static bool is_capital(const rn_characters *characters, rn_text word, size_t pos
 }
 
 /* Case is read from the first and last character alone, which typos leave as they are. */
-static rn_status append_in_case_of(const rn_lexicon *lexicon, uint32_t representative, rn_text typed, rn_bytes *out) {
-    const rn_characters *characters = &lexicon->surface->characters;
+static rn_status append_in_case_of(const rn_characters *characters, rn_word word, rn_text typed, rn_bytes *out) {
     size_t last = typed.length - 1;
     while ((typed.bytes[last] & 0xC0) == 0x80)
         last--;
     bool all_capitals = last > 0 && is_capital(characters, typed, last);
-    rn_word word = rn_lexicon_word(lexicon, representative);
-    uint32_t points[RN_MAX_WORD_LENGTH];
+    uint32_t points[RN_LONGEST_READ(RN_MAX_WORD_LENGTH)];
     for (size_t i = 0; i < word.length; i++)
         points[i] = i == 0 || all_capitals ? rn_upper(characters, word.points[i]) : word.points[i];
     return rn_append_points(out, points, word.length);
@@ -48,14 +80,37 @@ static rn_status append_in_case_of(const rn_lexicon *lexicon, uint32_t represent
 rn_status rn_append_word(const rn_encoder *encoder, uint32_t word, rn_text typed, rn_bytes *out) {
     const rn_lexicon *lexicon = encoder->lexicon;
     if (encoder->keeps_case && is_capital(&lexicon->surface->characters, typed, 0))
-        return append_in_case_of(lexicon, word, typed, out);
+        return append_in_case_of(&lexicon->surface->characters, rn_lexicon_word(lexicon, word), typed, out);
     return rn_append(out, rn_lexicon_text(lexicon, word));
 }
 
+static rn_status append_elision(const rn_encoder *encoder, const rn_read_word *read, rn_text typed, rn_bytes *out) {
+    const rn_lexicon *lexicon = encoder->lexicon;
+    rn_word tail = rn_lexicon_word(lexicon, encoder->representatives[read->word]);
+    uint32_t points[RN_LONGEST_READ(RN_MAX_WORD_LENGTH)];
+    rn_word whole = {points, read->elided_length + 1 + tail.length};
+    memcpy(points, read->elided, read->elided_length * sizeof *points);
+    points[read->elided_length] = lexicon->orthography->joins_elided ? ' ' : '\'';
+    memcpy(points + read->elided_length + 1, tail.points, tail.length * sizeof *points);
+    if (encoder->keeps_case && is_capital(&lexicon->surface->characters, typed, 0))
+        return append_in_case_of(&lexicon->surface->characters, whole, typed, out);
+    return rn_append_points(out, points, whole.length);
+}
+
 static inline rn_status encode_word(const rn_encoder *encoder, rn_text word, rn_text unknown, rn_bytes *out) {
-    uint32_t owner = rn_owner_of(encoder->lexicon, word);
-    return owner == RN_NO_WORD ? rn_append(out, encoder->lexicon->surface->rules->copies_unknown_words ? word : unknown)
-                               : rn_append_word(encoder, encoder->representatives[owner], word, out);
+    const rn_lexicon *lexicon = encoder->lexicon;
+    uint32_t points[RN_MAX_WORD_LENGTH + 1];
+    rn_word lowered = lower(lexicon, word, points);
+    uint32_t owner = rn_lexicon_find(lexicon, lowered);
+    if (owner == RN_NO_WORD) {
+        rn_read_word read = read_unlisted(lexicon, word, lowered);
+        if (read.word == RN_NO_WORD)
+            return rn_append(out, lexicon->surface->rules->copies_unknown_words ? word : unknown);
+        if (read.elided_length > 0)
+            return append_elision(encoder, &read, word, out);
+        owner = read.word;
+    }
+    return rn_append_word(encoder, encoder->representatives[owner], word, out);
 }
 
 static rn_status encode_only_words(const rn_encoder *encoder, rn_text text, rn_text unknown, rn_bytes *out,

@@ -2,7 +2,7 @@
 #ifndef RN_ENCODER_H
 #define RN_ENCODER_H
 
-#include "core/lexicon/lexicon.h"
+#include "core/lexicon/elisions.h"
 #include "core/text/fold.h"
 
 typedef struct {
@@ -17,7 +17,7 @@ rn_status rn_encoder_init(rn_encoder *encoder, const rn_lexicon *lexicon, const 
                           const uint32_t *representatives, bool keeps_case);
 void rn_encoder_free(rn_encoder *encoder);
 
-/* The owner of a word as it was typed, or RN_NO_WORD. */
+/* The owner of a word as it was typed, or RN_NO_WORD. That of l'amour is amour. */
 uint32_t rn_owner_of(const rn_lexicon *lexicon, rn_text word);
 
 /* Appends a word of the lexicon, in the case of `typed` if the encoder keeps case. */

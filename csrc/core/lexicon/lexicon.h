@@ -3,6 +3,7 @@
 #define RN_LEXICON_H
 
 #include "core/surfaces/surface.h"
+#include "core/text/orthography.h"
 
 #define RN_MAX_WORD_LENGTH 128
 #define RN_MAX_WORDS 10000000
@@ -10,7 +11,8 @@
 
 /* A word's number is its rank: 0 is the heaviest, and code points break ties. */
 typedef struct {
-    const rn_surface *surface; /* Borrowed. */
+    const rn_surface *surface;         /* Borrowed. */
+    const rn_orthography *orthography; /* Borrowed, or NULL. Set it after rn_lexicon_init, before any look-up. */
     uint32_t count;
     size_t longest;
     double *weights;

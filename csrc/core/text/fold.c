@@ -13,7 +13,7 @@ static size_t lower_bound(const void *rows, size_t count, size_t width, uint32_t
     return low;
 }
 
-static rn_fold_entry entry_for(const rn_fold *fold, uint32_t point) {
+rn_fold_entry rn_fold_entry_for(const rn_fold *fold, uint32_t point) {
     /* Entries are distinct, so that of a small code point is among the first few. */
     size_t count = fold->entries.length < (size_t)point + 1 ? fold->entries.length : (size_t)point + 1;
     size_t found = lower_bound(fold->entries.items, count, 1 + RN_IMAGE_LENGTH, point);
@@ -23,16 +23,21 @@ static rn_fold_entry entry_for(const rn_fold *fold, uint32_t point) {
 }
 
 bool rn_fold_drops(const rn_fold *fold, uint32_t point) {
-    return entry_for(fold, point).image[0] == RN_NO_POINT;
+    return rn_fold_entry_for(fold, point).image[0] == RN_NO_POINT;
 }
 
-static uint32_t compose(const rn_fold *fold, uint32_t base, uint32_t mark) {
+uint32_t rn_fold_compose(const rn_fold *fold, uint32_t base, uint32_t mark) {
     const rn_fold_pair *pairs = fold->pairs.items;
     for (size_t i = lower_bound(pairs, fold->pairs.length, 3, mark); i < fold->pairs.length && pairs[i].mark == mark;
          i++)
         if (pairs[i].base == base)
             return pairs[i].composed;
     return RN_NO_POINT;
+}
+
+bool rn_fold_is_accent(const rn_fold *fold, uint32_t point) {
+    size_t found = lower_bound(fold->pairs.items, fold->pairs.length, 3, point);
+    return found < fold->pairs.length && fold->pairs.items[found].mark == point;
 }
 
 static bool in_alphabet(const rn_fold *fold, uint32_t point) {
@@ -55,12 +60,12 @@ rn_status rn_fold_text(const rn_fold *fold, rn_text text, rn_bytes *out, rn_canc
     uint32_t last = RN_NO_POINT; /* Held back, as an accent may follow. */
     for (size_t position = 0, step = 0; position < text.length; step++) {
         RN_TRY(rn_cancel_check_sometimes(cancel, step));
-        uint32_t point = rn_utf8_read(text, &position), composed = compose(fold, last, point);
+        uint32_t point = rn_utf8_read(text, &position), composed = rn_fold_compose(fold, last, point);
         if (composed != RN_NO_POINT) {
             last = composed;
             continue;
         }
-        rn_fold_entry entry = entry_for(fold, point);
+        rn_fold_entry entry = rn_fold_entry_for(fold, point);
         for (size_t i = 0; i < RN_IMAGE_LENGTH && entry.image[i] != RN_NO_POINT; i++) {
             RN_TRY(write_point(fold, last, out));
             last = entry.image[i];

@@ -43,6 +43,14 @@ bool rn_fold_keeps_spaces(const rn_fold *fold, const rn_characters *characters);
 /* Whether the fold writes nothing for a character on its own, as for an accent or an invisible one. */
 bool rn_fold_drops(const rn_fold *fold, uint32_t point);
 
+rn_fold_entry rn_fold_entry_for(const rn_fold *fold, uint32_t point);
+
+/* The letter that the two make, or RN_NO_POINT. */
+uint32_t rn_fold_compose(const rn_fold *fold, uint32_t base, uint32_t mark);
+
+/* Whether a character makes one letter with some base. */
+bool rn_fold_is_accent(const rn_fold *fold, uint32_t point);
+
 rn_status rn_fold_text(const rn_fold *fold, rn_text text, rn_bytes *out, rn_cancel *cancel);
 
 #endif

@@ -36,6 +36,8 @@ class Counts:
     bigrams: NDArray[np.uint32]
     """Four numbers for each: see `rn_bigram`."""
     confidence: float
+    pair_confidence: float | None = None
+    """The same for a pair, whose texts are decoded together. None if they are decoded apart, as in older files."""
 
     def model(self, encoder: _core.Encoder) -> _core.Decoder:
         return _core.Decoder(encoder, self.smoothing, self.priors, self.bigrams.astype(np.uint32, copy=False).tobytes())

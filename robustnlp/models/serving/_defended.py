@@ -8,6 +8,7 @@ from typing import Any, NoReturn, Self
 import transformers
 
 from robustnlp._files import PathLike
+from robustnlp._texts import as_list
 from robustnlp.encoding._encoder import Encoder, as_encoder, stages_of
 from robustnlp.models._tokenizing import token_for_nothing, unknown_token
 from robustnlp.models.serving import _tokenizer_files
@@ -120,13 +121,24 @@ class DefendedTokenizer(_Plain):  # type: ignore[misc]
         if options.get("return_offsets_mapping"):
             raise ValueError("offsets would refer to the encoded text, not to yours: leave out return_offsets_mapping")
         _check_padding_side(options.get("padding_side"))
-        unknown, stages = unknown_token(self), stages_of(self.encoder)
-        if text_pair is not None:
-            text_pair = stages.encode(text_pair, unknown)
-        text = stages.encode(text, unknown)
+        text, text_pair = self._encoded(text, text_pair)
         if options.get("add_special_tokens", True) and not self.num_special_tokens_to_add(text_pair is not None):
             text = self._never_empty(text, text_pair)
         return super()._encode_plus(text, _EmptyText() if text_pair == "" else text_pair, **options)
+
+    def _encoded(self, text: Any, text_pair: Any) -> tuple[Any, Any]:
+        """A pair's texts go through the encoder together, as they do in `predict`."""
+        unknown, stages = unknown_token(self), stages_of(self.encoder)
+        if text_pair is None:
+            return stages.encode(text, unknown), None
+        if isinstance(text, str) and isinstance(text_pair, str):
+            first, second = stages.encode([(text, text_pair)], unknown)[0]
+            return first, second
+        firsts, seconds = as_list(text, "text"), as_list(text_pair, "text_pair")
+        if len(firsts) != len(seconds):
+            raise ValueError(f"text has {len(firsts)} texts and text_pair has {len(seconds)}: give as many of each")
+        pairs = stages.encode(list(zip(firsts, seconds, strict=True)), unknown)
+        return [first for first, _ in pairs], [second for _, second in pairs]
 
     def _never_empty(self, text: Any, text_pair: Any) -> Any:
         """An input with no tokens becomes the one token that a classifier gives its model in that case."""

@@ -230,6 +230,11 @@ def _certification_facts(result: CertificationFindings) -> Iterator[Fact]:
     yield from _threat_model(result)
     yield Fact("Model", result.model)
     yield Fact("Encoder", result.encoder)
+    recovered, words = result.words_recovered or (0, 0)
+    if words:
+        yield Fact(
+            "Words back", f"{percent(recovered / words)} of {words:,} checked reach the model as they were typed"
+        )
     if truncated := result.truncated:
         yield Fact("Truncated", f"the model read only a part of {counted(truncated, 'example')}")
 
