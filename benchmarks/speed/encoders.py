@@ -1,6 +1,6 @@
 """The speed of encoders and of certification, each beside a peer timed in the same run.
 
-    python benchmarks/speed/encoders.py SST2_FOLDER [build] [enumerate] [encode] [load] [certify]
+    python benchmarks/speed/encoders.py SST2_FOLDER [build] [enumerate] [encode] [pairs] [load] [certify]
 
 The folder holds train_sentences.tsv and dev.tsv, with a sentence and a label on each line. Run it on an idle machine.
 `build` needs about 11 GB for its peer. Memory is read from Linux's /proc. Figures go to results/speed_encoders.json.
@@ -114,6 +114,28 @@ def encode(folder):
     }
 
 
+def pairs(folder):
+    """QNLI's questions and sentences, from a folder named qnli beside SST-2's."""
+    os.environ["TOKENIZERS_PARALLELISM"] = "false"
+    from transformers import AutoTokenizer
+
+    lines = (folder.parent / "qnli" / "train.tsv").read_text(encoding="utf-8").split("\n")[1:-1]
+    rows = [tuple(line.split("\t")[:2]) for line in lines]
+    timed, encoder = rows[:3000], rn.Encoder.build(corpus=rows[3000:])
+    tokenizer = AutoTokenizer.from_pretrained("google-bert/bert-base-uncased")
+    firsts, seconds = map(list, zip(*timed, strict=True))
+    times = median_seconds(
+        7,
+        together=lambda: encoder.encode(timed),
+        apart=lambda: encoder.encode(firsts + seconds),
+        tokenizer=lambda: tokenizer(firsts, seconds),
+    )
+    return {
+        **{f"{name}, pairs a second": len(timed) / value for name, value in times.items()},
+        "together, times the tokenizer": times["tokenizer"] / times["together"],
+    }
+
+
 def load(_):
     with tempfile.TemporaryDirectory() as scratch:
         path = Path(scratch) / "encoder"
@@ -159,4 +181,4 @@ def certify(folder):
 
 
 if __name__ == "__main__":
-    main(__doc__, "speed_encoders.json", build, enumerate_, encode, load, certify)
+    main(__doc__, "speed_encoders.json", build, enumerate_, encode, pairs, load, certify)

@@ -1,6 +1,6 @@
 /* Drives the decoder over random and damaged inputs, for the sanitizers' sake, and checks it against itself. */
 #include "core/base/random.h"
-#include "core/decoding/decode.h"
+#include "core/decoding/pairs.h"
 #include "tests/check.h"
 #include "tests/invariants.h"
 
@@ -26,6 +26,25 @@ static void check_clusters_are_kept(const rn_ngram *model, rn_text text, rn_text
     CHECK(rn_text_equal(rn_view(&again), rn_view(&encoded)));
     rn_decoding_free(&decoding);
     free(encoded.items);
+    free(decoded.items);
+    free(again.items);
+}
+
+static void check_pair_keeps_clusters(const rn_ngram *model, const rn_text texts[2]) {
+    rn_decoding settings = {.model = model, .unknown = UNKNOWN};
+    rn_pair_decoding pair = {.halves = {settings, settings}};
+    rn_bytes encoded[2] = {{0}, {0}}, decoded = {0}, again = {0};
+    for (size_t half = 0; half < 2; half++)
+        OK(rn_encode(model->encoder, texts[half], UNKNOWN, &encoded[half], NULL));
+    OK(rn_weigh_pair(&pair, (rn_text[]){rn_view(&encoded[0]), rn_view(&encoded[1])}, texts, NULL));
+    for (size_t half = 0; half < 2; half++) {
+        decoded.length = again.length = 0;
+        OK(rn_write_half(&pair, half, rn_view(&encoded[half]), &decoded, NULL));
+        OK(rn_encode(model->encoder, rn_view(&decoded), UNKNOWN, &again, NULL));
+        CHECK(rn_text_equal(rn_view(&again), rn_view(&encoded[half])));
+        free(encoded[half].items);
+    }
+    rn_pair_decoding_free(&pair);
     free(decoded.items);
     free(again.items);
 }
@@ -58,6 +77,7 @@ static void check_world(const rn_lexicon *lexicon, uint64_t seed) {
         if (status == RN_OK) {
             rn_text without = texts[rn_random_below(&random, TEXTS)];
             check_clusters_are_kept(&model, texts[i], without);
+            check_pair_keeps_clusters(&model, (rn_text[]){texts[i], without});
             check_decoding(&model, texts[i], without);
         }
         rn_ngram_free(&model);

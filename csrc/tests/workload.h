@@ -3,7 +3,7 @@
 #define RN_WORKLOAD_H
 
 #include "core/clustering/survey.h"
-#include "core/decoding/decode.h"
+#include "core/decoding/pairs.h"
 #include "core/reach/edit_reach.h"
 #include "core/reach/reach.h"
 #include "core/training/perturb.h"
@@ -20,6 +20,7 @@ typedef struct {
     rn_choices choices;
     rn_edit_reach edits;
     rn_decoding decoding;
+    rn_pair_decoding pair;
 } scratch;
 
 static rn_status append_members(const world *loaded, rn_text text, scratch *s, rn_bytes *out, rn_cancel *cancel) {
@@ -63,6 +64,10 @@ static rn_status append_answers(const world *loaded, unsigned threads, scratch *
     RN_TRY(rn_leave_out(&loaded->model, (rn_text[]){text_of("a aba")}, 1, &s->decoding.tokens, &s->decoding.left_out,
                         cancel));
     RN_TRY(rn_decode_text(&s->decoding, rn_view(&s->encoded), out, cancel));
+    rn_text halves[2] = {rn_view(&s->encoded), text_of("a aba")};
+    RN_TRY(rn_weigh_pair(&s->pair, halves, halves, cancel));
+    RN_TRY(rn_write_half(&s->pair, 0, halves[0], out, cancel));
+    RN_TRY(rn_write_half(&s->pair, 1, halves[1], out, cancel));
     RN_TRY(rn_surface_sample(&loaded->surface, text, &random, out, cancel));
     RN_TRY(rn_surface_count(&loaded->surface, text, &s->factors, cancel));
     RN_TRY(append_members(loaded, text, s, out, cancel));
@@ -78,6 +83,7 @@ static rn_status append_answers(const world *loaded, unsigned threads, scratch *
 /* Appends what the queries answer, so that two runs can be compared. */
 static rn_status run_workload(const world *loaded, unsigned threads, rn_bytes *out, rn_cancel *cancel) {
     scratch s = {.decoding = {.model = &loaded->model, .unknown = UNKNOWN}};
+    s.pair.halves[0] = s.pair.halves[1] = s.decoding;
     rn_status status = append_answers(loaded, threads, &s, out, cancel);
     free(s.encoded.items);
     free(s.factors.items);
@@ -86,6 +92,7 @@ static rn_status run_workload(const world *loaded, unsigned threads, rn_bytes *o
     rn_choices_free(&s.choices);
     rn_edit_reach_free(&s.edits);
     rn_decoding_free(&s.decoding);
+    rn_pair_decoding_free(&s.pair);
     return status;
 }
 

@@ -37,7 +37,9 @@ def add_encoder_arguments(parser: argparse.ArgumentParser, preset: bool = True) 
     if preset:
         build.add_argument("--preset", choices=("jones2020",), help="the paper's settings")
     build.add_argument("--size", type=int, help="words in the lexicon (default: 100000)")
-    build.add_argument("--gamma", type=float, help="0 merges all that share a typo, 1 none (default: 0.3 for ed1)")
+    build.add_argument(
+        "--gamma", type=float, help="0 merges all that share a typo, 1 none (ed1: 0.3, or 0.4 with no corpus)"
+    )
     build.add_argument("--case", choices=("lower", "keep"), help="keep capitals, for a cased model (default: lower)")
     build.add_argument("--keep", nargs="+", metavar="WORD", help="words never to merge into a more frequent one")
     build.add_argument(

@@ -28,6 +28,7 @@ from robustnlp.surfaces._typos import ED1, TypoThreat
 
 _PRESETS = {"jones2020": "whitespace"}
 _MAX_CREDIT_LENGTH = 50_000  # Even if every character is escaped, the file's header stays within its limit.
+_GENERAL_GAMMA = 0.4
 _NO_ROW = 2**32 - 1
 _MAX_WIDTH = 4096
 
@@ -70,6 +71,12 @@ def choose_decoder(decoder: Decoder | str | Default | None, preset: str | None, 
     if not isinstance(decoder, Default):
         return decoder
     return "ngram" if preset is None and merges else None
+
+
+def choose_gamma(reading: Reading, is_general: bool) -> float:
+    """With only a general word list, a decoder gets fewer words back from a cluster, so fewer are merged."""
+    merges_typos = isinstance(reading.typos, ED1) and reading.default_gamma < _GENERAL_GAMMA
+    return _GENERAL_GAMMA if is_general and merges_typos else reading.default_gamma
 
 
 def choose_orthography(reading: Reading, preset: str | None, has_own_words: bool) -> Orthography | None:
@@ -127,7 +134,7 @@ def build(
     priors = np.where(kept, KEPT, _lexicon.shares_in(general, ranking))
     content = _content(settings, lexicon, ranking, representatives, priors, texts)
     credit = f"{list_credit} {content.credit}".strip()
-    if is_general_english and content.counts is not None:
+    if is_general_english and content.counts is not None and _decorum.has_data():
         content = dataclasses.replace(content, counts=_decorum.with_decorum(content.counts, ranking.word_list()))
         credit = f"{credit} {_decorum.CREDIT}"
     return ClusterStages(dataclasses.replace(content, credit=credit, used_vectors=vectors is not None), lexicon)

@@ -63,8 +63,9 @@ class Encoder:
             size: How many of the most frequent words make up the lexicon.
             surface: The attack to prepare for: ``ED1()``, the default, or any other built-in surface. With
                 `Obfuscations`, leave out `preset`, `gamma`, `decoder`, `confidence`, `case` and `vectors`.
-            gamma: From 0, which merges all words that share a typo, to 1, which merges none. By default 0.3; 0.7 for
-                substitutions; and 1 where the attacker may edit the ends of words, or only disguise them.
+            gamma: From 0, which merges all words that share a typo, to 1, which merges none. By default 0.3; 0.4 for
+                `ED1` with no weights, corpus or preset; 0.7 for substitutions;
+                and 1 where the attacker may edit the ends of words, or only disguise them.
             decoder: What chooses a word from each cluster: ``"ngram"``, the default; a `NeuralDecoder`, which is slower
                 and better; a `Decoder` of your own; or None, to write each cluster's most frequent word.
             confidence: A word to which the decoder gives a lower probability is written as unknown. By default 0.5
@@ -81,7 +82,8 @@ class Encoder:
             settings = _build.Settings(reading, 1.0, case, credit, _build.choose_decoder(decoder, None, True), 0.0)
             _build.thread_count(threads)
             return cls._holding(skeletons.build(reading, settings, weights, corpus, size, keep))
-        gamma = reading.default_gamma if gamma is None else gamma
+        if gamma is None:
+            gamma = _build.choose_gamma(reading, is_general=weights is None and corpus is None and preset is None)
         decoder = _build.choose_decoder(decoder, preset, merges=gamma != 1)
         confidences = (0.0 if corpus is None else 0.5, 0.0) if confidence is None else (confidence, confidence)
         orthography = _build.choose_orthography(reading, preset, has_own_words=weights is not None)

@@ -52,7 +52,7 @@ def test_words_and_probabilities_equal_those_of_trying_every_sequence(seed):
         assert "".join(piece.options[0] for piece in block) == encoding
         likeliest = (max(zip(p.probabilities, p.options, strict=True), key=lambda pair: pair[0]) for p in block)
         written = "".join(word if chance >= (0.5 if corpus else 0) else "qq" for chance, word in likeliest)
-        assert decoding.texts((encoding,), without) == [written]
+        assert decoding.inputs([encoding], without=[without]) == [written]
         places = [
             place for place, token in enumerate(twin.tokens(encoding)) if len(twin.candidates.get(token, "x")) > 1
         ]

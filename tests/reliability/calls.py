@@ -40,6 +40,7 @@ def core_calls():
     tables = [getattr(found.content.tables, field.name) for field in dataclasses.fields(found.content.tables)]
     votes = character_table(), ("abt", "é"), np.array([1, 0, 0, 2], np.int16), np.zeros(2, np.int64)
     words, pieces = _core.WordVotes(*votes), _core.PieceVotes(("ab", "bt"), np.ones(2, np.uint16))
+    orthography = content.orthography.native(surface)
     return {
         "Skeleton": (_core.Skeleton, (fold, members, "abt", False)),
         "Skeleton.apply": (skeleton.apply, ((text, "\u202eab"),)),
@@ -54,7 +55,9 @@ def core_calls():
         "factors": (surface.factors, (text,)),
         "sample": (surface.sample, ((text, text), 0)),
         "rank": (surface.rank, (("abt", "wa"), np.ones(2), 2)),
-        "Lexicon": (_core.Lexicon, (surface, content.words, content.weights)),
+        "Lexicon": (_core.Lexicon, (surface, content.words, content.weights, orthography)),
+        "Orthography": (_core.Orthography, (surface, content.orthography.forms.native, "l'qu'", "ae", True, False)),
+        "normalise": (orthography.normalise, ((text, text),)),
         "word": (lexicon.word, (1,)),
         "owner": (lexicon.owner, ("abt",)),
         "cluster": (lexicon.cluster, (0.3, kept, rows, vectors, *sharers, 1)),
@@ -65,8 +68,9 @@ def core_calls():
         "survey": (native.survey, (1,)),
         "count_bigrams": (_core.count_bigrams, (native, (text, text), "at wa 3")),
         "Decoder": (_core.Decoder, (native, *counts)),
-        "decode": (decoder.decode, ((text, text), 0.5, unknown, "wa aa")),
-        "lattice": (decoder.lattice, (text, unknown, "wa aa")),
+        "decode": (decoder.decode, ((text, text), 0.5, unknown, ("wa aa", text))),
+        "decode_pairs": (decoder.decode_pairs, ((text, text), 0.5, unknown, ("wa aa", text))),
+        "lattice": (decoder.lattice, (text, unknown, "wa aa", text)),
         "end_of_block": (decoder.end_of_block, (text, 1)),
         "Reach": (_core.Reach, (native, unknown, parts, 2)),
         "slots": (reach.slots, ()),

@@ -7,6 +7,7 @@ reader. We ship no list of them, so they are told from the data of two packages.
 import dataclasses
 import importlib.metadata
 import re
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -16,46 +17,53 @@ from robustnlp.encoding.decoders._ngram import KEPT, Counts
 
 CREDIT = "Labels of profanity and counts of words in books from TextBlob, under the MIT licence."
 
-# How many times as likely as an innocent word each kind must be, to be written.
-_PROFANE_ODDS = 30
-_INFORMAL_ODDS = 4
-# Informal words are this many times as frequent in the word list as in old books.
-_INFORMAL_RATIO = 10
-# A rarer word is profane too if this share of its bigrams, and two at least, are with a labelled word.
+# How many times as likely as an innocent word an obscene one must be, to be written.
+_ODDS = 30
+# A word is taken for obscene too if this share of its bigrams, and two at least, are with a labelled word, unless it
+# is one of the commonest words, or half as frequent in old books as it is now.
 _COMPANY_SHARE = 0.03
 _COMMON_WORDS = 1000
+_FUNCTION_WORDS = 200
+
+
+def has_data() -> bool:
+    """An install without PyTorch may have left TextBlob out too."""
+    try:
+        importlib.metadata.distribution("textblob")
+    except importlib.metadata.PackageNotFoundError:
+        warnings.warn(
+            "without the package textblob, this encoder may write an obscenity for an innocent word: install it, or "
+            "give a corpus",
+            stacklevel=4,
+        )
+        return False
+    return True
 
 
 def with_decorum(counts: Counts, words: list[str]) -> Counts:
     """`words` is the lexicon, best-ranked first, and `counts` has no corpus."""
     bigrams = counts.bigrams.reshape(-1, 4).copy()
-    odds = np.where(_informal(words, counts.priors), _INFORMAL_ODDS, 1)
-    odds[_profane(words, bigrams[:, :2])] = _PROFANE_ODDS
-    odds[counts.priors == KEPT] = 1
+    is_obscene = _obscene(words, counts.priors, bigrams[:, :2]) & (counts.priors != KEPT)
+    odds = np.where(is_obscene, _ODDS, 1).astype(np.float32)
     general = bigrams[:, 3].view(np.float32)
-    general /= odds[bigrams[:, 1]].astype(np.float32)
-    return dataclasses.replace(counts, priors=counts.priors / odds.astype(np.float32), bigrams=bigrams.ravel())
+    # A pair that starts with one counts less too, as most are from spam, unless a word such as `you` follows.
+    first_odds = np.where(bigrams[:, 1] < _FUNCTION_WORDS, 1, odds[bigrams[:, 0]])
+    general /= np.maximum(first_odds, odds[bigrams[:, 1]])
+    return dataclasses.replace(counts, priors=counts.priors / odds, bigrams=bigrams.ravel())
 
 
-def _informal(words: list[str], shares: NDArray[np.float32]) -> NDArray[np.bool_]:
-    rows = (line.split() for line in _read("en-spelling.txt").splitlines() if not line.startswith(";"))
-    in_books = {row[0]: int(row[1]) for row in rows if row}
-    # The books' words were cut at apostrophes, so they say nothing of contractions.
-    counts = np.array([np.inf if "'" in word else in_books.get(word, 1) for word in words])
-    informal: NDArray[np.bool_] = shares > _INFORMAL_RATIO * counts / sum(in_books.values())
-    return informal
-
-
-def _profane(words: list[str], pairs: NDArray[np.uint32]) -> NDArray[np.bool_]:
+def _obscene(words: list[str], shares: NDArray[np.float32], pairs: NDArray[np.uint32]) -> NDArray[np.bool_]:
     labelled = re.findall(r'form="([a-z]+)"[^>\n]*label="profanity"', _read("en-sentiment.xml"))
     is_form = re.compile(f"({'|'.join(labelled)})(s|.?(ed|ers?|ing?|y))?").fullmatch
-    is_labelled = np.array([is_form(word) is not None for word in words])
+    found = np.array([is_form(word) is not None for word in words])
     word, other = np.concatenate([pairs, pairs[:, ::-1]]).T
-    company = np.bincount(word, is_labelled[other], len(words))
+    company = np.bincount(word, found[other], len(words))
     keeps_company = company >= np.maximum(2, _COMPANY_SHARE * np.bincount(word, minlength=len(words)))
-    keeps_company[:_COMMON_WORDS] = False
-    profane: NDArray[np.bool_] = is_labelled | keeps_company
-    return profane
+    in_books = {word: int(count) for word, count in re.findall(r"(?m)^([a-z]+) (\d+)", _read("en-spelling.txt"))}
+    total = sum(in_books.values())
+    for rank in np.flatnonzero(keeps_company).tolist():
+        found[rank] |= rank >= _COMMON_WORDS and 2 * in_books.get(words[rank], 0) / total < shares[rank]
+    return found
 
 
 def _read(name: str) -> str:
