@@ -18,6 +18,8 @@ import numpy as np
 ROOT = Path(__file__).resolve().parents[1]
 
 REACH = ("tests/encoding/test_reach.py",)
+MARKS = ("tests/encoding/test_orthography.py", "-k", "reach or longest")
+PAIRS = ("tests/encoding/test_pairs.py", "-k", "ngram")
 VERDICTS = ("tests/evaluation/test_certify.py", "tests/evaluation/test_soundness.py")
 WIDE = ("tests/encoding/test_wide_encoders.py", "tests/evaluation/test_wide_soundness.py")
 VOTED = ("tests/evaluation/test_vote_soundness.py", "tests/models/test_votes.py")
@@ -100,6 +102,21 @@ FAULTS = {
     "skip-first-anagram": Fault("csrc/core/reach/shortcuts.c", "uint32_t from = 0,", "uint32_t from = 1,", REACH),
     "give-up-on-long-words": Fault(
         "csrc/core/reach/shortcuts.c", "lexicon->longest + 2;", "lexicon->longest + 1;", REACH
+    ),
+    "count-marks-as-letters": Fault(
+        "csrc/core/reach/shortcuts.c", "rn_takes_room(lexicon->orthography, lower(lexicon, word.points[i]))", "1", MARKS
+    ),
+    "forget-the-elided-word": Fault(
+        "csrc/core/reach/shortcuts.c", "RN_LONGEST_READ(lexicon->longest) + 1", "lexicon->longest + 2", MARKS
+    ),
+    "trust-anagrams-of-marks": Fault(
+        "csrc/core/reach/shortcuts.c", "anagrams_suffice(lexicon, word, lowered);", "true;", MARKS
+    ),
+    "serve-a-pair-apart": Fault(
+        "robustnlp/models/serving/_defended.py",
+        "stages.encode([(text, text_pair)], unknown)[0]",
+        "stages.encode([text, text_pair], unknown)",
+        PAIRS,
     ),
     "drop-two-way-slots": Fault("csrc/core/reach/reach.c", "seen.list) > 1 ||", "seen.list) > 2 ||", REACH),
     "treat-words-apart": Fault("csrc/core/reach/reach.c", "by_word = words_coincide(b);", "by_word = true;", REACH),

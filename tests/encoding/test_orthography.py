@@ -96,7 +96,8 @@ def test_a_corpus_is_counted_as_the_encoder_reads_it():
     encoder = rn.Encoder.build({"about": 9, "l": 9}, language="fr", corpus=corpus, gamma=0, confidence=0)
     assert {"écureuil", "abricot", "anne"} <= {word for cluster in encoder.clusters() for word in cluster}
     assert encoder.encode("qu'écureuil") == "qu'écureuil"
-    shared = rn.Encoder.from_clusters([["all", "ail"], ["ami", "ai"]], {"all": 1, "ail": 9, "ami": 1, "ai": 9}, language="it", decoder="ngram")  # fmt: skip
+    clusters, weights = [["all", "ail"], ["ami", "ai"]], {"all": 1, "ail": 9, "ami": 1, "ai": 9}
+    shared = rn.Encoder.from_clusters(clusters, weights, language="it", decoder="ngram")
     assert shared.encode("all'ami") == "all'ai"
     assert rn.Encoder.build({"a": 1}, language="tr", corpus=["IŞIK İyi"]).encode("ışık iyi") == "ışık iyi"
 

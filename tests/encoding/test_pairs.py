@@ -42,7 +42,8 @@ def pooled(decoding, pair):
         for piece in itertools.chain.from_iterable(text):
             is_shared = any(found.options == piece.options for found in other)
             places = [found for found in itertools.chain(*firsts) if found.options == piece.options]
-            chances = [sum(column) for column in zip(*(p.probabilities for p in (places if is_shared else [piece])))]
+            rows = [found.probabilities for found in (places if is_shared else [piece])]
+            chances = [sum(column) for column in zip(*rows, strict=True)]
             words.append(piece.options[chances.index(max(chances))])
         yield "".join(words)
 
