@@ -26,7 +26,7 @@ UNTOUCHED = f"certify --model {DISTILBERT} --data dev.tsv"
 WITH_CORPUS = f"{UNTOUCHED} --corpus train_sentences.tsv --split whitespace"
 RETRAINED = "train --data train_sentences.tsv --split whitespace --bf16"
 ROWS = {
-    "default": UNTOUCHED,
+    "default": f"{UNTOUCHED} --gamma 0.3",
     "none": f"{WITH_CORPUS} --decoder none",
     "ngram": WITH_CORPUS,
     "distilbert": f"{WITH_CORPUS} --decoder distilbert/distilbert-base-uncased",
