@@ -42,5 +42,6 @@ from .training.adversaries._methods import SMART as SMART
 from .training.adversaries._methods import FreeLB as FreeLB
 from .training.adversaries._tavat import TAVAT as TAVAT
 from .workflows._harden import harden as harden
+from .workflows.audit._audit import audit as audit
 
 __version__: str

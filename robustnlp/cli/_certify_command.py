@@ -2,10 +2,12 @@
 
 import argparse
 import sys
+from typing import Any
 
 from robustnlp._quiet import quiet_transformers
 from robustnlp.cli import _evaluation_options
 from robustnlp.cli._checks import check_outputs
+from robustnlp.cli._data_options import add_rows_argument, drawn_rows
 from robustnlp.cli._encoder_options import (
     build_encoder,
     given_build_flags,
@@ -27,6 +29,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--budget", type=int, help="the most words that the attacker may respell (default: all)")
     group.add_argument("--limit", type=int, default=10_000, help="the most encodings to try per text (default: 10000)")
     group.add_argument("--exhaustive", action="store_true", help="go on past each text's first break")
+    add_rows_argument(group, "as the new encoder's corpus")
+    group.add_argument("--seed", type=int, help="for --rows (default: 0)")
     group.add_argument("--save", metavar="FOLDER", help="save the model with its encoder, ready to serve")
     group.add_argument("--plot", metavar="FILE", help="draw certified accuracy by radius, as .png, .svg or .pdf")
     group.add_argument(
@@ -47,7 +51,15 @@ def run(arguments: argparse.Namespace) -> int:
             raise ValueError(f"--plot needs a name that ends in .png, .svg or .pdf, not {arguments.plot!r}")
         check_outputs(arguments, ["plot"], others=())
     dataset = _evaluation_options.start(arguments, "plot")
-    classifier = _classifier(arguments)
+    corpus = {}
+    if arguments.rows is not None:
+        if arguments.corpus or arguments.encoder or arguments.no_encoder:
+            raise ValueError("--rows gives a new encoder its corpus: leave out --corpus, --encoder and --no-encoder")
+        built_on, dataset = drawn_rows(dataset, arguments)
+        corpus = {"corpus": built_on.texts}
+    elif arguments.seed is not None:
+        raise ValueError("--seed draws the --rows: give that too, or leave it out")
+    classifier = _classifier(arguments, corpus)
     surface = surface_for(arguments, classifier.encoder, scorer_of(classifier).backend.surface)
     assert classifier.classes is not None
     requirements = [(_class_named(name, classifier.classes, arguments), share) for name, share in arguments.fail_under]
@@ -76,7 +88,7 @@ def run(arguments: argparse.Namespace) -> int:
     return 1 if failures else 0
 
 
-def _classifier(arguments: argparse.Namespace) -> Classifier:
+def _classifier(arguments: argparse.Namespace, corpus: dict[str, Any]) -> Classifier:
     flags = given_build_flags(arguments)
     if arguments.no_encoder:
         # The language still chooses the attacker's letters.
@@ -85,7 +97,7 @@ def _classifier(arguments: argparse.Namespace) -> Classifier:
             raise ValueError(
                 f"{flags[0]} is for an encoder, and --no-encoder says that there is none: give one of them"
             )
-    encoder = load_encoder(arguments) or (build_encoder(arguments) if flags else None)
+    encoder = load_encoder(arguments) or (build_encoder(arguments, **corpus) if flags or corpus else None)
     classifier = _evaluation_options.load_classifier(arguments, encoder=encoder)
     if arguments.no_encoder or scorer_of(classifier).backend.surface is not None:
         return classifier.with_encoder(None)

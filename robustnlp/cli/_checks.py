@@ -25,7 +25,7 @@ def refuse_flags(arguments: argparse.Namespace, names: Iterable[str]) -> None:
 
 def check_outputs(arguments: argparse.Namespace, outputs: Sequence[str], others: Sequence[str]) -> None:
     """Each of the `outputs` options must name a writable file, which none of the rest or of the `others` names."""
-    paths = {name: path for name in (*outputs, *others) if (path := getattr(arguments, name)) is not None}
+    paths = {name: path for name in (*outputs, *others) if (path := getattr(arguments, name, None)) is not None}
     for name in filter(paths.__contains__, outputs):
         path = paths[name]
         if path == "-" or not os.path.basename(path):

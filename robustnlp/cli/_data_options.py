@@ -1,13 +1,18 @@
 """The flags that describe a data file, shared by the commands that read one."""
 
 import argparse
+import dataclasses
 import sys
 import warnings
 from types import EllipsisType
+from typing import Any
 
 from robustnlp._files import PathLike
 from robustnlp.data._dataset import Dataset, LabelUse, read_dataset
 from robustnlp.data._layout import QUOTINGS, Layout, layout_of
+from robustnlp.data._split import split_rows
+
+LAYOUT_OPTIONS = ("text_column", "label_column", "header", "separator", "quoting", "charset", "sheet")
 
 
 def add_data_arguments(parser: argparse.ArgumentParser, labels: bool = True) -> None:
@@ -35,8 +40,34 @@ def add_data_arguments(parser: argparse.ArgumentParser, labels: bool = True) -> 
 
 
 def layout_from(arguments: argparse.Namespace) -> Layout:
-    names = ("text_column", "label_column", "header", "separator", "quoting", "charset", "sheet")
-    return layout_of(**{name: getattr(arguments, name) for name in names})
+    return layout_of(**{name: getattr(arguments, name) for name in LAYOUT_OPTIONS})
+
+
+def add_rows_argument(group: argparse._ActionsContainer, use: str) -> None:
+    group.add_argument(
+        "--rows",
+        nargs=2,
+        type=int,
+        metavar=("BUILT", "CERTIFIED"),
+        help=f"draw this many rows of --data by --seed {use}, and this many others to certify",
+    )
+
+
+def drawn_rows(dataset: Dataset, arguments: argparse.Namespace) -> tuple[Dataset, Dataset]:
+    """The two samples of --rows, which are those of an audit with this seed."""
+    (built, certified), count = arguments.rows, len(dataset.texts)
+    measured, others = split_rows(dataset.texts, max(certified, 0), arguments.seed or 0)
+    if not (0 < certified <= count and 0 < built <= len(others)):
+        raise ValueError(
+            f"--rows needs two numbers from 1 that fit the file: of its {count:,} rows, {len(others):,} are left "
+            f"beside {certified:,} to certify and the copies of those"
+        )
+
+    def part(rows: list[int]) -> Dataset:
+        texts: Any = [dataset.texts[row] for row in rows]
+        return dataclasses.replace(dataset, texts=texts, labels=dataset.labels and [dataset.labels[r] for r in rows])
+
+    return part(others[:built]), part(measured)
 
 
 def load_dataset(

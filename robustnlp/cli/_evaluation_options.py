@@ -1,4 +1,4 @@
-"""What `certify` and `attack` share: a model and its data go in, and a result comes out."""
+"""What `audit`, `certify` and `attack` share: a model and its data go in, and a result comes out."""
 
 import argparse
 import json
@@ -13,11 +13,12 @@ from robustnlp.evaluation._runner import is_first_process
 from robustnlp.models._classifier import Classifier
 from robustnlp.models.votes._vote_classifier import VoteClassifier
 from robustnlp.models.votes._vote_file import holds_votes
+from robustnlp.results._audit_result import AuditResult
 from robustnlp.results._result import Result
 from robustnlp.results._result_file import check_json_name
 
 _OTHER_FILES = ("data", "labels_file", "corpus", "weights", "vectors", "substitutions", "encoder", "checkpoint")
-_MODEL_OPTIONS = ("classes", "thresholds", "cutoff", "flag", "window", "combine", "max_length", "batch_size", "device")
+MODEL_OPTIONS = ("classes", "thresholds", "cutoff", "flag", "window", "combine", "max_length", "batch_size", "device")
 
 
 def add_input_arguments(parser: argparse.ArgumentParser, default_encoder: str) -> None:
@@ -30,7 +31,7 @@ def add_input_arguments(parser: argparse.ArgumentParser, default_encoder: str) -
     add("--checkpoint", metavar="FILE", help="keep each finished text here, and resume from it")
 
 
-def add_other_arguments(parser: argparse.ArgumentParser) -> None:
+def add_other_arguments(parser: argparse.ArgumentParser, encoder: bool = True) -> None:
     """Called last, so that the help lists a command's own flags before these."""
     output = parser.add_argument_group("output")
     output.add_argument("--json", action="store_true", help="print the whole result as one JSON object")
@@ -46,7 +47,8 @@ def add_other_arguments(parser: argparse.ArgumentParser) -> None:
     model.add_argument("--max-length", type=int, metavar="TOKENS", help="where texts are cut (default: its limit)")
     model.add_argument("--batch-size", type=int, metavar="TEXTS")
     model.add_argument("--device", help="cpu, cuda, cuda:1, ... (default: a CUDA GPU if there is one)")
-    add_encoder_arguments(parser)
+    if encoder:
+        add_encoder_arguments(parser)
     add_data_arguments(parser)
 
 
@@ -60,10 +62,10 @@ def start(arguments: argparse.Namespace, *own_files: str) -> Dataset:
 
 
 def load_classifier(arguments: argparse.Namespace, **defence: Any) -> Classifier:
-    return load_quietly(arguments.model, **defence, **{name: getattr(arguments, name) for name in _MODEL_OPTIONS})
+    return load_quietly(arguments.model, **defence, **{name: getattr(arguments, name) for name in MODEL_OPTIONS})
 
 
-def write_result(result: Result, arguments: argparse.Namespace) -> None:
+def write_result(result: Result | AuditResult, arguments: argparse.Namespace) -> None:
     # Neither a full disk nor a closed pipe should cost the other copy of a long run.
     try:
         if arguments.output is not None:

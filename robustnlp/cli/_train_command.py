@@ -13,7 +13,7 @@ from robustnlp._quiet import quiet_transformers
 from robustnlp._texts import Input
 from robustnlp.cli import _train_votes
 from robustnlp.cli._checks import not_for_method, refuse_flags
-from robustnlp.cli._data_options import add_data_arguments, load_dataset
+from robustnlp.cli._data_options import add_data_arguments, add_rows_argument, load_dataset
 from robustnlp.cli._encoder_options import BUILD_FLAGS, add_encoder_arguments, build_options, load_encoder
 from robustnlp.cli._surface_options import surface_flags
 from robustnlp.data._dataset import Dataset, LabelUse
@@ -52,6 +52,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--output", required=True, metavar="FOLDER", help="a new folder for the model and its curves")
     parser.add_argument("--held-out", metavar="FILE", help="scored each epoch (default: a sample kept out of --data)")
     parser.add_argument("--held-out-labels-file", metavar="FILE", help="the labels of --held-out, if it has none")
+    add_rows_argument(parser, "to train votes on")
     parser.add_argument("--classes", nargs="+", metavar="NAME", help="the classes, in order (default: from the labels)")
     parser.add_argument("--device", help="such as cpu or cuda:1 (default: a CUDA GPU if there is one)")
     parser.add_argument("--json", action="store_true", help="print the saved epoch's figures as one JSON object")
@@ -107,6 +108,7 @@ def run(arguments: argparse.Namespace) -> None:
         _train_votes.check_flags(arguments, _DEFAULTS)
         _train_votes.run(arguments, *_read_files(arguments, "ignore" if arguments.no_labels else "required"))
         return
+    refuse_flags(arguments, ["rows"])
     if arguments.model is None:
         raise ValueError(f"--method {arguments.method} fine-tunes a pretrained model: name it with --model")
     if arguments.method in _ENCODED_METHODS:

@@ -5,6 +5,7 @@ import json
 
 from robustnlp._files import new_folder
 from robustnlp.cli._checks import not_for_method, refuse_flags
+from robustnlp.cli._data_options import drawn_rows
 from robustnlp.cli._encoder_options import BUILD_FLAGS
 from robustnlp.cli._evaluation_options import load_quietly
 from robustnlp.cli._surface_options import given_surface_flags, surface_from
@@ -28,6 +29,8 @@ def check_flags(arguments: argparse.Namespace, defaults: dict[str, int]) -> None
     for name, default in defaults.items():
         if getattr(arguments, name) != default:
             raise not_for_method(arguments.method, name)
+    if arguments.rows is not None and arguments.held_out is not None:
+        raise ValueError("--rows and --held-out both say what to certify: give one of them")
     if arguments.no_labels != (arguments.model is not None):
         raise ValueError(
             "votes learn from the labels, or with --no-labels from the answers of --model: give both or neither"
@@ -37,6 +40,8 @@ def check_flags(arguments: argparse.Namespace, defaults: dict[str, int]) -> None
 
 
 def run(arguments: argparse.Namespace, train: Dataset, held_out: Dataset | None) -> None:
+    if arguments.rows is not None:
+        train, held_out = drawn_rows(train, arguments)
     surface = surface_from(arguments, Verbatim()) if given_surface_flags(arguments) else None
     if surface is not None and arguments.language is not None:
         surface = threat_of(surface).in_language(as_language(arguments.language))

@@ -112,26 +112,14 @@ def run_job(
         store = None
         if checkpoint is not None or processes.count > 1:
             identity = identify()
-            for other in processes.exchange(identity):
-                if difference := identity.difference(other.parts, other.scores):
-                    raise ValueError(
-                        f"the processes differ in their {difference}: give each the same, whole job, "
-                        "or pass distributed=False for each to run its own"
-                    )
+            processes.check_same_job(identity)
             if checkpoint is not None:
                 store = stack.enter_context(contextlib.closing(Checkpoint(Path(checkpoint), processes.rank, identity)))
         records = _merge(processes.exchange(store.resume() if store else {}))
         share = [index for index in order if index not in records][processes.rank :: processes.count]
         finished = {}
-        with tqdm(
-            desc=progress if processes.count == 1 else f"{progress} (first of {processes.count} processes)",
-            total=len(records) + len(share),
-            initial=len(records),
-            unit=" texts",
-            smoothing=0,
-            mininterval=0.2 if sys.stderr.isatty() or "ipykernel" in sys.modules else 10,
-            disable=progress is None or processes.rank > 0,
-        ) as bar:
+        total = len(records) + len(share)
+        with progress_bar(progress, processes, total=total, initial=len(records), unit=" texts") as bar:
             tasks = ((index, start(workload.inputs[index], workload.truths[index])) for index in share)
             for index, record in schedule(tasks, ask, at_once):
                 if store:
@@ -145,6 +133,17 @@ def run_job(
         if store:
             store.remove_rank_files()
         return [records[index] for index in range(len(order))]
+
+
+def progress_bar(title: str | None, processes: "Processes", **options: Any) -> Any:
+    """Only the first process shows one, and only if it has a title."""
+    return tqdm(
+        desc=title if processes.count == 1 else f"{title} (first of {processes.count} processes)",
+        smoothing=0,
+        mininterval=0.2 if sys.stderr.isatty() or "ipykernel" in sys.modules else 10,
+        disable=title is None or processes.rank > 0,
+        **options,
+    )
 
 
 def _merge(shares: list[dict[int, Record]]) -> dict[int, Record]:
@@ -187,6 +186,14 @@ class Processes:
         values = [value] * self.count
         distributed.all_gather_object(values, value, group=self._group)
         return values
+
+    def check_same_job(self, identity: Identity) -> None:
+        for other in self.exchange(identity):
+            if difference := identity.difference(other.parts, other.scores):
+                raise ValueError(
+                    f"the processes differ in their {difference}: give each the same, whole job, "
+                    "or pass distributed=False for each to run its own"
+                )
 
     def close(self) -> None:
         if self._group is not None:

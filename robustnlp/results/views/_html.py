@@ -9,7 +9,7 @@ from importlib import resources
 
 from robustnlp._texts import parts_of
 from robustnlp.results._alignment import Piece, align, shared_ends
-from robustnlp.results.views._report import Counterexample, Report, Table, runs
+from robustnlp.results.views._report import Counterexample, Fact, Report, Table, runs
 
 # In characters: what is shown on each side of an edit, of one edit, and of a whole counterexample.
 _CONTEXT = 120
@@ -58,12 +58,15 @@ def fragment(report: Report) -> str:
         f"<style>{styles}</style>",
         _tag("h1", report.title),
         _group("rn-headlines", headlines),
+        *([_advice(report)] if report.advice else []),
         *(f'<p class="rn-warning"><b>Warning:</b> {_escaped(warning)}</p>' for warning in report.warnings),
-        _group("rn-facts", (_tag("b", name) + _tag("div", text) for name, text in report.facts)),
+        _facts(report.facts),
     ]
     filled = (table for table in report.tables if table.rows)
     for are_charts, tables in itertools.groupby(filled, key=lambda table: bool(table.bars)):
         parts.append(_group("rn-charts" if are_charts else "rn-tables", map(_table, tables)))
+    if report.remarks:
+        parts += ["<h2>In detail</h2>", _facts(report.remarks)]
     if report.counterexamples:
         parts += ["<h2>Counterexamples</h2>", _note(report.counterexamples_note)]
         parts += map(_counterexample, report.counterexamples)
@@ -91,21 +94,32 @@ def _note(text: str) -> str:
     return f'<p class="rn-note">{_escaped(text)}</p>' if text else ""
 
 
+def _facts(facts: Iterable[Fact]) -> str:
+    return _group("rn-facts", (_tag("b", name) + _tag("div", text) for name, text in facts))
+
+
+def _advice(report: Report) -> str:
+    command = "\n".join(map(_escaped, report.command.split("\n")))
+    return _group("rn-advice", [_tag("p", report.advice), command and f"<pre>{command}</pre>"])
+
+
 def _table(table: Table) -> str:
     header = "".join(_tag("th", name) for name in table.header)
     rows = [f"<td>{_tag('div', name)}</td>" + "".join(_tag("td", cell) for cell in rest) for name, *rest in table.rows]
     if table.bars:
         header += "<td></td>"
-        rows = [row + _bar(length) for row, length in zip(rows, table.bars, strict=True)]
+        bars = itertools.starmap(_bar, itertools.zip_longest(table.bars, table.intervals))
+        rows = [row + bar for row, bar in zip(rows, bars, strict=True)]
     body = "".join(f"<tr>{row}</tr>" for row in rows)
     grid = _group("rn-table", [f"<table><thead><tr>{header}</tr></thead><tbody>{body}</tbody></table>"])
     return f"<section>{_tag('h2', table.title)}{grid}{_note(table.note)}</section>"
 
 
-def _bar(length: float) -> str:
+def _bar(length: float, interval: tuple[float, float] | None) -> str:
+    whisker = "" if interval is None else f'<line x1="{interval[0]:.2%}" x2="{interval[1]:.2%}" y1="6" y2="6"/>'
     return (
         '<td class="rn-bar"><svg width="100%" height="12" aria-hidden="true">'
-        f'<rect width="100%" height="12" opacity=".12"/><rect width="{length:.2%}" height="12"/></svg></td>'
+        f'<rect width="100%" height="12" opacity=".12"/><rect width="{length:.2%}" height="12"/>{whisker}</svg></td>'
     )
 
 

@@ -40,13 +40,17 @@ class Fact(NamedTuple):
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Table:
-    """A table, or a chart if `bars` gives each row a length from 0 to 1. A terminal shows `brief` instead, if set."""
+    """A table, or a chart if `bars` gives each row a length from 0 to 1. A terminal shows `brief` instead, if set.
+
+    A chart may have an interval to draw over each bar.
+    """
 
     title: str
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
     note: str
     bars: Sequence[float] = ()
+    intervals: Sequence[tuple[float, float]] = ()
     brief: Sequence[Fact] | None = None
 
 
@@ -67,6 +71,11 @@ class Report:
     tables: Sequence[Table] = ()
     counterexamples: Sequence[Counterexample] = ()
     counterexamples_note: str = ""
+    remarks: Sequence[Fact] = ()
+    """Facts that follow the tables."""
+    advice: str = ""
+    command: str = ""
+    """It is to be copied, so no view wraps it or changes its spaces."""
 
 
 def percent(share: float | None) -> str:

@@ -20,6 +20,8 @@ def summary(report: Report) -> str:
     for table in tables:
         if table.brief is None:
             blocks.append(f"{_grid([table.header, *table.rows], wraps=False)}\n{table.note}".rstrip())
+    blocks += [_grid(report.remarks), _grid([("Recommendation:", report.advice)] if report.advice else [], gap=1)]
+    blocks.append("\n".join(map(visible, report.command.split("\n"))))
     return "\n\n".join(filter(None, blocks))
 
 

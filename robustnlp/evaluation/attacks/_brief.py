@@ -1,0 +1,75 @@
+"""Searches that ask few questions, for an audit. Each keeps to a surface, and so can be set beside a certificate."""
+
+import copy
+from collections.abc import Mapping
+from random import Random
+from typing import Any
+
+from robustnlp._texts import Input
+from robustnlp.evaluation.attacks._beam import BeamSearch
+from robustnlp.evaluation.attacks._deepwordbug import DeepWordBug
+from robustnlp.evaluation.attacks._greedy import Replacement
+from robustnlp.evaluation.attacks._interface import Answer, Attack, Run, Search, strongest
+from robustnlp.evaluation.attacks._template import Template
+from robustnlp.evaluation.attacks._textfooler import TextFooler
+from robustnlp.surfaces._edits import Edits
+from robustnlp.surfaces._surface import Surface
+from robustnlp.surfaces._word_edits import WordEdits
+
+_RANDOM_TRIES = 3
+_SYNONYMS_OF_A_WORD = 8
+
+
+class RandomThenBeam(Attack):
+    """Respells all the words at random a few times, which takes few queries however long the text, and then searches."""
+
+    surface: Surface
+
+    def __init__(self, surface: Surface) -> None:
+        self.surface = surface
+        self._beam: Attack = BeamSearch(surface, width=1)
+
+    def search(self, clean: Answer, random: Random) -> Search:
+        for _ in range(_RANDOM_TRIES):
+            answers = yield self.surface.sample([clean.text], random.getrandbits(63))
+            if (best := strongest(answers)).fooled:
+                return best.text
+        return (yield from self._beam.search(clean, random))
+
+    def _for_run(self, run: Run) -> Attack:
+        attack = copy.copy(self)
+        attack._beam = self._beam._for_run(run)
+        return attack
+
+
+class FewEdits(DeepWordBug):
+    """DeepWordBug, whose every counterexample is checked against the surface."""
+
+    def __init__(self, surface: Edits) -> None:
+        super().__init__(max_edits=surface.k)
+        self.surface = surface
+
+
+class FewSynonyms(TextFooler):
+    """TextFooler on at most `surface.k` words. It has no sentence filter, which would cost more than the attack."""
+
+    surface: WordEdits
+
+    def __init__(self, surface: WordEdits, table: Mapping[str, Any] | None) -> None:
+        super().__init__(
+            table, sentence_encoder=None, part_of_speech=table is None, candidates=_SYNONYMS_OF_A_WORD, device="cpu"
+        )
+        self.surface = surface
+        if self._tag is not None:
+            self._tag(["load"])  # So that loading the tagger is not taken for the cost of an example.
+
+    def _replacements(
+        self, template: Template, words: tuple[str, ...], index: int, random: Random
+    ) -> list[Replacement]:
+        has_more = sum(map(str.__ne__, words, template.words)) < self.surface.k
+        return super()._replacements(template, words, index, random) if has_more else []
+
+
+def ready_for(method: Attack, inputs: list[Input], seed: int) -> Attack:
+    """The attack as `attack` would run it on these texts."""
+    return method._for_run(Run(inputs, seed, None))

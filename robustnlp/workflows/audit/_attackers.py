@@ -1,0 +1,128 @@
+"""The five attackers."""
+
+import abc
+from collections.abc import Generator, Iterator
+
+from robustnlp._texts import Input, length_of
+from robustnlp.evaluation._checkpoint import Record
+from robustnlp.evaluation.attacks._attempt import AttackSettings, Attempt
+from robustnlp.evaluation.attacks._beam import BeamSearch
+from robustnlp.evaluation.attacks._brief import FewEdits, FewSynonyms, RandomThenBeam, ready_for
+from robustnlp.evaluation.attacks._interface import Attack
+from robustnlp.models._scorer import Reply
+from robustnlp.results._examples import OUT_OF_QUERIES
+from robustnlp.surfaces._edits import Edits
+from robustnlp.surfaces._obfuscations import Obfuscations
+from robustnlp.surfaces._padding import Padding
+from robustnlp.surfaces._surface import Surface, threat_of
+from robustnlp.surfaces._typos import ED1
+from robustnlp.surfaces._word_edits import WordEdits
+from robustnlp.workflows.audit._clock import Pace
+from robustnlp.workflows.audit._job import EDITS, Job, Paced, Part, Skipped, questions_for_one_row, run_tasks
+
+_FEWEST_QUERIES = 30
+_MOST_QUERIES = 2000
+_PADDING_WORDS = 200
+_TEXTS_FOR_WORDS = 200
+# A search writes a copy of the text for each of its words, and the clock cannot be read meanwhile.
+LONGEST_ATTACKED = 20_000
+_SECONDS_TO_LOAD_SYNONYMS = 4
+
+
+class Attacker(Part):
+    description: str
+    free_queries = 0
+    """Those that every row shares, and that the model answers once."""
+
+    def __init__(self, job: Job, surface: Surface) -> None:
+        super().__init__(job)
+        self.surface = surface
+
+    @abc.abstractmethod
+    def method(self) -> Attack: ...
+
+    def size_for(self, pace: Pace) -> list[int]:
+        return [questions_for_one_row(pace, _FEWEST_QUERIES, _MOST_QUERIES)]
+
+    def seconds_for(self, size: list[int], pace: Pace) -> float:
+        return 0
+
+    def prepare(self, size: list[int]) -> None:
+        job = self.job
+        method = ready_for(self.method(), job.texts_of(job.measured[:_TEXTS_FOR_WORDS]), job.seed)
+        self._settings = AttackSettings(
+            job.classifier, method, size[0] + self.free_queries, job.workload.protect, job.seed
+        )
+
+    def measure(self, rows: list[int], paced: Paced) -> Iterator[tuple[int, Record]]:
+        return run_tasks(rows, self._attempt, paced(self.job.cache.for_texts))
+
+    def _attempt(self, row: int) -> Generator[list[Input], list[Reply], Record]:
+        text, truth = self.job.texts[row], self.job.truths[row]
+        if length_of(text) > LONGEST_ATTACKED:
+            (clean,) = yield [text]
+            return {"holds": None if clean.decisions == truth else False}
+        record = yield from Attempt(self._settings, text, truth).run()
+        if record["outcome"] == "success":
+            return {"holds": False, "evidence": record}
+        return {"holds": None if record["reason"] == OUT_OF_QUERIES else record["outcome"] == "failure"}
+
+
+class _Typos(Attacker):
+    name = "typos"
+    description = "one typo inside every word, by a few random tries and a greedy search"
+
+    def method(self) -> Attack:
+        return RandomThenBeam(self.surface)
+
+
+class _Obfuscation(_Typos):
+    name = "obfuscation"
+    description = "any leetspeak, spacing, repeats and look-alikes, by a few random tries and a greedy search"
+
+
+class _Edits(Attacker):
+    name = "edits"
+    description = f"{EDITS} characters changed anywhere, by DeepWordBug"
+
+    def method(self) -> Attack:
+        return FewEdits(Edits(EDITS))
+
+
+class _Synonyms(Attacker):
+    name = "synonyms"
+    description = f"{EDITS} words replaced by synonyms, by TextFooler with no sentence filter"
+
+    def obstacle(self) -> str | None:
+        if self.job.table is None and self.job.language != "en":
+            return "the default synonyms are English: give a table as substitutions= (--substitutions)"
+        return None
+
+    def seconds_for(self, size: list[int], pace: Pace) -> float:
+        return 0 if self.job.table else _SECONDS_TO_LOAD_SYNONYMS * pace.slowness
+
+    def method(self) -> Attack:
+        try:
+            return FewSynonyms(WordEdits(EDITS), self.job.table and self.job.table.words)
+        except (ValueError, ModuleNotFoundError) as error:
+            raise Skipped(f"{error}; or give a table of synonyms as substitutions= (--substitutions)") from None
+
+
+class _Padding(Attacker):
+    name = "padding"
+    description = "any text before and after, by adding the common words that harm most"
+    free_queries = _PADDING_WORDS
+
+    def method(self) -> Attack:
+        return BeamSearch(self.surface, candidates=_PADDING_WORDS)
+
+
+def attackers_for(job: Job) -> dict[str, Attacker]:
+    attackers = (
+        _Typos(job, threat_of(ED1()).in_language(job.language)),
+        _Obfuscation(job, Obfuscations(language=job.language)),
+        _Edits(job, Edits(EDITS)),
+        _Synonyms(job, WordEdits(EDITS)),
+        _Padding(job, Padding()),
+    )
+    return {attacker.name: attacker for attacker in attackers}
