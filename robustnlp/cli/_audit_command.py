@@ -4,10 +4,13 @@ import argparse
 
 from robustnlp.cli import _evaluation_options
 from robustnlp.cli._data_options import LAYOUT_OPTIONS
+from robustnlp.data._word_files import read_synonyms
 from robustnlp.evaluation._runner import is_first_process
+from robustnlp.surfaces._substitutions import Substitutions
 from robustnlp.workflows.audit._audit import job_for, run_audit
 from robustnlp.workflows.audit._clock import Clock
 from robustnlp.workflows.audit._commands import ShellWriter
+from robustnlp.workflows.audit._job import Table
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -31,13 +34,17 @@ def run(arguments: argparse.Namespace) -> None:
         raise ValueError(
             f"an audit needs labels, and {arguments.data} shows none: give --label-column or --labels-file"
         )
+    table = None
+    if arguments.substitutions is not None:
+        words = read_synonyms(arguments.substitutions, as_surface=True)
+        table = Table(words, Substitutions(words), arguments.substitutions)
     job = job_for(
         _evaluation_options.load_classifier(arguments),
         dataset.texts,
         dataset.labels,
         arguments.protect,
         arguments.language,
-        arguments.substitutions,
+        table,
         arguments.seed,
     )
     model, data = (

@@ -43,6 +43,7 @@ class AuditedDefence:
         skipped: Why it was not tried, if it was not.
         training_rows: How many rows it was built on. None of them was measured.
         build_seconds: How long that took.
+        limit: For an encoder, the most encodings that were tried for a text. One with more is not certified.
         milliseconds: Its time for one text, with the model's if it keeps the model.
         clean: Its accuracy with no attacker.
         clean_change: That less the model's, on the rows that both answered.
@@ -56,6 +57,7 @@ class AuditedDefence:
     skipped: str | None = None
     training_rows: int | None = None
     build_seconds: float | None = None
+    limit: int | None = None
     milliseconds: float | None = None
     clean: Estimate | None = None
     clean_change: Estimate | None = None
@@ -71,7 +73,7 @@ class AuditedAttacker:
     Attributes:
         name: ``"typos"``, ``"obfuscation"``, ``"edits"``, ``"synonyms"`` or ``"padding"``.
         description: What it may do, and how it searched.
-        attacked: The model's accuracy or, with `protect`, recall under attack. A longer search may find less.
+        attacked: The model's accuracy or, with `protect`, recall under attack. A longer search may leave less.
         defence: The name of the best defence that was measured against it.
         certified: That defence's certified figure, which no search can lower.
         helps: Whether the defence was shown to be better than none.
@@ -98,7 +100,7 @@ class Recommendation:
         against: The names of the attackers that it helps against.
         summary: The advice, in words.
         command: What builds and certifies the defence: a shell command from ``robustnlp audit``, and Python from
-            `audit`, which takes the names `texts`, `labels` and, unless the model was given by name, `classifier`.
+            `audit`, which calls the audit's arguments `classifier`, `texts`, `labels` and `substitutions`.
         expected: The certified figure that the command should print, as far as the audit measured it.
     """
 

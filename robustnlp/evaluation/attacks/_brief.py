@@ -21,7 +21,7 @@ _SYNONYMS_OF_A_WORD = 8
 
 
 class RandomThenBeam(Attack):
-    """Respells all the words at random a few times, which takes few queries however long the text, and then searches."""
+    """Respells every word at random a few times, which is cheap however long the text, and then searches."""
 
     surface: Surface
 

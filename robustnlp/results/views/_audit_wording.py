@@ -137,15 +137,17 @@ def _remarks(result: AuditFindings) -> Iterator[Fact]:
             continue
         rows = counted(defence.training_rows, "other row") if defence.training_rows else "no rows"
         objection = "" if defence.objection is None else f" Ruled out: {defence.objection}."
-        yield Fact(defence.name, f"Built on {rows}, in {defence.build_seconds:.1f} s.{objection}")
+        limit = "" if defence.limit is None else f" A text with over {defence.limit:,} encodings is not certified."
+        yield Fact(defence.name, f"Built on {rows}, in {defence.build_seconds:.1f} s.{limit}{objection}")
 
 
 def _counterexamples(result: AuditFindings, each: int) -> Iterator[Counterexample]:
     for attacker in result.attackers.values():
         for example in attacker.counterexamples[:each]:
             assert example.counterexample is not None
+            assert example.counterexample_prediction is not None
             answers = (example.prediction, example.counterexample_prediction)
-            before, after = (list_names(class_names(answer or 0, result.classes)) for answer in answers)
+            before, after = (list_names(class_names(answer, result.classes)) for answer in answers)
             yield Counterexample(attacker.name, example.text, before, example.counterexample, after)
 
 

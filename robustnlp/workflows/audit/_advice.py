@@ -45,7 +45,7 @@ def best_against(attacker: str, attacked: Estimate | None, defences: Iterable[Au
     if best is None:
         return None
     if reason := shortfall(best, attacker, attacked):
-        return Choice(best, False, f"No defence was shown to help. The best is the {best.name}, and {reason}.")
+        return Choice(best, False, f"No defence was shown to help. The best is the {best.name}, but {reason}.")
     return Choice(best, True, f"The best defence is the {best.name}, and it helps.")
 
 
@@ -83,6 +83,11 @@ def advice_for(
     ]
     if others := [name for name in attackers if name not in against]:
         sentences.append(f"It was not shown to help against {listed(others, 'or')}.")
+    sentences += [
+        f"Against {name} only {percent(proved.value)} is proved, and the attack left the model {percent(left.value)}."
+        for name, proved in defence.certified.items()
+        if (left := attackers[name].attacked) and proved.value < left.value
+    ]
     rivals = [f"the {one.defence} against {name}" for name, one in attackers.items() if name in others and one.helps]
     if rivals:
         sentences.append(f"In its place you could use {listed(rivals, 'or')}.")

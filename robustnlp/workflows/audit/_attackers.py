@@ -31,15 +31,17 @@ _SECONDS_TO_LOAD_SYNONYMS = 4
 
 class Attacker(Part):
     description: str
-    free_queries = 0
-    """Those that every row shares, and that the model answers once."""
 
     def __init__(self, job: Job, surface: Surface) -> None:
         super().__init__(job)
         self.surface = surface
 
     @abc.abstractmethod
-    def method(self) -> Attack: ...
+    def method(self, queries: int) -> Attack: ...
+
+    def shared_queries(self, queries: int) -> int:
+        """How many more each row asks, which are the same for all, and which the model answers once."""
+        return 0
 
     def size_for(self, pace: Pace) -> list[int]:
         return [questions_for_one_row(pace, _FEWEST_QUERIES, _MOST_QUERIES)]
@@ -48,10 +50,10 @@ class Attacker(Part):
         return 0
 
     def prepare(self, size: list[int]) -> None:
-        job = self.job
-        method = ready_for(self.method(), job.texts_of(job.measured[:_TEXTS_FOR_WORDS]), job.seed)
+        job, (queries,) = self.job, size
+        method = ready_for(self.method(queries), job.texts_of(job.measured[:_TEXTS_FOR_WORDS]), job.seed)
         self._settings = AttackSettings(
-            job.classifier, method, size[0] + self.free_queries, job.workload.protect, job.seed
+            job.classifier, method, queries + self.shared_queries(queries), job.workload.protect, job.seed
         )
 
     def measure(self, rows: list[int], paced: Paced) -> Iterator[tuple[int, Record]]:
@@ -72,7 +74,7 @@ class _Typos(Attacker):
     name = "typos"
     description = "one typo inside every word, by a few random tries and a greedy search"
 
-    def method(self) -> Attack:
+    def method(self, queries: int) -> Attack:
         return RandomThenBeam(self.surface)
 
 
@@ -85,7 +87,7 @@ class _Edits(Attacker):
     name = "edits"
     description = f"{EDITS} characters changed anywhere, by DeepWordBug"
 
-    def method(self) -> Attack:
+    def method(self, queries: int) -> Attack:
         return FewEdits(Edits(EDITS))
 
 
@@ -95,26 +97,28 @@ class _Synonyms(Attacker):
 
     def obstacle(self) -> str | None:
         if self.job.table is None and self.job.language != "en":
-            return "the default synonyms are English: give a table as substitutions= (--substitutions)"
+            return "the default synonyms are English: give a table with --substitutions (substitutions=)"
         return None
 
     def seconds_for(self, size: list[int], pace: Pace) -> float:
         return 0 if self.job.table else _SECONDS_TO_LOAD_SYNONYMS * pace.slowness
 
-    def method(self) -> Attack:
+    def method(self, queries: int) -> Attack:
         try:
             return FewSynonyms(WordEdits(EDITS), self.job.table and self.job.table.words)
         except (ValueError, ModuleNotFoundError) as error:
-            raise Skipped(f"{error}; or give a table of synonyms as substitutions= (--substitutions)") from None
+            raise Skipped(f"{error}; or give a table of synonyms with --substitutions (substitutions=)") from None
 
 
 class _Padding(Attacker):
     name = "padding"
     description = "any text before and after, by adding the common words that harm most"
-    free_queries = _PADDING_WORDS
 
-    def method(self) -> Attack:
-        return BeamSearch(self.surface, candidates=_PADDING_WORDS)
+    def shared_queries(self, queries: int) -> int:
+        return min(queries, _PADDING_WORDS)
+
+    def method(self, queries: int) -> Attack:
+        return BeamSearch(self.surface, candidates=self.shared_queries(queries))
 
 
 def attackers_for(job: Job) -> dict[str, Attacker]:

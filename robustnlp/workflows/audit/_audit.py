@@ -4,14 +4,13 @@ import contextlib
 import math
 import os
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 from robustnlp._files import PathLike
 from robustnlp._quiet import needing_packages, quiet_transformers
 from robustnlp._texts import as_batch, as_whole_number
-from robustnlp.data._word_files import read_synonyms
 from robustnlp.evaluation._checkpoint import Checkpoint, Identity
 from robustnlp.evaluation._runner import Processes, Workload, progress_bar
 from robustnlp.models._classifier import Classifier, scorer_of
@@ -39,7 +38,7 @@ def audit(
     *,
     protect: Iterable[str | int] | None = None,
     language: str = "en",
-    substitutions: PathLike | None = None,
+    substitutions: Mapping[str, Iterable[str]] | None = None,
     seed: int = 0,
     checkpoint: PathLike | None = None,
     distributed: bool = True,
@@ -54,24 +53,27 @@ def audit(
         minutes: The time that it may take, with loading the model and any earlier runs of the checkpoint.
         protect: The classes that the attacker wants to escape. Figures are then their recall.
         language: The texts' language, as for `Encoder.build`.
-        substitutions: A file with a word, a tab and its synonyms on each line. By default the synonyms are neighbours
-            in MiniLM's embeddings, and no encoder is built against them.
+        substitutions: Words, each with a list of its synonyms, the nearest first. By default they are neighbours in
+            MiniLM's embeddings, and no encoder is built against them.
         seed: It draws the rows, and fixes the attacks' random choices. How many rows are reached depends on the clock.
         checkpoint: A file that gets each step as it comes. The same call resumes, and one with more minutes goes on.
         distributed: Whether processes under torchrun share the work. All must then make the same call.
         progress: Whether to show a progress bar.
     """
     clock, name = Clock(minutes), None
+    table = None if substitutions is None else Table(substitutions, Substitutions(substitutions), None)
     if isinstance(model, str | os.PathLike):
         model = _loaded(name := os.fspath(model))
-    job = job_for(model, texts, labels, protect, language, substitutions, seed)
+    job = job_for(model, texts, labels, protect, language, table, seed)
     result = run_audit(job, clock, PythonWriter(name), checkpoint, distributed, progress)
     for doubt in result.warnings:
         warnings.warn(doubt, stacklevel=2)
     return result
 
 
-def job_for(classifier: Any, texts: Any, labels: Any, protect: Any, language: Any, table: Any, seed: Any) -> Job:
+def job_for(
+    classifier: Any, texts: Any, labels: Any, protect: Any, language: Any, table: Table | None, seed: Any
+) -> Job:
     """From a user's arguments, which it checks."""
     if not isinstance(classifier, Classifier):
         raise ValueError(f"audit takes a model's name or a Classifier(model, ...), not a {type(classifier).__name__}")
@@ -85,7 +87,7 @@ def job_for(classifier: Any, texts: Any, labels: Any, protect: Any, language: An
     workload = Workload.of(scorer, scorer.scores(inputs[:1]).shape[1], inputs, labels, protect)
     if protect is None and scorer.backend.protect is not None:
         workload = workload._replace(protect=frozenset({scorer.backend.protect}))
-    job = Job(classifier, workload, language, None if table is None else _table(table), seed)
+    job = Job(classifier, workload, language, table, seed)
     if not job.attacked:
         raise ValueError(
             f"none of the {len(job.measured):,} rows that were drawn to be measured is of a protected class "
@@ -122,13 +124,6 @@ def _loaded(name: str) -> Classifier:
         return VoteClassifier.load(name)
     with needing_packages("audit with a model's name"), quiet_transformers():
         return Classifier.from_pretrained(name)
-
-
-def _table(path: Any) -> Table:
-    if not isinstance(path, str | os.PathLike):
-        raise ValueError(f"substitutions must be the name of a file, not {path!r:.60}")
-    words = read_synonyms(path, as_surface=True)
-    return Table(path, words, Substitutions(words))
 
 
 def _identity(job: Job) -> Identity:

@@ -15,8 +15,8 @@ Ask = Callable[[list[Input]], list[Reply]]
 _SLICE = 0.01
 _CUT_OFF = 1.08
 # A small job, and what it takes on the core for which the costs of building are stated.
-_REFERENCE_ITEMS = 50_000
-_REFERENCE_SECONDS = 0.02
+_REFERENCE_ITEMS = 100_000
+_REFERENCE_SECONDS = 0.045
 
 
 class OutOfTime(Exception):

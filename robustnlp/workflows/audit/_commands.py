@@ -14,7 +14,7 @@ from robustnlp.workflows.audit._defences import Defence, Encoded, Voted
 
 class Writer(abc.ABC):
     purpose: str
-    """A sentence that leads up to the command."""
+    """The start of a sentence that leads up to the command."""
 
     def command(self, defence: Defence, size: list[int]) -> str:
         if isinstance(defence, Voted):
@@ -32,7 +32,7 @@ class Writer(abc.ABC):
 class ShellWriter(Writer):
     """`model` and `data` are the flags that the audit was given for them, by their names in Python."""
 
-    purpose = "This command builds it, saves it and certifies it:"
+    purpose = "This command builds, saves and certifies it"
 
     def __init__(self, model: Mapping[str, Any], data: Mapping[str, Any]) -> None:
         self._model, self._data = model, data
@@ -51,7 +51,7 @@ class ShellWriter(Writer):
 class PythonWriter(Writer):
     """`name` is the model's, if it was given by name."""
 
-    purpose = "This code builds it, as `defended`, and certifies it:"
+    purpose = "This code builds it, as `defended`, and certifies it"
 
     def __init__(self, name: str | None) -> None:
         self._model = "classifier" if name is None else f"rn.Classifier.from_pretrained({name!a})"

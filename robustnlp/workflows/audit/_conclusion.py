@@ -9,13 +9,14 @@ from robustnlp.results._audit_findings import AuditedAttacker, AuditedDefence, R
 from robustnlp.results._audit_result import AuditResult
 from robustnlp.results._examples import as_prediction
 from robustnlp.results.views._audit_wording import figure_name
-from robustnlp.results.views._report import counted
+from robustnlp.results.views._report import counted, percent
 from robustnlp.workflows.audit import _figures
 from robustnlp.workflows.audit._advice import Choice, advice_for, best_against, listed, recommended
 from robustnlp.workflows.audit._attackers import LONGEST_ATTACKED, Attacker
 from robustnlp.workflows.audit._commands import Writer
+from robustnlp.workflows.audit._job import NO_TIME
 from robustnlp.workflows.audit._plan import Plan
-from robustnlp.workflows.audit._turns import NO_TIME, Turns
+from robustnlp.workflows.audit._turns import Series, Turns
 
 # With fewer rows than this, an interval can be over 35 points wide.
 _FEW_ROWS = 30
@@ -81,25 +82,33 @@ def _recommendation(
 ) -> Recommendation:
     if (choice := recommended(attackers, defences.values())) is None:
         if not any(attacker.attacked for attacker in attackers.values()):
-            return Recommendation(defence=None, summary=f"None: no attack could be measured, so {_MORE_TIME}.")
+            return Recommendation(
+                defence=None, summary=f"Nothing can be said, as no attack was measured: {_MORE_TIME}."
+            )
         summary = "Change nothing on this evidence: no defence was shown to do better than none."
-        if any(
-            turns.skipped.get(s.part.name, NO_TIME) == NO_TIME and len(s.records) < len(s.rows)
-            for s in plan.others
-            if s.part
-        ):
+        if any(_ran_out(turns, series) for series in plan.others):
             summary += " The time ran out before the rows did, so more minutes may show one."
         return Recommendation(defence=None, summary=summary)
     audited, against = choice
     defence = plan.defences[audited.name]
     advice = advice_for(audited, against, attackers, figure_name(plan.job.workload.protected_names))
+    expected = _figures.held(plan.certificates[audited.name][defence.built_for.surface])
+    purpose = writer.purpose
+    if expected is not None and defence.built_for.surface not in defence.covers.values():
+        purpose += f", against {listed(list(defence.covers))} all at once, where it holds {percent(expected.value)}"
     return Recommendation(
         defence=audited.name,
         against=against,
-        summary=f"{advice} {writer.purpose}",
+        summary=f"{advice} {purpose}:",
         command=writer.command(defence, turns.prepared[audited.name]["size"]),
-        expected=_figures.held(plan.certificates[audited.name][defence.built_for.surface]),
+        expected=expected,
     )
+
+
+def _ran_out(turns: Turns, series: Series) -> bool:
+    """Whether it is only for lack of time that it has rows left."""
+    reason = turns.skipped.get(series.part.name, NO_TIME) if series.part else NO_TIME
+    return reason == NO_TIME and len(series.records) < len(series.rows)
 
 
 def _doubts(
@@ -111,7 +120,7 @@ def _doubts(
         for row, answer in _figures.answers_in(plan.clean).items()
     ]
     yield from doubts_about(examples)
-    late = [n for n, s in plan.attacks.items() if not s.records and turns.skipped.get(n, NO_TIME) == NO_TIME]
+    late = [name for name, series in plan.attacks.items() if not series.records and _ran_out(turns, series)]
     late += [f"the {name}" for name, defence in defences.items() if defence.skipped == NO_TIME]
     if late:
         yield f"skipped for time: {listed(late)}. To try them, {_MORE_TIME}"
@@ -127,7 +136,7 @@ def _doubts(
     if "synonyms" in figures and job.table is None:
         yield (
             "the synonyms are neighbours in MiniLM's embeddings, and some are antonyms, which overstates that attack: "
-            "read its examples, or give a table as substitutions= (--substitutions)"
+            "read its examples, or give a table with --substitutions (substitutions=)"
         )
     for name, step in turns.prepared.items():
         yield from (f"{name}: {doubt}" for doubt in step["warnings"])

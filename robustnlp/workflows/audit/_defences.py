@@ -1,7 +1,6 @@
 """The defences that an audit tries. Each is built on rows that are not measured."""
 
 import abc
-import os
 import warnings
 from collections.abc import Generator, Iterator, Mapping
 from typing import Any, NamedTuple, cast
@@ -27,6 +26,7 @@ from robustnlp.workflows.audit._clock import Pace
 from robustnlp.workflows.audit._job import (
     EDITS,
     FEWEST_TRAINING_ROWS,
+    NO_TIME,
     Job,
     Paced,
     Part,
@@ -146,7 +146,7 @@ class Voted(Defence):
 
     def size_for(self, pace: Pace) -> list[int]:
         if (rows := _rows_in(self.job, _TRAINING_SHARE, self._seconds_a_character, pace)) < FEWEST_TRAINING_ROWS:
-            raise Skipped(f"there was no time to train on even {FEWEST_TRAINING_ROWS} rows")
+            raise Skipped(NO_TIME)
         return [rows]
 
     def seconds_for(self, size: list[int], pace: Pace) -> float:
@@ -187,7 +187,7 @@ class _OneSided(Voted):
     def obstacle(self) -> str | None:
         workload = self.job.workload
         if workload.protect is None:
-            return "they need the class that the attacker wants to escape: name it with protect= (--protect)"
+            return "they need the class that the attacker wants to escape: name it with --protect (protect=)"
         if len(workload.classes) > 2 or len(workload.protect) > 1:
             return "they protect one class of two"
         return super().obstacle()
@@ -204,7 +204,7 @@ def defences_for(job: Job, attackers: Mapping[str, Attacker]) -> dict[str, Defen
     )
     words = Written(attackers["synonyms"].surface, {"word_edits": EDITS}, f"rn.WordEdits({EDITS})")
     evasions = Written(
-        Padding(Obfuscations(Edits(EDITS), **language)),  # type: ignore[arg-type]
+        Padding(Obfuscations(Edits(EDITS), language.get("language"))),
         {"edits": EDITS, "obfuscations": True, "padding": True, **language},
         f"rn.Padding(rn.Obfuscations(rn.Edits({EDITS}){f', {job.language!r}' if language else ''}))",
     )
@@ -216,7 +216,7 @@ def defences_for(job: Job, attackers: Mapping[str, Attacker]) -> dict[str, Defen
         Voted(job, "word votes", words, surfaces("edits", "synonyms")),
     ]
     if job.table is not None:
-        flags = {"substitutions": os.fspath(job.table.path), **language}
+        flags = {"substitutions": job.table.path, **language}
         swaps = Written(job.table.surface, flags, "rn.Substitutions(substitutions)")
         defences.append(Encoded(job, "synonym encoder", swaps, "synonyms", seconds=2.5, budget=EDITS))
     return {defence.name: defence for defence in defences}

@@ -12,10 +12,10 @@ from robustnlp.results._audit_findings import AuditedDefence, Estimate, share_of
 from robustnlp.results._examples import AttackedExample, example_fields
 from robustnlp.results._statistics import paired_interval, wilson_interval
 from robustnlp.results.views._report import percent
-from robustnlp.workflows.audit._defences import Defence
-from robustnlp.workflows.audit._job import Job
+from robustnlp.workflows.audit._defences import Defence, Encoded
+from robustnlp.workflows.audit._job import NO_TIME, Job
 from robustnlp.workflows.audit._plan import Plan
-from robustnlp.workflows.audit._turns import NO_TIME, Series, Turns
+from robustnlp.workflows.audit._turns import Series, Turns
 
 _KEPT_COUNTEREXAMPLES = 4
 # A defence must keep this much of the model's lead over guessing, and may add this share of false positives.
@@ -66,12 +66,13 @@ def audited_defence(plan: Plan, turns: Turns, defence: Defence) -> AuditedDefenc
     series, certificates = plan.defended[name], plan.certificates[name]
     figures = {attacker: held(certificates[surface]) for attacker, surface in defence.covers.items()}
     certified = {attacker: figure for attacker, figure in figures.items() if figure is not None}
-    if any(record and "random" in record for one in certificates.values() for record in one.records):
+    records = (record for one in certificates.values() for record in one.records if record)
+    if turns.skipped.get(name) == RANDOM_WARNING or any("random" in record for record in records):
         return AuditedDefence(name=name, description=defence.description, skipped=RANDOM_WARNING)
     own, bare = answers_in(series), answers_in(plan.clean)
-    if not (certified and own and name in turns.prepared):
-        return AuditedDefence(name=name, description=defence.description, skipped=turns.skipped.get(name, NO_TIME))
     shared = [row for row in own if row in bare]
+    if not (certified and shared and name in turns.prepared):
+        return AuditedDefence(name=name, description=defence.description, skipped=turns.skipped.get(name, NO_TIME))
     pairs = collections.Counter((own[row] == job.truths[row], bare[row] == job.truths[row]) for row in shared)
     gained, lost = pairs[True, False], pairs[False, True]
     change = Estimate(
@@ -81,6 +82,7 @@ def audited_defence(plan: Plan, turns: Turns, defence: Defence) -> AuditedDefenc
         name=name,
         description=defence.description,
         training_rows=turns.prepared[name]["size"][0],
+        limit=turns.prepared[name]["size"][1] if isinstance(defence, Encoded) else None,
         build_seconds=turns.prepared[name]["seconds"],
         milliseconds=milliseconds(series),
         clean=accuracy(job, series),
@@ -100,7 +102,7 @@ def _objections(job: Job, own: Answers, bare: Answers, shared: list[int]) -> Ite
     with_it, without = (statistics.fmean(right / rows for right, rows in _right_by_class(job, a)) for a in paired)
     chance = 1 / len({job.truths[row] for row in shared})
     if with_it - chance < _LEAST_LEAD_KEPT * (without - chance):
-        yield f"it costs too much on clean text: the classes' mean recall falls from {percent(without)} to {percent(with_it)}"
+        yield f"it cuts the classes' mean recall on clean text from {percent(without)} to {percent(with_it)}"
     after, before = (false_positives(job, answers) for answers in paired)
     if after and before and after.value - before.value > _MOST_ADDED_FALSE_POSITIVES:
         yield f"it raises false positives from {percent(before.value)} to {percent(after.value)}"

@@ -3,10 +3,9 @@
 import abc
 import dataclasses
 import functools
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
-from robustnlp._files import PathLike
 from robustnlp._texts import Input, length_of
 from robustnlp.data._split import split_rows
 from robustnlp.evaluation._checkpoint import Record
@@ -20,11 +19,14 @@ from robustnlp.workflows.audit._clock import Ask, Pace
 # How many characters, or words, the attackers that have a limit may change.
 EDITS = 2
 FEWEST_TRAINING_ROWS = 40
+NO_TIME = "there was not enough time"
 
 _MOST_MEASURED = 2000
 # A third of the rows is measured, or up to half if that is needed to reach this many.
 _WANTED_MEASURED = 200
 _AT_ONCE = 32
+# The share of the whole time that one search or proof may take, on a text of the usual length.
+_ROW_SHARE = 0.025
 
 Paced = Callable[[Ask], Ask]
 Measure = Callable[[list[int], Paced], Iterator[tuple[int, Record]]]
@@ -39,9 +41,10 @@ class Skipped(Exception):
 class Table:
     """The user's synonyms."""
 
-    path: PathLike
-    words: dict[str, Any]
+    words: Mapping[str, Any]
     surface: Substitutions
+    path: str | None
+    """Their file, on the command line."""
 
 
 class Job:
@@ -110,9 +113,8 @@ class Part(abc.ABC):
 
 
 def questions_for_one_row(pace: Pace, least: int, most: int) -> int:
-    """The same for every row, so that no row's outcome depends on when it was tried. It has one digit, and zeros."""
-    count = int(min(max(pace.texts_in(0.015), least), most))
-    return count - count % int(10 ** (len(str(count)) - 1))
+    """The same for every row, so that no row's outcome depends on when it was tried."""
+    return round(int(min(max(pace.texts_in(_ROW_SHARE), least), most)), -1)
 
 
 def run_tasks(rows: list[int], start: Callable[[int], Task], ask: Ask) -> Iterator[tuple[int, Record]]:

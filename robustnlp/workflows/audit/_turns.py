@@ -1,7 +1,7 @@
 """Shares the time out. Each figure takes turns at the next rows of one random order, until the time is up.
 
-A row that was started always counts, so no figure leans towards the rows that finish quickly. Whatever is decided by the
-clock is decided from numbers that the processes have exchanged, so they all decide alike.
+A row that was started always counts, so no figure leans towards the rows that finish quickly. Whatever is decided by
+the clock is decided from numbers that the processes have exchanged, so they all decide alike.
 """
 
 import contextlib
@@ -13,16 +13,14 @@ from typing import Any
 from robustnlp.evaluation._checkpoint import Checkpoint, Record
 from robustnlp.evaluation._runner import Processes
 from robustnlp.workflows.audit._clock import Clock, OutOfTime, Pace
-from robustnlp.workflows.audit._job import Job, Measure, Part, Skipped
-
-NO_TIME = "it was skipped for time"
+from robustnlp.workflows.audit._job import NO_TIME, Job, Measure, Part, Skipped
 
 # Shares of the whole time: what one turn aims at, and the most for timing the model before anything else.
 _TURN = 0.015
 _TIMING = 0.01
 _ROWS_FOR_TIMING = 16
 # The share of the time that is left that one build may be expected to take. It can take three times as long.
-_MOST_FOR_A_BUILD = 0.25
+_MOST_FOR_A_BUILD = 1 / 3
 
 
 @dataclasses.dataclass(eq=False)
@@ -59,10 +57,14 @@ class Turns:
         waiting = [clean, *others]
         self._restore(waiting)
         parts = {series.part.name: series.part for series in waiting if series.part}
-        self.skipped = {step["failed"]: step["reason"] for step in self._steps if "failed" in step}
-        self.skipped |= {name: reason for name, part in parts.items() if (reason := part.obstacle())}
+        self.skipped = {name: reason for name, part in parts.items() if (reason := part.obstacle())}
         self._clock.add_earlier_runs(self.elapsed)
-        self._slowness, self.elapsed = map(max, zip(*self._exchange(self._clock.slowness()), strict=True))
+        self._slowness, now = map(max, zip(*self._exchange(self._clock.slowness()), strict=True))
+        # A checkpoint that has nothing left to do gives the result that it gave before.
+        if not self._steps or (now < self._clock.seconds and any(self._unfinished(waiting))):
+            self.elapsed = now
+        else:
+            waiting = []
         while self._left > 0 and (waiting := list(self._unfinished(waiting))):
             is_timed = len(clean.records) >= _ROWS_FOR_TIMING or clean.seconds > _TIMING * self._clock.seconds
             series = min(waiting, key=lambda s: s.seconds / s.weight) if is_timed else waiting[0]
@@ -73,6 +75,8 @@ class Turns:
             else:
                 self._prepare(series.part, pace)
             bar.update(min(int(self.elapsed), bar.total) - bar.n)
+        failures = {step["failed"]: step["reason"] for step in self._steps if "failed" in step}
+        self.skipped |= {name: reason for name, reason in failures.items() if name not in self.prepared}
 
     @property
     def _left(self) -> float:
@@ -82,8 +86,11 @@ class Turns:
         by_name = {series.name: series for series in all_series}
         for step in self._steps:
             # After a line that was deleted as damaged, a series' later turns no longer follow on.
-            if (series := by_name.get(step.get("series", ""))) and step["start"] == len(series.records):
-                series.records += step["records"]
+            if (series := by_name.get(step.get("series", ""))) and step["start"] <= len(series.records):
+                # Given more time, a turn that the end cut short is taken again.
+                if self._left > 0 and None in step["records"]:
+                    continue
+                series.records[step["start"] :] = step["records"]
                 series.seconds += step["seconds"]
 
     def _unfinished(self, waiting: list[Series]) -> Iterable[Series]:
