@@ -1,0 +1,114 @@
+"""``robustnlp audit``, what it prints, and the command that it recommends."""
+
+import csv
+import json
+import re
+import subprocess
+from html.parser import HTMLParser
+from pathlib import Path
+
+import pytest
+
+import robustnlp as rn
+from robustnlp.cli import _evaluation_options, main
+from robustnlp.workflows.audit import _defences
+from tests.workflows.audit.support import SYNONYMS, audit, messages
+
+HOSTILE = "<script>alert(1)</script>\x1b[2J\u202e"
+DATA = "it's $HOME  \x1b[0m.csv"
+LAYOUT = ["--data", DATA, "--text-column", "my text", "--label-column=-verdict", "--separator", ";"]
+
+
+@pytest.fixture
+def run(time, monkeypatch, capsys):
+    """Runs a command on a file with an awkward name and columns, and on a model that can be said to be saved."""
+    texts, labels = messages(160, signs=6, fillers=1, spam_share=0.3)
+    with open(DATA, "w", newline="") as stream:
+        rows = zip(texts, ["about"] * len(texts), labels, strict=True)
+        csv.writer(stream, delimiter=";").writerows([("my text", "text", "-verdict"), *rows])
+    Path("synonyms.tsv").write_text("".join(f"{word}\t{others[0]}\n" for word, others in SYNONYMS.items()))
+    monkeypatch.setattr(
+        _evaluation_options, "load_quietly", lambda name, encoder=None, **_: time.model(encoder=encoder)
+    )
+    monkeypatch.setattr(rn.Classifier, "save", lambda self, folder: Path(folder).mkdir())
+
+    def command(*arguments, status=0):
+        assert main(arguments) == status
+        return capsys.readouterr()[status != 0]
+
+    return command
+
+
+def as_the_shell_reads(line):
+    words = subprocess.run(["bash", "-c", f"printf '%s\\0' {line}"], capture_output=True, check=True).stdout
+    return words.decode().split("\0")[1:-1]
+
+
+@pytest.mark.parametrize(("protect", "start"), [((), "certify"), (("--protect", "spam"), "train")])
+def test_the_recommended_command_runs_as_printed_and_gives_the_audits_figures(run, monkeypatch, protect, start):
+    monkeypatch.setattr(_defences, "_FEWEST_CORPUS_ROWS", 20)
+    monkeypatch.setattr(
+        _defences.Encoded, "obstacle", lambda self: None if "typo" in self.name and not protect else "no"
+    )
+    Path("defended").mkdir()
+    flags = ["--substitutions", "synonyms.tsv", "--seed", "2", "--max-length", "9", "--output", "audit.json"]
+    printed = run("audit", "--model", "my model", *LAYOUT, *protect, *flags)
+    result = json.loads(Path("audit.json").read_text())
+    advice, line = result["recommendation"], printed.splitlines()[-1]
+    assert line == advice["command"], printed
+    assert line.startswith(f"robustnlp {start}")
+    assert ("--max-length 9" in line) == (start == "certify")
+
+    output = json.loads(run(*as_the_shell_reads(line), "--json"))
+    certificate = output.get("certificate", output)
+    figure = certificate["per_class"]["spam"]["certified_recall"] if protect else certificate["certified_accuracy"]
+    assert figure == advice["expected"]["value"]
+    assert certificate["clean_accuracy"] == result["defences"][advice["defence"]]["clean"]["value"]
+    assert len(certificate["examples"]) == 80
+    assert Path("defended-2").is_dir()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["audit", "--model", "m", "--minutes", "-1"], "minutes must be"),
+        (["audit", "--model", "m", "--html", DATA], "would overwrite"),
+        (["certify", "--model", "m", "--rows", "100", "100"], "60 are left"),
+        (["certify", "--model", "m", "--rows", "9", "9", "--no-encoder"], "leave out --corpus"),
+        (["certify", "--model", "m", "--seed", "1"], "--seed draws the --rows"),
+        (["train", "--model", "m", "--output", "o", "--rows", "9", "9"], "has no --rows"),
+        (["train", "--method", "votes", "--output", "o", "--rows", "9", "9", "--held-out", "h"], "give one of them"),
+    ],
+)
+def test_a_mistake_is_named(run, arguments, message):
+    assert message in run(*arguments, *LAYOUT, status=2)
+
+
+class Tags(HTMLParser):
+    def __init__(self, source):
+        super().__init__()
+        self.tags = []
+        self.feed(source)
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.append((tag, dict(attributes)))
+
+
+def test_users_text_stays_text_in_every_view(time):
+    texts, labels = messages(100, signs=2)
+    model = time.model(classes=["ham", HOSTILE])
+    labels = [int(label == "spam") for label in labels]
+    result = audit(model, [f"{text} {HOSTILE[:-1]}" for text in texts], labels, protect=[1])
+    result.save_html("page.html")
+    page = Path("page.html").read_text(encoding="utf-8")
+    for view in (page, result._repr_html_()):
+        assert "script" not in {tag for tag, _ in Tags(view).tags}
+        assert "&lt;script&gt;" in view
+    for view in (page, repr(result)):
+        assert view.replace("\n", "").isprintable()
+    assert repr(result).endswith(result.recommendation.command)
+    assert max(map(len, repr(result).removesuffix(result.recommendation.command).splitlines())) <= 100
+
+    intervals = [(a["x1"], a["x2"]) for tag, a in Tags(page).tags if tag == "line"]
+    assert intervals[:5] == [tuple(f"{x:.2%}" for x in one.attacked.interval) for one in result.attackers.values()]
+    assert set(re.findall(r'rn-example"><p class="rn-note">(\w+)', page)) == set(result.attackers)
