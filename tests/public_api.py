@@ -14,6 +14,8 @@ from robustnlp.encoding.decoders._decoder import Piece
 from robustnlp.evaluation._verify import Verification
 from robustnlp.evaluation.attacks._interface import Answer
 from robustnlp.models.votes._votes import VoteExplanation
+from robustnlp.results._audit_findings import AuditedAttacker, AuditedDefence, Estimate, Recommendation
+from robustnlp.results._audit_result import AuditResult
 from robustnlp.results._comparison import Comparison
 from robustnlp.results._examples import AttackedExample, CertifiedExample
 from robustnlp.results._result import Result
@@ -38,6 +40,7 @@ RETURNED = (
         StepStatistics,
     ),
     *(CertifiedExample, Bounds, ClassFigures, EncodingCounts, LengthFigures, AttackedExample, AttackedClass),
+    *(AuditResult, AuditedAttacker, AuditedDefence, Estimate, Recommendation),
 )
 NEVER_CALLED = (
     rn.Encoder,

@@ -20,13 +20,21 @@ from tests.hf.support import arguments
 from tests.pages import PAGES, ROOT, samples
 from tests.small_transformers import small_model
 from tests.stand_ins import SENTIMENT
+from tests.workflows.audit.support import use_few_words
 
 pytestmark = pytest.mark.filterwarnings("ignore:the model (is constant|does no better)")
 
 # In tests/training/test_docs.py and tests/workflows/test_harden.py.
 RUN_ELSEWHERE = ("docs/training.md", "docs/hardening.md")
 # These load large models, or go on from objects of the reader's own.
-WITH_STAND_INS = ("README.md", "docs/data.md", "docs/moderation.md", "docs/reports.md", "docs/serving.md")
+WITH_STAND_INS = (
+    "README.md",
+    "docs/audit.md",
+    "docs/data.md",
+    "docs/moderation.md",
+    "docs/reports.md",
+    "docs/serving.md",
+)
 AS_THEY_ARE = [page for page in PAGES if samples(page, "python") and page not in (*RUN_ELSEWHERE, *WITH_STAND_INS)]
 
 LINES = [
@@ -56,6 +64,14 @@ def test_the_readme():
     names = run("README.md", model=model, optimizer=torch.optim.SGD(model.parameters()), loader=[batch])
     assert rn.Classifier.from_pretrained("defended").encoder.fingerprint == names["result"].encoder_fingerprint
     assert not torch.equal(model.classifier.weight, before)
+
+
+@pytest.mark.usefixtures("among_stand_ins")
+@pytest.mark.filterwarnings("ignore:the (data is too small|synonyms are)")
+def test_the_page_on_the_audit(monkeypatch):
+    use_few_words(monkeypatch)
+    report = run("docs/audit.md")["report"]
+    assert json.loads(Path("audit.json").read_text())["attackers"]["typos"]["attacked"]["rows"] == report.rows == 4
 
 
 @pytest.mark.usefixtures("among_stand_ins")

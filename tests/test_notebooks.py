@@ -8,6 +8,7 @@ import matplotlib.pyplot as plt
 import pytest
 
 from tests.pages import ROOT
+from tests.workflows.audit.support import use_few_words
 
 pytestmark = [
     pytest.mark.filterwarnings("ignore:the model (is constant|does no better)"),
@@ -34,6 +35,13 @@ def run(among_stand_ins, own_logging):
     plt.switch_backend("agg")
     yield execute
     plt.close("all")
+
+
+@pytest.mark.filterwarnings("ignore:the (data is too small|synonyms are)")
+def test_audit(run, monkeypatch):
+    use_few_words(monkeypatch)
+    assert run("0_audit", ROWS=3)["report"].attackers["obfuscation"].certified.rows == 3
+    assert Path("audit.html").exists()
 
 
 def test_certify(run):

@@ -47,6 +47,7 @@ class AuditedDefence:
         milliseconds: Its time for one text, with the model's if it keeps the model.
         clean: Its accuracy with no attacker.
         clean_change: That less the model's, on the rows that both answered.
+        recall: With `protect`, its accuracy on the protected rows, with no attacker.
         false_positives: With `protect`, the share of the other rows that it puts in a protected class.
         certified: Its certified accuracy or, with `protect`, recall, by the name of each attacker that it covers.
         objection: Why it cannot be recommended against any attacker, if it cannot.
@@ -61,6 +62,7 @@ class AuditedDefence:
     milliseconds: float | None = None
     clean: Estimate | None = None
     clean_change: Estimate | None = None
+    recall: Estimate | None = None
     false_positives: Estimate | None = None
     certified: dict[str, Estimate] = dataclasses.field(default_factory=dict)
     objection: str | None = None
@@ -119,6 +121,7 @@ class AuditFindings:
     attackers: dict[str, AuditedAttacker]
     defences: dict[str, AuditedDefence]
     clean: Estimate | None
+    recall: Estimate | None
     false_positives: Estimate | None
     milliseconds: float | None
     model: str

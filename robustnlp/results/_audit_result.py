@@ -21,6 +21,7 @@ class AuditResult(AuditFindings):
         attackers: An `AuditedAttacker` for each name.
         defences: An `AuditedDefence` for each name, tried or not.
         clean: The model's accuracy with no attacker, as an `Estimate`.
+        recall: With `protect`, its accuracy on the protected rows, with no attacker.
         false_positives: With `protect`, the share of the other rows that it puts in a protected class.
         milliseconds: Its time for one text, in batches.
         model: Its name.

@@ -43,6 +43,7 @@ def audit_report(result: AuditFindings, detail: Detail) -> Report:
                 ((f"{name}: {one.name}", one.certified.get(name)) for name in result.attackers for one in tried),
             ),
             _costs_table(result, tried),
+            *([] if result.protect is None else [_filter_table(result, tried)]),
         ],
         remarks=list(_remarks(result)),
         advice=result.recommendation.summary,
@@ -99,16 +100,24 @@ def _costs_table(result: AuditFindings, tried: list[AuditedDefence]) -> Table:
         return "-" if figure is None else f"{points(figure.value)} ({'{:+d} to {:+d}'.format(*_outwards(figure))})"
 
     def row(name: str, of: AuditFindings | AuditedDefence, clean_change: Estimate | None) -> tuple[str, ...]:
-        flagged = () if result.protect is None else _cells(of.false_positives)[:1]
         time = "-" if of.milliseconds is None else f"{of.milliseconds:,.{0 if of.milliseconds >= 10 else 2}f}"
-        return name, *_cells(of.clean), change(clean_change), *flagged, time
+        return name, *_cells(of.clean), change(clean_change), time
 
-    flagged = () if result.protect is None else ("False pos.",)
     return Table(
         title="What each defence costs",
-        header=("Defence", "Clean accuracy", "Rows", "Change, points", *flagged, "ms a text"),
+        header=("Defence", "Clean accuracy", "Rows", "Change, points", "ms a text"),
         rows=[row("none", result, None), *(row(one.name, one, one.clean_change) for one in tried)],
         note="A change is on the rows that both the model and the defence answered.",
+    )
+
+
+def _filter_table(result: AuditFindings, tried: list[AuditedDefence]) -> Table:
+    filters: dict[str, AuditFindings | AuditedDefence] = {"none": result, **{one.name: one for one in tried}}
+    return Table(
+        title="As a filter, with no attacker",
+        header=("Defence", "Clean recall", "Rows", "False positives", "Rows"),
+        rows=[(name, *_cells(one.recall), *_cells(one.false_positives)) for name, one in filters.items()],
+        note="",
     )
 
 

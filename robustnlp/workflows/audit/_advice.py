@@ -25,7 +25,7 @@ def shortfall(defence: AuditedDefence, attacker: str, attacked: Estimate | None)
     if attacked is None:
         return "the model was not attacked, so there is nothing to compare it with"
     if (gain := certified.value - attacked.value) <= 0:
-        return "less is proved of it than the attack left the model"
+        return "no more is proved of it than the attack left the model"
     # Newcombe's interval for a difference of shares.
     if gain <= math.hypot(certified.value - certified.interval[0], attacked.interval[1] - attacked.value):
         return "its gain is within the error of so few rows"
@@ -81,6 +81,9 @@ def advice_for(
         f"Certified {figure} is {'; '.join(gains)}.",
         f"Clean accuracy changes by {points(defence.clean_change.value)} points.",
     ]
+    if defence.recall and defence.false_positives:
+        recall, flagged = percent(defence.recall.value), percent(defence.false_positives.value)
+        sentences.append(f"With no attacker it finds {recall}, and flags {flagged} of the other rows.")
     if others := [name for name in attackers if name not in against]:
         sentences.append(f"It was not shown to help against {listed(others, 'or')}.")
     sentences += [

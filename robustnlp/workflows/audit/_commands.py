@@ -18,12 +18,12 @@ class Writer(abc.ABC):
 
     def command(self, defence: Defence, size: list[int]) -> str:
         if isinstance(defence, Voted):
-            return self._votes(defence, *size)
+            return self._votes(defence, size[0])
         assert isinstance(defence, Encoded)
-        return self._encoder(defence, *size)
+        return self._encoder(defence, size[0], defence.limit_in(size))
 
     @abc.abstractmethod
-    def _encoder(self, defence: Encoded, rows: int, limit: int) -> str: ...
+    def _encoder(self, defence: Encoded, rows: int, limit: int | None) -> str: ...
 
     @abc.abstractmethod
     def _votes(self, defence: Voted, rows: int) -> str: ...
@@ -37,7 +37,7 @@ class ShellWriter(Writer):
     def __init__(self, model: Mapping[str, Any], data: Mapping[str, Any]) -> None:
         self._model, self._data = model, data
 
-    def _encoder(self, defence: Encoded, rows: int, limit: int) -> str:
+    def _encoder(self, defence: Encoded, rows: int, limit: int | None) -> str:
         proof = {"budget": defence.budget, "limit": limit, "protect": defence.job.workload.protected_names}
         flags = {**self._model, **self._data, **defence.built_for.flags, **_drawn(defence, rows), **proof}
         return _line("certify", flags | {"save": _new_folder()})
@@ -56,17 +56,16 @@ class PythonWriter(Writer):
     def __init__(self, name: str | None) -> None:
         self._model = "classifier" if name is None else f"rn.Classifier.from_pretrained({name!a})"
 
-    def _encoder(self, defence: Encoded, rows: int, limit: int) -> str:
+    def _encoder(self, defence: Encoded, rows: int, limit: int | None) -> str:
         job = defence.job
         corpus = "corpus=[text for text, _ in train], " if rows else ""
         language = "" if job.language == "en" else f", language={job.language!r}"
-        budget = "" if defence.budget is None else f", budget={defence.budget}"
+        proof = "".join(f", {name}={value}" for name, value in (("budget", defence.budget), ("limit", limit)) if value)
         lines = [
             *(self._draw(defence, rows) if rows else ()),
             f"encoder = rn.Encoder.build({corpus}surface={defence.built_for.python}{language})",
             f"defended = {self._model}.with_encoder(encoder)",
-            f"print(rn.certify(defended, {'*zip(*test)' if rows else 'texts, labels'}{budget}, limit={limit}"
-            f"{self._protect(defence)}))",
+            f"print(rn.certify(defended, {'*zip(*test)' if rows else 'texts, labels'}{proof}{self._protect(defence)}))",
         ]
         return "\n".join(lines)
 

@@ -33,6 +33,7 @@ def conclude(plan: Plan, turns: Turns, minutes: float, writer: Writer) -> AuditR
         attackers=attackers,
         defences=defences,
         clean=_figures.accuracy(job, plan.clean),
+        recall=_figures.recall(job, _figures.answers_in(plan.clean)),
         false_positives=_figures.false_positives(job, _figures.answers_in(plan.clean)),
         milliseconds=_figures.milliseconds(plan.clean),
         model=job.scorer.name,
@@ -86,6 +87,8 @@ def _recommendation(
                 defence=None, summary=f"Nothing can be said, as no attack was measured: {_MORE_TIME}."
             )
         summary = "Change nothing on this evidence: no defence was shown to do better than none."
+        if broken_by := [name for name, attacker in attackers.items() if attacker.counterexamples]:
+            summary += f" The model stays open to {listed(broken_by)}."
         if any(_ran_out(turns, series) for series in plan.others):
             summary += " The time ran out before the rows did, so more minutes may show one."
         return Recommendation(defence=None, summary=summary)

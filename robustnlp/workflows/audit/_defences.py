@@ -20,7 +20,7 @@ from robustnlp.results.views._report import counted
 from robustnlp.surfaces._edits import Edits
 from robustnlp.surfaces._obfuscations import Obfuscations
 from robustnlp.surfaces._padding import Padding
-from robustnlp.surfaces._surface import Surface
+from robustnlp.surfaces._surface import Surface, threat_of
 from robustnlp.workflows.audit._attackers import Attacker
 from robustnlp.workflows.audit._clock import Pace
 from robustnlp.workflows.audit._job import (
@@ -64,6 +64,10 @@ class Defence(Part):
         super().__init__(job)
         self.name, self.built_for, self.covers = name, built_for, covers
 
+    def limit_in(self, size: list[int]) -> int | None:
+        """The most encodings that are tried for a text, if a text can have several."""
+        return None
+
     @abc.abstractmethod
     def certify(self, surface: Surface, rows: list[int], paced: Paced) -> Iterator[tuple[int, Record]]: ...
 
@@ -91,6 +95,9 @@ class Encoded(Defence):
             rows if rows >= _FEWEST_CORPUS_ROWS else 0,
             questions_for_one_row(pace, _FEWEST_ENCODINGS, _MOST_ENCODINGS),
         ]
+
+    def limit_in(self, size: list[int]) -> int | None:
+        return None if threat_of(self.built_for.surface).unit is None else size[1]
 
     def seconds_for(self, size: list[int], pace: Pace) -> float:
         learning = _CORPUS_SECONDS_A_CHARACTER * self.job.characters_in(self.job.training[: size[0]])

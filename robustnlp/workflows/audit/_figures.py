@@ -12,7 +12,7 @@ from robustnlp.results._audit_findings import AuditedDefence, Estimate, share_of
 from robustnlp.results._examples import AttackedExample, example_fields
 from robustnlp.results._statistics import paired_interval, wilson_interval
 from robustnlp.results.views._report import percent
-from robustnlp.workflows.audit._defences import Defence, Encoded
+from robustnlp.workflows.audit._defences import Defence
 from robustnlp.workflows.audit._job import NO_TIME, Job
 from robustnlp.workflows.audit._plan import Plan
 from robustnlp.workflows.audit._turns import Series, Turns
@@ -37,6 +37,12 @@ def accuracy(job: Job, series: Series) -> Estimate | None:
     answers = answers_in(series)
     rows = series.rows[: len(series.records)]
     return share_of([answers[row] == job.truths[row] if row in answers else None for row in rows])
+
+
+def recall(job: Job, answers: Answers) -> Estimate | None:
+    if job.workload.protect is None:
+        return None
+    return share_of([answers[row] == job.truths[row] for row in job.attacked if row in answers])
 
 
 def false_positives(job: Job, answers: Answers) -> Estimate | None:
@@ -82,11 +88,12 @@ def audited_defence(plan: Plan, turns: Turns, defence: Defence) -> AuditedDefenc
         name=name,
         description=defence.description,
         training_rows=turns.prepared[name]["size"][0],
-        limit=turns.prepared[name]["size"][1] if isinstance(defence, Encoded) else None,
+        limit=defence.limit_in(turns.prepared[name]["size"]),
         build_seconds=turns.prepared[name]["seconds"],
         milliseconds=milliseconds(series),
         clean=accuracy(job, series),
         clean_change=change,
+        recall=recall(job, own),
         false_positives=false_positives(job, own),
         certified=certified,
         objection=next(_objections(job, own, bare, shared), None),

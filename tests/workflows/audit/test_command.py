@@ -22,7 +22,7 @@ LAYOUT = ["--data", DATA, "--text-column", "my text", "--label-column=-verdict",
 @pytest.fixture
 def run(time, monkeypatch, capsys):
     """Runs a command on a file with an awkward name and columns, and on a model that can be said to be saved."""
-    texts, labels = messages(160, signs=6, fillers=1, spam_share=0.3)
+    texts, labels = messages(400, signs=3, fillers=1, spam_share=0.15)
     with open(DATA, "w", newline="") as stream:
         rows = zip(texts, ["about"] * len(texts), labels, strict=True)
         csv.writer(stream, delimiter=";").writerows([("my text", "text", "-verdict"), *rows])
@@ -64,7 +64,7 @@ def test_the_recommended_command_runs_as_printed_and_gives_the_audits_figures(ru
     figure = certificate["per_class"]["spam"]["certified_recall"] if protect else certificate["certified_accuracy"]
     assert figure == advice["expected"]["value"]
     assert certificate["clean_accuracy"] == result["defences"][advice["defence"]]["clean"]["value"]
-    assert len(certificate["examples"]) == 80
+    assert len(certificate["examples"]) == 200
     assert Path("defended-2").is_dir()
 
 
@@ -73,7 +73,7 @@ def test_the_recommended_command_runs_as_printed_and_gives_the_audits_figures(ru
     [
         (["audit", "--model", "m", "--minutes", "-1"], "minutes must be"),
         (["audit", "--model", "m", "--html", DATA], "would overwrite"),
-        (["certify", "--model", "m", "--rows", "100", "100"], "60 are left"),
+        (["certify", "--model", "m", "--rows", "300", "200"], "fit the file: of its 400 rows"),
         (["certify", "--model", "m", "--rows", "9", "9", "--no-encoder"], "leave out --corpus"),
         (["certify", "--model", "m", "--seed", "1"], "--seed draws the --rows"),
         (["train", "--model", "m", "--output", "o", "--rows", "9", "9"], "has no --rows"),

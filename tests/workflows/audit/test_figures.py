@@ -70,6 +70,7 @@ def test_a_filter_gets_one_sided_votes_that_never_saw_a_measured_text(time, monk
     spam = certificate.per_class["spam"]
     assert (spam.certified_recall, spam.support) == (advice.expected.value, advice.expected.rows)
     assert (spam.false_positive_rate, certificate.clean_accuracy) == (votes.false_positives.value, votes.clean.value)
+    assert (votes.recall.value, result.recall.value) == (spam.clean_recall, 1)
     assert result.attackers["padding"].attacked.rows == spam.support
 
 
@@ -113,6 +114,7 @@ def test_a_defence_that_flags_harmless_texts_is_ruled_out(time):
     result = audit(time.model(scores=scores), texts, labels, protect="spam")
     assert "raises false positives from 0.0%" in result.defences["typo encoder"].objection
     assert result.recommendation.defence is None
+    assert "stays open to typos" in result.recommendation.summary
 
 
 def share(percent, rows=100):
@@ -128,7 +130,7 @@ def defence(loss=0, **certified):
 @pytest.mark.parametrize(
     ("candidate", "attacked", "reason"),
     [
-        (defence(edits=40), share(50), "less is proved"),
+        (defence(edits=40), share(50), "no more is proved"),
         (defence(edits=70), share(40, rows=5), "within the error"),
         (defence(edits=70, loss=31), share(40), "loses more on clean text"),
         (defence(edits=70), None, "not attacked"),

@@ -61,7 +61,7 @@ def test_a_row_that_is_cut_short_counts_and_widens_the_interval(time):
 
 def test_the_end_of_the_time_cuts_a_search_short_and_more_time_finishes_it(time):
     texts, labels = messages(30)
-    model = time.model(lambda text: 13.5 if "\n" in text else 0.01)
+    model = time.model(lambda text: 12.5 if "\n" in text else 0.6 if text in texts else 0)
     short = audit(model, texts, labels, minutes=1, checkpoint="checkpoint")
     assert time.now < 72
     assert "every row was cut short" in short.attackers["padding"].verdict
