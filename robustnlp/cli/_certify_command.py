@@ -29,8 +29,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--budget", type=int, help="the most words that the attacker may respell (default: all)")
     group.add_argument("--limit", type=int, default=10_000, help="the most encodings to try per text (default: 10000)")
     group.add_argument("--exhaustive", action="store_true", help="go on past each text's first break")
-    add_rows_argument(group, "as the new encoder's corpus")
-    group.add_argument("--seed", type=int, help="for --rows (default: 0)")
+    add_rows_argument(parser, "as the new encoder's corpus")
+    parser.add_argument("--seed", type=int, help="for --rows (default: 0)")
     group.add_argument("--save", metavar="FOLDER", help="save the model with its encoder, ready to serve")
     group.add_argument("--plot", metavar="FILE", help="draw certified accuracy by radius, as .png, .svg or .pdf")
     group.add_argument(

@@ -43,8 +43,8 @@ def layout_from(arguments: argparse.Namespace) -> Layout:
     return layout_of(**{name: getattr(arguments, name) for name in LAYOUT_OPTIONS})
 
 
-def add_rows_argument(group: argparse._ActionsContainer, use: str) -> None:
-    group.add_argument(
+def add_rows_argument(parser: argparse.ArgumentParser, use: str) -> None:
+    parser.add_argument(
         "--rows",
         nargs=2,
         type=int,

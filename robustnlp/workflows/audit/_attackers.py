@@ -105,7 +105,7 @@ class _Synonyms(Attacker):
 
     def method(self, queries: int) -> Attack:
         try:
-            return FewSynonyms(WordEdits(EDITS), self.job.table and self.job.table.words)
+            return FewSynonyms(WordEdits(EDITS), self.job.table.words if self.job.table else None)
         except (ValueError, ModuleNotFoundError) as error:
             raise Skipped(f"{error}; or give a table of synonyms with --substitutions (substitutions=)") from None
 

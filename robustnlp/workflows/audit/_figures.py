@@ -26,7 +26,7 @@ Answers = dict[int, tuple[int, ...]]
 
 
 def held(series: Series, *, hopeful: bool = False) -> Estimate | None:
-    return share_of([record and record["holds"] for record in series.records], hopeful=hopeful)
+    return share_of([record["holds"] if record else None for record in series.records], hopeful=hopeful)
 
 
 def answers_in(series: Series) -> Answers:
