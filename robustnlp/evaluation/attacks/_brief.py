@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from random import Random
 from typing import Any
 
-from robustnlp._texts import Input
+from robustnlp._texts import Input, length_of
 from robustnlp.evaluation.attacks._beam import BeamSearch
 from robustnlp.evaluation.attacks._deepwordbug import DeepWordBug
 from robustnlp.evaluation.attacks._greedy import Replacement
@@ -15,6 +15,9 @@ from robustnlp.evaluation.attacks._textfooler import TextFooler
 from robustnlp.surfaces._edits import Edits
 from robustnlp.surfaces._surface import Surface
 from robustnlp.surfaces._word_edits import WordEdits
+
+# The beam checks a copy of the whole text for each word before it asks anything, which takes quadratic time.
+LONGEST_FOR_A_BEAM = 5000
 
 _RANDOM_TRIES = 3
 _SYNONYMS_OF_A_WORD = 8
@@ -34,6 +37,8 @@ class RandomThenBeam(Attack):
             answers = yield self.surface.sample([clean.text], random.getrandbits(63))
             if (best := strongest(answers)).fooled:
                 return best.text
+        if length_of(clean.text) > LONGEST_FOR_A_BEAM:
+            return None
         return (yield from self._beam.search(clean, random))
 
     def _for_run(self, run: Run) -> Attack:

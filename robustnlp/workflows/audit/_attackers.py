@@ -7,7 +7,7 @@ from robustnlp._texts import Input, length_of
 from robustnlp.evaluation._checkpoint import Record
 from robustnlp.evaluation.attacks._attempt import AttackSettings, Attempt
 from robustnlp.evaluation.attacks._beam import BeamSearch
-from robustnlp.evaluation.attacks._brief import FewEdits, FewSynonyms, RandomThenBeam, ready_for
+from robustnlp.evaluation.attacks._brief import LONGEST_FOR_A_BEAM, FewEdits, FewSynonyms, RandomThenBeam, ready_for
 from robustnlp.evaluation.attacks._interface import Attack
 from robustnlp.models._scorer import Reply
 from robustnlp.results._examples import OUT_OF_QUERIES
@@ -25,12 +25,14 @@ _MOST_QUERIES = 2000
 _PADDING_WORDS = 200
 _TEXTS_FOR_WORDS = 200
 # A search writes a copy of the text for each of its words, and the clock cannot be read meanwhile.
-LONGEST_ATTACKED = 20_000
+_LONGEST_ATTACKED = 20_000
 _SECONDS_TO_LOAD_SYNONYMS = 4
 
 
 class Attacker(Part):
     description: str
+    longest_searched = _LONGEST_ATTACKED
+    """A longer text gets only a part of the attack."""
 
     def __init__(self, job: Job, surface: Surface) -> None:
         super().__init__(job)
@@ -61,18 +63,23 @@ class Attacker(Part):
 
     def _attempt(self, row: int) -> Generator[list[Input], list[Reply], Record]:
         text, truth = self.job.texts[row], self.job.truths[row]
-        if length_of(text) > LONGEST_ATTACKED:
+        if length_of(text) > _LONGEST_ATTACKED:
             (clean,) = yield [text]
             return {"holds": None if clean.decisions == truth else False}
         record = yield from Attempt(self._settings, text, truth).run()
         if record["outcome"] == "success":
             return {"holds": False, "evidence": record}
-        return {"holds": None if record["reason"] == OUT_OF_QUERIES else record["outcome"] == "failure"}
+        if record["outcome"] == "skipped":
+            return {"holds": False}
+        return {
+            "holds": None if record["reason"] == OUT_OF_QUERIES or length_of(text) > self.longest_searched else True
+        }
 
 
 class _Typos(Attacker):
     name = "typos"
     description = "one typo inside every word, by a few random tries and a greedy search"
+    longest_searched = LONGEST_FOR_A_BEAM
 
     def method(self, queries: int) -> Attack:
         return RandomThenBeam(self.surface)

@@ -14,6 +14,8 @@ Ask = Callable[[list[Input]], list[Reply]]
 # Shares of the whole time: the model's work between two looks at the clock, and where unfinished examples are cut off.
 _SLICE = 0.01
 _CUT_OFF = 1.08
+# However fast the model is, an encoder takes about this long.
+ENCODING_SECONDS_A_CHARACTER = 1e-6
 # A small job, and what it takes on the core for which the costs of building are stated.
 _REFERENCE_ITEMS = 100_000
 _REFERENCE_SECONDS = 0.045
@@ -78,8 +80,9 @@ class Clock:
 def _slices(questions: list[Input], pace: Pace) -> Iterator[list[Input]]:
     """A model's time may go by the text or by its length, so each question is charged the more of the two."""
     start, seconds = 0, 0.0
+    a_character = pace.character_seconds + ENCODING_SECONDS_A_CHARACTER * pace.slowness
     for end, question in enumerate(questions, start=1):
-        seconds += max(pace.text_seconds, pace.character_seconds * length_of(question))
+        seconds += max(pace.text_seconds, a_character * length_of(question))
         if end == len(questions) or seconds >= _SLICE * pace.seconds:
             yield questions[start:end]
             start, seconds = end, 0.0

@@ -12,7 +12,7 @@ from robustnlp.results.views._audit_wording import figure_name
 from robustnlp.results.views._report import counted, percent
 from robustnlp.workflows.audit import _figures
 from robustnlp.workflows.audit._advice import Choice, advice_for, best_against, listed, recommended
-from robustnlp.workflows.audit._attackers import LONGEST_ATTACKED, Attacker
+from robustnlp.workflows.audit._attackers import Attacker
 from robustnlp.workflows.audit._commands import Writer
 from robustnlp.workflows.audit._job import NO_TIME
 from robustnlp.workflows.audit._plan import Plan
@@ -134,7 +134,7 @@ def _doubts(
     if cut := [name for name, figure in figures.items() if figure.unfinished > _MANY_UNFINISHED * figure.rows]:
         yield (
             f"many searches for {listed(cut)} were cut short and count as survived, so the model may be much weaker: "
-            f"{_MORE_TIME}. A text of over {LONGEST_ATTACKED:,} characters is never searched"
+            f"{_MORE_TIME}, or shorter texts"
         )
     if "synonyms" in figures and job.table is None:
         yield (

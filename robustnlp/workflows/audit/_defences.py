@@ -22,7 +22,7 @@ from robustnlp.surfaces._obfuscations import Obfuscations
 from robustnlp.surfaces._padding import Padding
 from robustnlp.surfaces._surface import Surface, threat_of
 from robustnlp.workflows.audit._attackers import Attacker
-from robustnlp.workflows.audit._clock import Pace
+from robustnlp.workflows.audit._clock import ENCODING_SECONDS_A_CHARACTER, Pace
 from robustnlp.workflows.audit._job import (
     EDITS,
     FEWEST_TRAINING_ROWS,
@@ -101,7 +101,8 @@ class Encoded(Defence):
 
     def seconds_for(self, size: list[int], pace: Pace) -> float:
         learning = _CORPUS_SECONDS_A_CHARACTER * self.job.characters_in(self.job.training[: size[0]])
-        return (self._seconds + learning) * pace.slowness + 2 * REPEATED_PROBES * pace.text_seconds
+        probing = 2 * ENCODING_SECONDS_A_CHARACTER * self.job.characters_in(self.job.measured[:REPEATED_PROBES])
+        return (self._seconds + learning + probing) * pace.slowness + 2 * REPEATED_PROBES * pace.text_seconds
 
     def prepare(self, size: list[int]) -> None:
         job, (rows, limit) = self.job, size

@@ -59,6 +59,11 @@ def test_a_row_that_is_cut_short_counts_and_widens_the_interval(time):
     assert any("cut short" in warning for warning in result.warnings)
 
 
+def test_a_long_text_that_survives_the_random_tries_is_not_searched_and_not_called_safe(time):
+    result = audit(time.model(), ["lunch" + " " * 6000, "lunch"], ["ham", "ham"])
+    assert [one.attacked.unfinished for one in result.attackers.values()] == [1, 1, 0, 0, 0]
+
+
 def test_the_end_of_the_time_cuts_a_search_short_and_more_time_finishes_it(time):
     texts, labels = messages(30)
     model = time.model(lambda text: 12.5 if "\n" in text else 0.6 if text in texts else 0)
