@@ -29,12 +29,14 @@ validation:
 nav:
   - Home: README.md
   - Audit:
+      - docs/audit.md
       - docs/trust.md
       - docs/certification.md
       - docs/surfaces.md
       - docs/attacks.md
       - docs/data.md
       - docs/reports.md
+      - "Notebook: audit a model": notebooks/0_audit.ipynb
       - "Notebook: certify a model": notebooks/1_certify.ipynb
   - Defend:
       - docs/moderation.md
