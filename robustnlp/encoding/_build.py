@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from robustnlp import _core
 from robustnlp._platform import processor_count
 from robustnlp._texts import as_input, as_items, as_list, as_text, as_whole_number, parts_of
-from robustnlp.encoding import _lexicon
+from robustnlp.encoding import _lexicon, _punctuated
 from robustnlp.encoding._encoder_file import Content
 from robustnlp.encoding._orthography import Orthography, orthography_for
 from robustnlp.encoding._readings import Reading, reading_type
@@ -52,6 +52,7 @@ class Settings:
     confidence: float
     pair_confidence: float = 0.0
     orthography: Orthography | None = None
+    punctuated: bool = False
 
     def __post_init__(self) -> None:
         for name, value in (("gamma", self.gamma), ("confidence", self.confidence)):
@@ -87,6 +88,16 @@ def choose_orthography(reading: Reading, preset: str | None, has_own_words: bool
     return None if reading.reduces and not orthography.elided else orthography
 
 
+def choose_punctuated(reading: Reading, wanted: Any, has_corpus: bool, is_usual: bool) -> bool:
+    """`is_usual`: the words are wordfreq's, and there is no preset."""
+    is_possible = has_corpus and reading.typos.split == "whitespace" and not reading.reduces
+    if wanted not in (None, True, False):
+        raise ValueError(f"punctuated must be True, False or None, not {wanted!r:.60}")
+    if wanted and not is_possible:
+        raise ValueError("punctuated=True needs a corpus to learn from, and a surface with split='whitespace'")
+    return is_possible and is_usual and isinstance(reading.typos, ED1) if wanted is None else bool(wanted)
+
+
 def thread_count(threads: int | None) -> int:
     if threads is not None:
         return min(as_whole_number(threads, "threads", 1), 2**16)
@@ -117,7 +128,11 @@ def build(
     ranking = general = _lexicon.rank(reading, _lexicon.folded(reading, weights), int(size))
     texts = [] if corpus is None else read_corpus(corpus)
     if corpus is not None:
-        ranking = _lexicon.mix_in_corpus(reading, ranking, reading.prepared(texts), int(size), settings.orthography)
+        prepared, room = reading.prepared(texts), int(size)
+        if settings.punctuated:
+            general = _punctuated.with_forms(reading, ranking, prepared)
+            room = min(room + len(general.weights) - len(ranking.weights), _core.MAX_WORDS)
+        ranking = _lexicon.mix_in_corpus(reading, general, prepared, room, settings.orthography)
     swaps = _swaps(reading)
     if needed := kept_words + [word for swap in swaps for word in swap]:
         ranking = _lexicon.include(reading, ranking, needed)

@@ -49,6 +49,7 @@ class Encoder:
         case: str = "lower",
         keep: Iterable[str] = (),
         vectors: Mapping[str, Any] | None = None,
+        punctuated: bool | None = None,
         credit: str = "",
         threads: int | None = None,
     ) -> Self:
@@ -73,12 +74,16 @@ class Encoder:
             case: ``"lower"``, or ``"keep"`` to write Capitalised and UPPER-CASE words so, for a cased model.
             keep: Words that are never merged into a more frequent one. They are added to the lexicon if need be.
             vectors: Words and their vectors. Words that point the same way then merge more readily.
+            punctuated: Under the whitespace split, add the words' likely forms with the corpus's punctuation, such as
+                ``river,``, on top of `size`. It is the default for `ED1` with a corpus, and no weights or preset.
             credit: Whom the words are owed to. It is stored in the encoder's file.
             threads: By default, every core. The result is the same for any number.
         """
         reading = _build.choose_reading(surface, preset, language)
         if isinstance(reading, ObfuscationsReading):
-            skeletons.refuse_options(preset=preset, gamma=gamma, confidence=confidence, vectors=vectors)
+            skeletons.refuse_options(
+                preset=preset, gamma=gamma, confidence=confidence, vectors=vectors, punctuated=punctuated or None
+            )
             settings = _build.Settings(reading, 1.0, case, credit, _build.choose_decoder(decoder, None, True), 0.0)
             _build.thread_count(threads)
             return cls._holding(skeletons.build(reading, settings, weights, corpus, size, keep))
@@ -87,7 +92,8 @@ class Encoder:
         decoder = _build.choose_decoder(decoder, preset, merges=gamma != 1)
         confidences = (0.0 if corpus is None else 0.5, 0.0) if confidence is None else (confidence, confidence)
         orthography = _build.choose_orthography(reading, preset, has_own_words=weights is not None)
-        settings = _build.Settings(reading, gamma, case, credit, decoder, *confidences, orthography)
+        forms = _build.choose_punctuated(reading, punctuated, corpus is not None, weights is None and preset is None)
+        settings = _build.Settings(reading, gamma, case, credit, decoder, *confidences, orthography, forms)
         workers = _build.thread_count(threads)
         return cls._holding(_build.build(settings, weights, corpus, size, keep, vectors, workers))
 

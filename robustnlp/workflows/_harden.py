@@ -172,7 +172,9 @@ def harden(
         known_rows = [row for row in rows if row < data.known]
         if not known_rows:
             raise ValueError(_ALL_HELD_OUT)
-        monitor = _monitor(collator, data.texts, truths, strata, (known_rows, held_out_rows), recipe)
+        is_watched = folder is not None or recipe.progress
+        parts = known_rows, held_out_rows
+        monitor = _monitor(collator, data.texts, truths, strata, parts, recipe) if is_watched else None
         report = functools.partial(_report, recipe)
         if teacher is True:
             report(f"training the teacher on {len(known_rows):,} rows, undefended")
@@ -180,7 +182,7 @@ def harden(
             answers = _teaching.ask(student.with_encoder(None), student, data.texts)
         report(f"training on {len(rows):,} rows, {len(held_out_rows):,} held out, {network.device}")
         training = RawTexts(collator, data.texts, given if answers is None else _teaching.mixed(given, answers.chances))
-        fine_tune(network, training, rows, adversary, monitor, recipe, lambda record: report(describe_epoch(record)))
+        fine_tune(network, training, rows, adversary, monitor, recipe, functools.partial(_report_epoch, recipe))
         network.eval()
         if rate is not None:
             harmless_texts = [data.texts[row] for row in cutoff_rows]
@@ -198,7 +200,7 @@ def harden(
             progress=recipe.progress,
         )
         attach_certificate(defended, certificate)
-        if folder is not None:
+        if folder is not None and monitor is not None:
             _save_results(folder, defended, monitor)
     return defended
 
@@ -346,6 +348,11 @@ def _without_copies(texts: list[Input], rows: list[int], held_out: list[int]) ->
 def _report(recipe: Recipe, line: str) -> None:
     if recipe.progress:
         print(f"robustnlp: {line}", file=sys.stderr)
+
+
+def _report_epoch(recipe: Recipe, record: dict[str, float]) -> None:
+    if recipe.progress:
+        _report(recipe, describe_epoch(record))
 
 
 def _save_results(folder: Path, defended: Classifier, monitor: Monitor) -> None:
