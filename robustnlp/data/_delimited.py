@@ -106,16 +106,16 @@ class DelimitedTable(Table):
 
     def _pieces(self, columns: Sequence[int]) -> Iterator[Piece]:
         for record, is_data in self._records(columns):
-            slots, start = [], 0
+            slots, start = {}, 0
             for column, cell in enumerate(record.cells if is_data and not record.is_empty else ()):
                 while self._dialect.padded and record.raw.startswith(" ", start):
                     start += 1
                 quoted = self._dialect.quoted and record.raw.startswith('"', start)
                 end = start + len(cell) + (2 + cell.count('"') if quoted else 0)
                 if column in columns:
-                    slots.append(Slot(start, end, cell, functools.partial(self._escape, record.line, quoted, cell)))
+                    slots[column] = Slot(start, end, cell, functools.partial(self._escape, record.line, quoted, cell))
                 start = end + 1
-            yield record.raw, slots
+            yield record.raw, [slots[column] for column in columns if column in slots]
 
     def _escape(self, line: int, was_quoted: bool, old: str, text: str) -> str:
         separator = self._dialect.separator

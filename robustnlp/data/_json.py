@@ -124,10 +124,11 @@ class JsonTable(Table):
             if members:
                 spans = list(_value_spans(raw, len(members)))
                 escape = functools.partial(json.dumps, ensure_ascii=raw.isascii())
-                for index in sorted(self._find(members, column, line) for column in columns):
-                    cell = _plain(members[index][1])
-                    if (text := self.text(cell, line)) and isinstance(cell, str):
-                        slots.append(Slot(*spans[index], text, escape))
+                for index in (self._find(members, column, line) for column in columns):
+                    cell, (start, end) = _plain(members[index][1]), spans[index]
+                    # A null or a number is copied, but it is still one text of its pair.
+                    written = escape if isinstance(cell, str) else functools.partial(_copied, raw[start:end])
+                    slots.append(Slot(start, end, self.text(cell, line), written))
             yield raw, slots
 
 
@@ -161,15 +162,18 @@ class NestedJsonTable(JsonTable):
             )
 
     def rewrite(self, columns: Sequence[int], transform: Transform, output: BinaryIO) -> None:
-        places, texts = [], []
-        for number, row in enumerate(self._places, 1):
-            found = [row[name] for column in columns if (name := self.columns[column]) in row]
-            places.append([(at, key) for at, key in found if self.text(at[key], number) and isinstance(at[key], str)])
-            texts.append([self.text(at[key], number) for at, key in places[-1]])
-        for row_places, new_texts in zip(places, transformed_rows(transform, texts), strict=True):
-            for (at, key), text in zip(row_places, new_texts, strict=True):
-                at[key] = text
+        cells = [self._cells(row, columns) for row in self._places]
+        texts = [[self.text(cell, number) for cell in row] for number, row in enumerate(cells, 1)]
+        for row, old_cells, new_texts in zip(self._places, cells, transformed_rows(transform, texts), strict=True):
+            for column, cell, text in zip(columns, old_cells, new_texts, strict=True):
+                if isinstance(cell, str):
+                    at, key = row[self.columns[column]]
+                    at[key] = text
         output.write(json.dumps(self._whole).encode() + b"\n")
+
+
+def _copied(raw: str, _: str) -> str:
+    return raw
 
 
 def _unique(members: list[tuple[str, object]]) -> dict[str, object]:

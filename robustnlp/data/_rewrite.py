@@ -1,7 +1,6 @@
 """Copy a text file or a stream with its texts transformed, and every other byte as it was."""
 
 import io
-import itertools
 from collections.abc import Callable, Iterable, Iterator
 from typing import BinaryIO, NamedTuple
 
@@ -23,6 +22,7 @@ class Slot(NamedTuple):
 
 
 Piece = tuple[str, list[Slot]]
+"""A pair's two slots are in the pair's order, which need not be the file's."""
 
 
 def rewrite_file(file: TextFile, pieces: Iterable[Piece], transform: Transform, output: BinaryIO) -> None:
@@ -71,14 +71,12 @@ def _line_piece(raw: str) -> Piece:
 def _splice(pieces: Iterable[Piece], transform: Transform) -> Iterator[str]:
     """Yield the pieces, a bounded batch at a time, with the text of each slot transformed."""
     for batch in _batches(pieces):
-        texts = itertools.chain.from_iterable(
-            transformed_rows(transform, [[slot.text for slot in slots] for _, slots in batch])
-        )
+        rows = transformed_rows(transform, [[slot.text for slot in slots] for _, slots in batch])
         parts = []
-        for raw, slots in batch:
+        for (raw, slots), texts in zip(batch, rows, strict=True):
             position = 0
-            for slot in slots:
-                parts += [raw[position : slot.start], slot.escape(next(texts))]
+            for slot, text in sorted(zip(slots, texts, strict=True), key=lambda filled: filled[0].start):
+                parts += [raw[position : slot.start], slot.escape(text)]
                 position = slot.end
             parts.append(raw[position:])
         yield "".join(parts)

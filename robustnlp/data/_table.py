@@ -1,7 +1,6 @@
 """What the formats have in common: a table that can be read, or copied with its texts changed."""
 
 import abc
-import itertools
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, BinaryIO, NamedTuple
@@ -60,8 +59,10 @@ class Table(abc.ABC):
 
 
 def transformed_rows(transform: Transform, rows: Sequence[Sequence[str | None]]) -> list[list[Any]]:
-    """Each row's texts, transformed. Two in a row are a pair, which an encoder decodes together. None stays None."""
-    present = [[text for text in row if text is not None] for row in rows]
-    items = transform([from_parts(texts) for texts in present if texts])
-    texts = itertools.chain.from_iterable(map(parts_of, items))
-    return [[None if text is None else next(texts) for text in row] for row in rows]
+    """Each row's texts, transformed. Two in a row are a pair, which an encoder decodes together.
+
+    None stays None, but is passed as "", as it is read: a pair that lacks a text is still decoded as a pair.
+    """
+    items = iter(transform([from_parts([text or "" for text in row]) for row in rows if row]))
+    new_rows = (zip(row, parts_of(next(items)) if row else (), strict=True) for row in rows)
+    return [[None if old is None else new for old, new in row] for row in new_rows]

@@ -118,3 +118,10 @@ def test_the_tables_of_r_and_pandas_keep_their_shape(write):
     assert rewritten(write("a.txt", '"text" "y"\n"a" "b \\"c\\"" "d"\n')) == b'"text" "y"\n"a" "B \\"C\\"" "d"\n'
     output = rewritten(write("a.json", '{"text": {"7": "a", "2": null}, "x": {"7": "b", "2": 1}}'))
     assert json.loads(output) == {"text": {"7": "A", "2": None}, "x": {"7": "b", "2": 1}}
+
+
+@pytest.mark.parametrize(("name", "template"), [("a.csv", "b,a\n%s,%s\n"), ("a.jsonl", '{"b": "%s", "a": "%s"}')])
+def test_a_pair_is_transformed_in_its_own_order_and_written_in_the_files(name, template, tmp_path):
+    (tmp_path / name).write_text(template % ("y", "x"))
+    output = rewritten(tmp_path / name, lambda pairs: [(f"{a}1", f"{b}2") for a, b in pairs], text_columns=("a", "b"))
+    assert output.decode().splitlines() == (template % ("y2", "x1")).splitlines()

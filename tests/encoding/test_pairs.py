@@ -161,22 +161,24 @@ def test_an_attack_is_judged_on_the_pair_as_it_is_served():
     assert encoder.encode([example.counterexample])[0][0] != clean[0]
 
 
+@pytest.mark.filterwarnings("ignore:.*have an empty text")
 @pytest.mark.parametrize("suffix", ["csv", "jsonl", "json", "parquet"])
-def test_the_command_encodes_a_rows_two_texts_together(suffix, tmp_path):
-    encoder, source, output = build(confidence=0), tmp_path / f"in.{suffix}", tmp_path / f"out.{suffix}"
+def test_the_command_encodes_a_row_as_the_pair_that_is_certified(suffix, tmp_path):
+    """Alone, `wwa about abet` has a doubtful word, which a pair does not hide."""
+    encoder, source, output = build(), tmp_path / f"in.{suffix}", tmp_path / f"out.{suffix}"
     encoder.save(tmp_path / "encoder")
-    row = dict(zip(["sentence1", "sentence2"], PAIR, strict=True))
-    by_columns = json.dumps({name: {"0": text} for name, text in row.items()})
+    pairs = [PAIR, *(("wwa about abet", other) for other in ("", None, "7" if suffix == "parquet" else 7))]
+    rows = [{"sentence2": second, "sentence1": first, "label": 0} for first, second in pairs]
     if suffix == "parquet":
-        pq.write_table(pa.Table.from_pylist([row]), source)
+        pq.write_table(pa.Table.from_pylist(rows), source)
+    elif suffix == "csv":
+        with source.open("w", newline="") as stream:
+            csv.writer(stream).writerows([rows[0], *(row.values() for row in rows)])
+    elif suffix == "json":
+        source.write_text(json.dumps({name: {n: row[name] for n, row in enumerate(rows)} for name in rows[0]}))
     else:
-        texts = {"csv": f"{','.join(row)}\n{','.join(PAIR)}\n", "jsonl": json.dumps(row), "json": by_columns}
-        source.write_text(texts[suffix])
+        source.write_text("\n".join(map(json.dumps, rows)))
     main(["encode", "--encoder", str(tmp_path / "encoder"), "--data", str(source), "--output", str(output)])
-    read = {
-        "csv": lambda: list(csv.reader(output.read_text().splitlines()))[1],
-        "jsonl": lambda: json.loads(output.read_text()).values(),
-        "json": lambda: [column["0"] for column in json.loads(output.read_text()).values()],
-        "parquet": lambda: pq.read_table(output).to_pylist()[0].values(),
-    }
-    assert [tuple(read[suffix]())] == encoder.encode([PAIR]) != [tuple(encoder.encode(list(PAIR)))]
+    typed, written = (list(rn.read_data(path)[0]) for path in (source, output))
+    assert written == encoder.encode(typed)
+    assert all(pair != tuple(encoder.encode(list(texts))) for pair, texts in zip(written, typed, strict=True))
