@@ -102,6 +102,13 @@ def test_a_corpus_is_counted_as_the_encoder_reads_it():
     assert rn.Encoder.build({"a": 1}, language="tr", corpus=["IŞIK İyi"]).encode("ışık iyi") == "ışık iyi"
 
 
+def test_turkish_capitals_keep_their_dots_and_are_decoded():
+    weights, corpus = {"iyi": 9, "iri": 1, "ışık": 1, "bir": 5}, ["bir iri", "bir iri ışık", "bir iri, bir iri"]
+    encoder = rn.Encoder.build(weights, language="tr", corpus=corpus, case="keep", gamma=0, confidence=0)
+    assert encoder.cluster("iri") == ["iyi", "iri"]
+    assert encoder.encode("BİR İri Işık") == "BİR İri Işık"
+
+
 def test_the_papers_preset_and_ones_own_english_words_are_read_as_typed(unclustered):
     assert unclustered("fr", "j'adore", preset="jones2020")[0].encode("j'adore") == "[MASK]"
     assert rn.Encoder.build({"café": 1, "all": 1}).encode("cafe\u0301 y'all") == "[MASK] [MASK]"

@@ -66,21 +66,23 @@ static bool is_capital(const rn_characters *characters, rn_text word, size_t pos
 }
 
 /* Case is read from the first and last character alone, which typos leave as they are. */
-static rn_status append_in_case_of(const rn_characters *characters, rn_word word, rn_text typed, rn_bytes *out) {
+static rn_status append_in_case_of(const rn_lexicon *lexicon, rn_word word, rn_text typed, rn_bytes *out) {
+    const rn_characters *characters = &lexicon->surface->characters;
     size_t last = typed.length - 1;
     while ((typed.bytes[last] & 0xC0) == 0x80)
         last--;
     bool all_capitals = last > 0 && is_capital(characters, typed, last);
     uint32_t points[RN_LONGEST_READ(RN_MAX_WORD_LENGTH)];
     for (size_t i = 0; i < word.length; i++)
-        points[i] = i == 0 || all_capitals ? rn_upper(characters, word.points[i]) : word.points[i];
+        points[i] =
+            i == 0 || all_capitals ? rn_upper_in(lexicon->orthography, characters, word.points[i]) : word.points[i];
     return rn_append_points(out, points, word.length);
 }
 
 rn_status rn_append_word(const rn_encoder *encoder, uint32_t word, rn_text typed, rn_bytes *out) {
     const rn_lexicon *lexicon = encoder->lexicon;
     if (encoder->keeps_case && is_capital(&lexicon->surface->characters, typed, 0))
-        return append_in_case_of(&lexicon->surface->characters, rn_lexicon_word(lexicon, word), typed, out);
+        return append_in_case_of(lexicon, rn_lexicon_word(lexicon, word), typed, out);
     return rn_append(out, rn_lexicon_text(lexicon, word));
 }
 
@@ -93,7 +95,7 @@ static rn_status append_elision(const rn_encoder *encoder, const rn_read_word *r
     points[read->elided_length] = lexicon->orthography->joins_elided ? ' ' : '\'';
     memcpy(points + read->elided_length + 1, tail.points, tail.length * sizeof *points);
     if (encoder->keeps_case && is_capital(&lexicon->surface->characters, typed, 0))
-        return append_in_case_of(&lexicon->surface->characters, whole, typed, out);
+        return append_in_case_of(lexicon, whole, typed, out);
     return rn_append_points(out, points, whole.length);
 }
 

@@ -27,6 +27,11 @@ static inline uint32_t rn_lower_in(const rn_orthography *orthography, const rn_c
     return point == 'I' && orthography && orthography->dotless_i ? 0x131 : rn_lower(characters, point);
 }
 
+/* As rn_upper. The orthography may be NULL. */
+static inline uint32_t rn_upper_in(const rn_orthography *orthography, const rn_characters *characters, uint32_t point) {
+    return point == 'i' && orthography && orthography->dotless_i ? 0x130 : rn_upper(characters, point);
+}
+
 /* As rn_lower_word. The orthography may be NULL. */
 static inline size_t rn_lower_word_in(const rn_orthography *orthography, const rn_characters *characters, rn_text word,
                                       uint32_t *out, size_t capacity) {
