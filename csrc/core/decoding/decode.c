@@ -17,6 +17,7 @@ size_t rn_block_end(const rn_characters *characters, rn_text text, size_t start)
 void rn_decoding_free(rn_decoding *decoding) {
     free(decoding->left_out.items);
     free(decoding->tokens.items);
+    free(decoding->bigrams.items);
     free(decoding->chances.items);
     free(decoding->transitions.items);
 }
@@ -30,12 +31,14 @@ static rn_status read_block(rn_decoding *decoding, rn_text encoding, rn_span blo
         tokens->items[0].number = RN_NO_WORD;
     if (block.end < encoding.length)
         tokens->items[tokens->length - 1].number = RN_NO_WORD;
-    return RN_OK;
+    RN_TRY(RN_RESERVE(&decoding->bigrams, tokens->length));
+    return rn_find_bigrams(decoding->model, tokens->items, tokens->length - 1, decoding->bigrams.items, cancel);
 }
 
 static inline void transition_to(const rn_decoding *decoding, size_t position, rn_transition *transition) {
     const rn_token *token = &decoding->tokens.items[position];
-    rn_transition_between(decoding->model, &decoding->left_out, token[-1].number, token->number, transition);
+    rn_transition_between(decoding->model, &decoding->left_out, token[-1].number, token->number,
+                          decoding->bigrams.items[position - 1], transition);
 }
 
 static inline void normalise(double *chances, unsigned count) {

@@ -23,6 +23,7 @@ typedef struct {
     double confidence; /* A word whose chance is lower is written as `unknown`. */
     rn_left_out left_out;
     rn_tokens tokens;
+    RN_VECTOR(rn_span) bigrams; /* From each token to the next. */
     RN_VECTOR(rn_chances) chances;
     RN_VECTOR(rn_transition) transitions;
 } rn_decoding;

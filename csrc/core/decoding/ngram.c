@@ -4,6 +4,8 @@
 #define LEAST_CHANCE 1e-12
 #define MOST_GENERAL 1e30f
 
+enum { SEARCHES_AT_ONCE = 32, CACHE_LINE = 64 };
+
 static bool is_between(double value, double least, double most) {
     return value >= least && value <= most;
 }
@@ -123,17 +125,53 @@ void rn_ngram_free(rn_ngram *model) {
     *model = (rn_ngram){0};
 }
 
-/* The bigrams between two tokens' clusters. */
-static rn_span bigrams_between(const rn_ngram *model, uint32_t first, uint32_t second) {
-    uint32_t from = rn_cluster_of(model->encoder, first), to = rn_cluster_of(model->encoder, second);
-    size_t start = model->bigram_starts[from], last = model->bigram_starts[from + 1];
-    /* A binary search with no branch to mispredict. */
-    for (size_t left = last - start; left > 0; left /= 2)
-        start += (left - left / 2) & -(size_t)(model->second_clusters[start + left / 2] < to);
-    size_t end = start;
-    while (end < last && model->second_clusters[end] == to)
-        end++;
-    return (rn_span){start, end};
+static inline void prefetch_range(const void *start, const void *end) {
+    for (size_t offset = 0; offset < (size_t)((const char *)end - (const char *)start); offset += CACHE_LINE)
+        RN_PREFETCH((const char *)start + offset);
+}
+
+/* Decoding mostly waits for memory. So these binary searches take their steps in turn, with no branch to mispredict,
+ * and their cache misses overlap. What a transition will read is fetched meanwhile. */
+static void search_together(const rn_ngram *model, const rn_token *tokens, size_t count, rn_span *found) {
+    uint32_t wanted[SEARCHES_AT_ONCE], left[SEARCHES_AT_ONCE], steps = 0;
+    for (size_t i = 0; i < count; i++) {
+        found[i] = (rn_span){0, 0};
+        wanted[i] = left[i] = 0;
+        if (tokens[i].number == RN_NO_WORD || tokens[i + 1].number == RN_NO_WORD)
+            continue;
+        const uint32_t *starts = model->bigram_starts + rn_cluster_of(model->encoder, tokens[i].number);
+        found[i] = (rn_span){starts[0], starts[1]};
+        wanted[i] = rn_cluster_of(model->encoder, tokens[i + 1].number);
+        steps |= left[i] = starts[1] - starts[0];
+        RN_PREFETCH(model->candidate_starts + wanted[i]);
+    }
+    for (; steps > 0; steps /= 2) {
+        for (size_t i = 0; i < count; i++) {
+            size_t middle = (found[i].start + left[i] / 2) & -(size_t)(left[i] > 0);
+            found[i].start += (left[i] - left[i] / 2) & -(size_t)(model->second_clusters[middle] < wanted[i]);
+            left[i] /= 2;
+        }
+    }
+    for (size_t i = 0; i < count; i++) {
+        size_t end = found[i].start;
+        while (end < found[i].end && model->second_clusters[end] == wanted[i])
+            end++;
+        found[i].end = end;
+        const uint32_t *starts = model->candidate_starts + wanted[i];
+        prefetch_range(model->counts + starts[0], model->counts + starts[1]);
+        prefetch_range(model->bigrams + found[i].start, model->bigrams + end);
+        RN_PREFETCH(model->places + found[i].start);
+    }
+}
+
+rn_status rn_find_bigrams(const rn_ngram *model, const rn_token *tokens, size_t count, rn_span *found,
+                          rn_cancel *cancel) {
+    for (size_t done = 0; done < count; done += SEARCHES_AT_ONCE) {
+        RN_TRY(rn_cancel_check_sometimes(cancel, done + SEARCHES_AT_ONCE - 1));
+        size_t some = count - done < SEARCHES_AT_ONCE ? count - done : SEARCHES_AT_ONCE;
+        search_together(model, tokens + done, some, found + done);
+    }
+    return RN_OK;
 }
 
 /* What is left out is a sorted list with one key for each count to take away. */
@@ -180,9 +218,8 @@ static rn_status leave_out_pairs(const rn_ngram *model, rn_text text, rn_tokens 
     for (size_t i = 0; i + 1 < tokens->length; i++) {
         RN_TRY(rn_cancel_check_sometimes(cancel, i));
         uint32_t first = tokens->items[i].number, second = tokens->items[i + 1].number;
-        if (first == RN_NO_WORD || second == RN_NO_WORD)
-            continue;
-        rn_span span = bigrams_between(model, first, second);
+        rn_span span;
+        search_together(model, &tokens->items[i], 1, &span);
         for (size_t index = span.start; index < span.end; index++)
             if (model->bigrams[index].first == first && model->bigrams[index].second == second &&
                 model->bigrams[index].count > 0)
@@ -234,7 +271,7 @@ static inline double own_chance(const rn_ngram *model, const rn_left_out *left_o
 }
 
 void rn_transition_between(const rn_ngram *model, const rn_left_out *left_out, uint32_t first, uint32_t second,
-                           rn_transition *transition) {
+                           rn_span bigrams, rn_transition *transition) {
     rn_candidates from = rn_candidates_of(model, first), to = rn_candidates_of(model, second);
     transition->first_count = from.count;
     transition->second_count = to.count;
@@ -261,8 +298,7 @@ void rn_transition_between(const rn_ngram *model, const rn_left_out *left_out, u
         general_weights[i] = spare * counts->general_scale;
         transition->backoff[i] = to_break ? spare : spare * counts->general_backoff;
     }
-    rn_span span = bigrams_between(model, first, second);
-    for (size_t index = span.start; index < span.end; index++) {
+    for (size_t index = bigrams.start; index < bigrams.end; index++) {
         const rn_bigram *bigram = &model->bigrams[index];
         uint8_t i = model->places[index].first, j = model->places[index].second;
         if (i == RN_MAX_CANDIDATES) /* The rest start with words that rank lower still. */

@@ -65,6 +65,10 @@ typedef struct {
 
 rn_candidates rn_candidates_of(const rn_ngram *model, uint32_t token);
 
+/* For each of `count` tokens, the bigrams from its cluster to that of the next token, which must be there. */
+rn_status rn_find_bigrams(const rn_ngram *model, const rn_token *tokens, size_t count, rn_span *found,
+                          rn_cancel *cancel);
+
 /* The chance that candidate j follows candidate i is backoff[i] * own[j], plus `extra` if the pair is listed. */
 typedef struct {
     unsigned first_count, second_count, pair_count;
@@ -75,7 +79,8 @@ typedef struct {
     } pairs[RN_MAX_CANDIDATES * RN_MAX_CANDIDATES + 1]; /* A pair is written before it is known to count. */
 } rn_transition;
 
+/* `bigrams` is what rn_find_bigrams gave for the two. */
 void rn_transition_between(const rn_ngram *model, const rn_left_out *left_out, uint32_t first, uint32_t second,
-                           rn_transition *transition);
+                           rn_span bigrams, rn_transition *transition);
 
 #endif
