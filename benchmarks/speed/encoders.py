@@ -2,8 +2,9 @@
 
     python benchmarks/speed/encoders.py SST2_FOLDER [build] [enumerate] [encode] [pairs] [load] [certify]
 
-The folder holds train_sentences.tsv and dev.tsv, with a sentence and a label on each line. Run it on an idle machine.
-`build` needs about 11 GB for its peer. Memory is read from Linux's /proc. Figures go to results/speed_encoders.json.
+The folder holds train_sentences.tsv and dev.tsv, with a sentence and a label on each line. `pairs` reads QNLI from a
+folder named qnli beside it. Run it on an idle machine. `build` needs about 11 GB for its peer. Memory is read from
+Linux's /proc. Figures go to results/speed_encoders.json.
 """
 
 import os
@@ -46,12 +47,13 @@ def python_graph(weights):
 
 
 def measure_build(who, weights):
-    built, figures = cost(
-        lambda: python_graph(weights) if who == "python" else rn.Encoder.build(weights, size=len(weights), threads=who)
-    )
     if who == "python":
-        return figures | {"edges": sum(len(n) - 1 for n in built[1].values()) // 2}
-    return figures | {"clusters": len(built.clusters())}
+        (_, neighbours), figures = cost(lambda: python_graph(weights))
+        return figures | {"edges": sum(len(n) - 1 for n in neighbours.values()) // 2}
+    # The first use of a name imports its modules, NumPy among them, which is no part of building.
+    build_encoder, importing = cost(lambda: rn.Encoder.build)
+    encoder, figures = cost(lambda: build_encoder(weights, size=len(weights), threads=who))
+    return figures | {"clusters": len(encoder.clusters()), "import seconds": importing["seconds"]}
 
 
 def build(_):
