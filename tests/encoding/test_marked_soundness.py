@@ -92,3 +92,10 @@ def test_verdicts_in_windows_agree_with_trying_every_attack(decoder):
         classifier = rn.Classifier(random_model(seed, 2, 0.5), encoder=encoders[seed % 2], **options)
         verdicts[agreed_verdict(classifier, " ".join(generator.choices(WORDS, k=3)), generator.choice([1, 2]))] += 1
     assert min(verdicts["certified"], verdicts["broken"]) >= 2, verdicts
+
+
+def test_a_pair_is_refused_in_windows_as_they_would_be_decoded_apart():
+    classifier = rn.Classifier(random_model(0, 2, 0.5), encoder=french(), window=2)
+    for use in (classifier.predict, lambda pairs: rn.certify(classifier, pairs, progress=False)):
+        with pytest.raises(ValueError, match="this is a pair"):
+            use([("l'at b at", "at")])

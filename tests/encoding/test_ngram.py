@@ -105,7 +105,7 @@ def test_a_block_does_not_depend_on_what_follows_it(decoder):
         outputs = encoder.encode([f"{head} {sentence(generator, WORDS, 90)}" for _ in range(8)])
         assert len({tuple(output.split()[:64]) for output in outputs}) == 1
     assert [encoder._stages.decoding("?").end_of_block("a " * 200, at) for at in (0, 1, 128, 129, 999)] == [
-        0,
+        128,  # The other text of a pair reads all of the first block.
         128,
         128,
         256,
