@@ -24,16 +24,9 @@ def french(**options):
     return rn.Encoder.build(WEIGHTS, corpus=CORPUS, language="fr", threads=1, **settings)
 
 
-def spellings_within(text, surface, budget):
-    return [typed for typed, cost in attacks(text, surface).items() if cost <= (budget or cost)]
-
-
-def agreed_verdict(classifier, text, budget):
-    typed = spellings_within(text, classifier.encoder.surface, budget)
-    served = list(dict(zip(classifier.encoder._stages.undecoded(typed, "?"), typed, strict=True)).values())
-    (example,) = rn.certify(classifier, [text], budget=budget, progress=False).examples
-    assert example.verdict == ("certified" if len(set(classifier.predict(served))) == 1 else "broken"), text
-    return example.verdict
+def one_for_each_encoding(encoder, text, budget):
+    typed = [spelling for spelling, cost in attacks(text, encoder.surface).items() if cost <= budget]
+    return list(dict(zip(encoder._stages.undecoded(typed, "?"), typed, strict=True)).values())
 
 
 @pytest.mark.parametrize("language", PIECES)
@@ -71,16 +64,27 @@ def test_a_disguised_spelling_of_an_elided_word_stays_within_its_reach():
             assert len(found) > 1
 
 
-def test_verdicts_on_cut_pairs_agree_with_trying_every_attack(decoder):
-    encoder, generator, verdicts = french(decoder=decoder), random.Random(0), Counter()
-    for seed in range(12):
-        tokenizer = small_tokenizer(("wordpiece", "bytes", "sentencepiece")[seed % 3])
-        classifier = rn.Classifier(small_model(seed=seed), tokenizer, encoder=encoder, max_length=9 + seed % 4)
-        # The longer text ends in a word of its first block, which is cut off, and one of its second.
-        longer = f"b {', ' * 61}{generator.choice(WORDS)} , , {generator.choice(WORDS)}"
-        pair = (generator.choice(WORDS), longer)[:: generator.choice([1, -1])]
-        verdicts[agreed_verdict(classifier, pair, generator.choice([1, 2]))] += 1
-    assert min(verdicts["certified"], verdicts["broken"]) >= 2, verdicts
+def test_certifying_a_cut_pair_asks_the_model_all_that_any_attack_can(decoder):
+    """The longer text ends in a word of its first block, which is cut off, and in one of its second."""
+    encoder, generator, given, shortened = french(decoder=decoder), random.Random(0), set(), 0
+    model = small_model().eval()
+    model.register_forward_pre_hook(
+        lambda _, __, named: given.update(map(tuple, named["input_ids"].tolist())), with_kwargs=True
+    )
+    for kind in ("wordpiece", "bytes", "sentencepiece"):
+        classifier = rn.Classifier(model, small_tokenizer(kind), encoder=encoder, max_length=21)
+        for budget, order in ((1, 1), (2, -1)):
+            longer = f"b {', ' * 60}b {generator.choice(['abet', 'l’abet'])} , abet"
+            pair = (generator.choice(["7 at", "l'at", "at e\u0301t"]), longer)[::order]
+            given.clear()
+            classifier.predict(one_for_each_encoding(encoder, pair, budget))
+            possible = given.copy()
+            given.clear()
+            rn.certify(classifier, [pair], budget=budget, exhaustive=True, progress=False)
+            assert possible <= given, (kind, pair)
+            whole = encoder._stages.reach(pair, budget, encoder.surface, "<mask>")
+            shortened += classifier._scorer.visible(whole).count < whole.count
+    assert shortened > 3
 
 
 def test_verdicts_in_windows_agree_with_trying_every_attack(decoder):
@@ -90,7 +94,11 @@ def test_verdicts_in_windows_agree_with_trying_every_attack(decoder):
     for seed in range(12):
         options = {"window": generator.choice([1, 2]), "combine": generator.choice(["mean", "max"])}
         classifier = rn.Classifier(random_model(seed, 2, 0.5), encoder=encoders[seed % 2], **options)
-        verdicts[agreed_verdict(classifier, " ".join(generator.choices(WORDS, k=3)), generator.choice([1, 2]))] += 1
+        text, budget = " ".join(generator.choices(WORDS, k=3)), generator.choice([1, 2])
+        is_robust = len(set(classifier.predict(one_for_each_encoding(classifier.encoder, text, budget)))) == 1
+        (example,) = rn.certify(classifier, [text], budget=budget, progress=False).examples
+        assert example.verdict == ("certified" if is_robust else "broken"), seed
+        verdicts[example.verdict] += 1
     assert min(verdicts["certified"], verdicts["broken"]) >= 2, verdicts
 
 

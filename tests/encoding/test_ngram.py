@@ -122,10 +122,10 @@ def test_a_training_text_is_decoded_without_its_own_counts_however_often_it_occu
     encoder = small(corpus=[*CORPUS, text, text.upper(), text + " "])
     encoding = encoder._stages.undecoded(text, "?")
     assert encoder.encode(text) == text
-    assert encoder._stages.decode_unseen([encoding], "?", text) != [text]
-    assert encoder._stages.decode_unseen([encoding], "?", "a boat from") == [text], "a text that was never counted"
-    unseen = encoder._stages.decode_unseen([encoding], "?", text)[0]
-    assert encoder._stages.decode_unseen([(encoding, encoding)], "?", (text, "new")) == [(unseen, text)]
+    assert encoder._stages.decode_unseen([encoding], "?", [text]) != [text]
+    assert encoder._stages.decode_unseen([encoding], "?", ["a boat from"]) == [text], "a text that was never counted"
+    ((first, second),) = encoder._stages.decode_unseen([(encoding, encoding)], "?", [(text, "new")])
+    assert first == second != text, "a pair's texts are decoded together, so both go without the counts"
 
 
 def test_reach_and_explain_show_decoded_words():
