@@ -112,7 +112,10 @@ class Collator:
         label = torch.as_tensor(label)
         if self.multi_label:
             return bool((label[list(self.protect)] >= 0.5).any())
-        return int(label.argmax() if label.dim() else label) in self.protect
+        if not label.dim():
+            return int(label) in self.protect
+        # A teacher that is sure and wrong ties with the label.
+        return bool(label[list(self.protect)].max() == label.max())
 
     def reach(self, text: Input, label: Any) -> Encodings:
         surface = self.encoder.surface if self.attacks(label) else Verbatim()

@@ -142,8 +142,15 @@ def harden(
         multi_label = student.thresholds is not None
         if multi_label and rate is not None:
             raise ValueError("a false-positive rate is for a model that chooses one class: give thresholds= instead")
+        if student.cutoff is not None and rate is None:
+            warnings.warn(
+                "the cutoff is kept, but training moves the scores: give false_positive_rate= to choose it anew",
+                stacklevel=2,
+            )
         given = _truths(student, data)
         answers = None if teaching is None else _teaching.ask(teaching, student, data.texts)
+        if answers is not None:
+            _teaching.check_agreement(given, answers)
         truths = given if answers is None else given + answers.decisions[len(given) :]
         # Sets of labels come in too many kinds to be kept in proportion.
         strata = [truth if isinstance(truth, int) else 0 for truth in truths[: data.known]]
@@ -334,7 +341,7 @@ def _rows_for_cutoff(strata: list[int], harmless: list[int], rate: float, seed: 
 
 def _without_copies(texts: list[Input], rows: list[int], held_out: list[int]) -> list[int]:
     def key(row: int) -> tuple[int, ...]:
-        return tuple(map(text_digest, parts_of(texts[row])))
+        return tuple(sorted(map(text_digest, parts_of(texts[row]))))
 
     taken = set(map(key, held_out))
     kept = [row for row in rows if key(row) not in taken]

@@ -1,5 +1,6 @@
 """What a student is trained towards: labels, a teacher's probabilities, or a mix."""
 
+import warnings
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -43,6 +44,19 @@ def ask(teacher: Classifier, student: Classifier, texts: Sequence[Input]) -> Ans
     if multi_label:
         return Answers(list(map(tuple, decisions[:, order].tolist())), chances)
     return Answers([order.index(decision) for decision in decisions[:, 0].tolist()], chances)
+
+
+def check_agreement(truths: Sequence[Truth], answers: Answers) -> None:
+    """A teacher whose classes are in another order cancels the labels out."""
+    if not truths:
+        return
+    agreement = float(np.mean(np.array(truths) == np.array(answers.decisions[: len(truths)])))
+    if agreement < 1 / (answers.chances.shape[1] if isinstance(truths[0], int) else 2):
+        warnings.warn(
+            f"the teacher agrees with {agreement:.0%} of the labels, which is worse than chance: check the order of "
+            "its classes",
+            stacklevel=3,
+        )
 
 
 def mixed(truths: Sequence[Truth], chances: Tensor) -> list[Tensor]:

@@ -169,3 +169,28 @@ def test_the_command_takes_a_teacher_more_texts_and_columns_of_labels(folder, tm
     assert rn.Classifier.from_pretrained(tmp_path / "out").thresholds == (0.5,)
     assert main([*command, "--label-column", "spam", "rude", "--method=encoded", "--thresholds", "0.2", "0.7"]) == 2
     assert "need --classes" in capsys.readouterr().err
+
+
+def test_a_teacher_with_its_classes_the_wrong_way_round_is_reported():
+    with pytest.warns(UserWarning, match="the teacher agrees with 0% of the labels"):
+        rn.harden(classifier(), *data(), teacher=rn.Classifier(spotting, classes=["ham", "spam"]), **ONCE)
+
+
+def test_a_protected_text_is_attacked_though_the_teacher_is_sure_that_it_is_harmless():
+    collator = rn.WorstCase(rn.Encoder.build(WEIGHTS)).collator(classifier().tokenizer)
+    collator.protect = frozenset([1])
+    assert [collator.attacks(row) for row in ([0.5, 0.5], [0.6, 0.4], [0.4, 0.6], 0, 1)] == [1, 0, 1, 0, 1]
+
+
+def test_a_cutoff_from_before_the_training_is_reported():
+    flagging = classifier().with_false_positive_rate(0.5, data()[0])
+    with pytest.warns(UserWarning, match="the cutoff is kept"):
+        rn.harden(flagging, *data(), **ONCE)
+
+
+def test_a_held_out_pair_is_not_trained_on_in_the_other_order(batches):
+    texts, labels = data()
+    pairs = [(text, "at") for text in texts]
+    with pytest.warns(UserWarning, match="1 training rows repeat a held-out text"):
+        rn.harden(classifier(), pairs, labels, held_out=([("at", texts[0])], labels[:1]), **ONCE)
+    assert set(batches[0]["members"].texts) == set(pairs[1:])
