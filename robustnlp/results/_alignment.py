@@ -55,12 +55,18 @@ def _match_tokens(old: list[str], new: list[str]) -> Iterator[Piece]:
     old_middle, new_middle = old[start : len(old) - end], new[start : len(new) - end]
     yield from zip(old[:start], new[:start], strict=True)
     if max(len(old_middle), len(new_middle)) > _MOST_TOKENS_TO_SEARCH:
-        yield "".join(old_middle), "".join(new_middle)
+        yield from _match_whole("".join(old_middle), "".join(new_middle))
     else:
         matcher = difflib.SequenceMatcher(str.isspace, old_middle, new_middle, autojunk=False)
         for _, old_start, old_end, new_start, new_end in matcher.get_opcodes():
             yield "".join(old_middle[old_start:old_end]), "".join(new_middle[new_start:new_end])
     yield from ((token, token) for token in old[len(old) - end :])
+
+
+def _match_whole(old: str, new: str) -> list[Piece]:
+    """Padding leaves the text as it was, however much it adds on each side."""
+    start = new.find(old)
+    return [(old, new)] if start < 0 else [("", new[:start]), (old, old), ("", new[start + len(old) :])]
 
 
 def _match_words(old: str, new: str) -> Iterable[Piece]:

@@ -63,3 +63,9 @@ def test_breaking_words_count_once_an_example_in_lower_case(result, example):
         "broken",
     ]
     assert list(result(*broken, "certified").breaking_words.items()) == [("good", 2), ("film", 1)]
+
+
+def test_a_text_inside_long_padding_is_shown_as_kept():
+    text, before, after = "claim your prize", "see you at lunch " * 150, " thanks mother" * 150
+    assert align(text, before + text + after) == [("", before), (text, text), ("", after)]
+    assert (text, text) in excerpt(text, before + text + after)
