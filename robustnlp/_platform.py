@@ -13,6 +13,8 @@ if sys.platform == "win32":
 else:
     import fcntl
 
+SHELL_IS_CMD = sys.platform == "win32"
+
 # Windows keeps readers out of the bytes that are locked, so the lock is on one that no file reaches.
 _LOCKED_BYTE = 1 << 40
 

@@ -29,11 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     clock = Clock(arguments.minutes)
-    dataset = _evaluation_options.start(arguments)
-    if dataset.labels is None:
-        raise ValueError(
-            f"an audit needs labels, and {arguments.data} shows none: give --label-column or --labels-file"
-        )
+    dataset = _evaluation_options.start(arguments, labels="required")
     table = None
     if arguments.substitutions is not None:
         words = read_synonyms(arguments.substitutions, as_surface=True)

@@ -8,7 +8,7 @@ from robustnlp._quiet import quiet_transformers
 from robustnlp.cli._checks import check_outputs
 from robustnlp.cli._data_options import add_data_arguments, load_dataset
 from robustnlp.cli._encoder_options import add_encoder_arguments
-from robustnlp.data._dataset import Dataset
+from robustnlp.data._dataset import Dataset, LabelUse
 from robustnlp.evaluation._runner import is_first_process
 from robustnlp.models._classifier import Classifier
 from robustnlp.models.votes._vote_classifier import VoteClassifier
@@ -52,13 +52,13 @@ def add_other_arguments(parser: argparse.ArgumentParser, encoder: bool = True) -
     add_data_arguments(parser)
 
 
-def start(arguments: argparse.Namespace, *own_files: str) -> Dataset:
+def start(arguments: argparse.Namespace, *own_files: str, labels: LabelUse = "optional") -> Dataset:
     """Check the outputs, none of which may be another of the command's files, and read the data."""
     if is_first_process():
         if arguments.output is not None:
             check_json_name(arguments.output)
         check_outputs(arguments, ("output", "html"), others=(*_OTHER_FILES, *own_files))
-    return load_dataset(arguments.data, arguments, labels="ignore" if arguments.no_labels else "optional")
+    return load_dataset(arguments.data, arguments, labels="ignore" if arguments.no_labels else labels)
 
 
 def load_classifier(arguments: argparse.Namespace, **defence: Any) -> Classifier:

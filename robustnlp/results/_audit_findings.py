@@ -43,7 +43,7 @@ class AuditedDefence:
         skipped: Why it was not tried, if it was not.
         training_rows: How many rows it was built on. None of them was measured.
         build_seconds: How long that took.
-        limit: For an encoder, the most encodings that were tried for a text. One with more is not certified.
+        limit: For an encoder, the most encodings that were tried for a text, counted as `certify` counts them.
         milliseconds: Its time for one text, with the model's if it keeps the model.
         clean: Its accuracy with no attacker.
         clean_change: That less the model's, on the rows that both answered.

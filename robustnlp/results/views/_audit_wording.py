@@ -83,7 +83,7 @@ def _attackers_table(result: AuditFindings) -> Table:
             *_cells(one.attacked),
             one.defence or "-",
             *_cells(one.certified),
-            "yes" if one.helps else "no" if one.defence else "-",
+            "yes" if one.helps else "not shown" if one.defence else "-",
         )
         for one in result.attackers.values()
     ]
@@ -144,10 +144,10 @@ def _remarks(result: AuditFindings) -> Iterator[Fact]:
         if defence.skipped is not None:
             yield Fact(defence.name, f"Not tried: {defence.skipped}.")
             continue
-        rows = counted(defence.training_rows, "other row") if defence.training_rows else "no rows"
+        rows = f"on {counted(defence.training_rows, 'other row')}" if defence.training_rows else "with no corpus"
         objection = "" if defence.objection is None else f" Ruled out: {defence.objection}."
-        limit = "" if defence.limit is None else f" A text with over {defence.limit:,} encodings is not certified."
-        yield Fact(defence.name, f"Built on {rows}, in {defence.build_seconds:.1f} s.{limit}{objection}")
+        limit = "" if defence.limit is None else f" A text that needs over {defence.limit:,} queries is not certified."
+        yield Fact(defence.name, f"Built {rows}, in {defence.build_seconds:.1f} s.{limit}{objection}")
 
 
 def _counterexamples(result: AuditFindings, each: int) -> Iterator[Counterexample]:

@@ -1,4 +1,7 @@
-"""Which defence helps against each attacker, and which one to recommend. It reads only the figures."""
+"""Which defence helps against each attacker, and which one to recommend. It reads only the figures.
+
+Throughout, `recall` is the model's with no attacker, or None if no class is protected.
+"""
 
 import math
 from collections.abc import Iterable, Mapping
@@ -14,7 +17,7 @@ class Choice(NamedTuple):
     verdict: str
 
 
-def shortfall(defence: AuditedDefence, attacker: str, attacked: Estimate | None) -> str | None:
+def shortfall(defence: AuditedDefence, attacker: str, attacked: Estimate | None, recall: Estimate | None) -> str | None:
     """Why the defence was not shown to be better than none.
 
     A lower bound is set against an upper bound, so a longer attack could only add to a gain that is found here.
@@ -29,39 +32,43 @@ def shortfall(defence: AuditedDefence, attacker: str, attacked: Estimate | None)
     # Newcombe's interval for a difference of shares.
     if gain <= math.hypot(certified.value - certified.interval[0], attacked.interval[1] - attacked.value):
         return "its gain is within the error of so few rows"
-    if gain <= _clean_loss(defence):
+    if gain <= _clean_loss(defence, recall):
         return "it loses more on clean text than it gains under attack"
     return None
 
 
-def best_against(attacker: str, attacked: Estimate | None, defences: Iterable[AuditedDefence]) -> Choice | None:
+def best_against(
+    attacker: str, attacked: Estimate | None, defences: Iterable[AuditedDefence], recall: Estimate | None
+) -> Choice | None:
     """None if no defence against this attacker was measured."""
 
     def merit(defence: AuditedDefence) -> tuple[bool, bool, float]:
-        helps = shortfall(defence, attacker, attacked) is None
-        return helps, defence.objection is None, defence.certified[attacker].value - _clean_loss(defence)
+        helps = shortfall(defence, attacker, attacked, recall) is None
+        return helps, defence.objection is None, defence.certified[attacker].value - _clean_loss(defence, recall)
 
     best = max((defence for defence in defences if attacker in defence.certified), key=merit, default=None)
     if best is None:
         return None
-    if reason := shortfall(best, attacker, attacked):
+    if reason := shortfall(best, attacker, attacked, recall):
         return Choice(best, False, f"No defence was shown to help. The best is the {best.name}, but {reason}.")
     return Choice(best, True, f"The best defence is the {best.name}, and it helps.")
 
 
 def recommended(
-    attackers: Mapping[str, AuditedAttacker], defences: Iterable[AuditedDefence]
+    attackers: Mapping[str, AuditedAttacker], defences: Iterable[AuditedDefence], recall: Estimate | None
 ) -> tuple[AuditedDefence, tuple[str, ...]] | None:
     """The defence that gains most over all the attackers that it covers, and those against which it helps."""
     choices = []
     for defence in defences:
-        against = tuple(name for name in defence.certified if not shortfall(defence, name, attackers[name].attacked))
+        against = tuple(
+            name for name in defence.certified if not shortfall(defence, name, attackers[name].attacked, recall)
+        )
         gains = (
             figure.value - attacked.value
             for name, figure in defence.certified.items()
             if (attacked := attackers[name].attacked) and (name in against or figure.value < attacked.value)
         )
-        if against and (worth := sum(gains) - _clean_loss(defence)) > 0:
+        if against and (worth := sum(gains) - _clean_loss(defence, recall)) > 0:
             choices.append((worth, defence, against))
     return max(choices, key=lambda choice: choice[0])[1:] if choices else None
 
@@ -85,7 +92,7 @@ def advice_for(
         recall, flagged = percent(defence.recall.value), percent(defence.false_positives.value)
         sentences.append(f"With no attacker it finds {recall}, and flags {flagged} of the other rows.")
     if others := [name for name in attackers if name not in against]:
-        sentences.append(f"It was not shown to help against {listed(others, 'or')}.")
+        sentences.append(f"It was not shown to help against {listed(others, 'or')}, and may do worse there.")
     sentences += [
         f"Against {name} only {percent(proved.value)} is proved, and the attack left the model {percent(left.value)}."
         for name, proved in defence.certified.items()
@@ -101,5 +108,8 @@ def listed(names: list[str], conjunction: str = "and") -> str:
     return f" {conjunction} ".join(filter(None, (", ".join(names[:-1]), names[-1])))
 
 
-def _clean_loss(defence: AuditedDefence) -> float:
-    return 0 if defence.clean_change is None else max(0, -defence.clean_change.value)
+def _clean_loss(defence: AuditedDefence, recall: Estimate | None) -> float:
+    """A filter's gain is in recall. Where the protected class is rare, accuracy hardly shows a loss of that."""
+    of_accuracy = -defence.clean_change.value if defence.clean_change else 0
+    of_recall = recall.value - defence.recall.value if recall and defence.recall else 0
+    return max(0, of_accuracy, of_recall)

@@ -23,7 +23,6 @@ from robustnlp.workflows.audit._job import EDITS, Job, Paced, Part, Skipped, que
 _FEWEST_QUERIES = 30
 _MOST_QUERIES = 2000
 _PADDING_WORDS = 200
-_TEXTS_FOR_WORDS = 200
 # A search writes a copy of the text for each of its words, and the clock cannot be read meanwhile.
 _LONGEST_ATTACKED = 20_000
 _SECONDS_TO_LOAD_SYNONYMS = 4
@@ -53,7 +52,7 @@ class Attacker(Part):
 
     def prepare(self, size: list[int]) -> None:
         job, (queries,) = self.job, size
-        method = ready_for(self.method(queries), job.texts_of(job.measured[:_TEXTS_FOR_WORDS]), job.seed)
+        method = ready_for(self.method(queries), job.sample, job.seed)
         self._settings = AttackSettings(
             job.classifier, method, queries + self.shared_queries(queries), job.workload.protect, job.seed
         )

@@ -3,13 +3,12 @@
 import abc
 import itertools
 import os
-import shlex
-import subprocess
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from robustnlp.results.views._report import visible
+from robustnlp._platform import SHELL_IS_CMD
 from robustnlp.workflows.audit._defences import Defence, Encoded, Voted
+from robustnlp.workflows.audit._quoting import quoted_for_bash, quoted_for_cmd
 
 
 class Writer(abc.ABC):
@@ -109,7 +108,7 @@ def _new_folder() -> str:
 
 def _line(command: str, flags: Mapping[str, Any]) -> str:
     words = ["robustnlp", command, *(word for name, value in flags.items() for word in _words(name, value))]
-    return subprocess.list2cmdline(words) if os.name == "nt" else " ".join(map(_quoted, words))
+    return " ".join(map(quoted_for_cmd if SHELL_IS_CMD else quoted_for_bash, words))
 
 
 def _words(name: str, value: Any) -> Iterator[str]:
@@ -120,10 +119,3 @@ def _words(name: str, value: Any) -> Iterator[str]:
         # Apart, such a value would be taken for a flag.
         is_like_flag = len(values) == 1 and values[0].startswith("-")
         yield from [f"--{flag}={values[0]}"] if is_like_flag else [f"--{flag}", *values]
-
-
-def _quoted(word: str) -> str:
-    """A view shows a control character as a code, so the command holds none, and the shell turns the code back."""
-    if visible(word) == word:
-        return shlex.quote(word)
-    return "$'" + "".join(chr(b) if chr(b).isalnum() and b < 128 else f"\\x{b:02x}" for b in os.fsencode(word)) + "'"

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from robustnlp.evaluation._doubts import doubts_about
-from robustnlp.results._audit_findings import AuditedAttacker, AuditedDefence, Recommendation
+from robustnlp.results._audit_findings import AuditedAttacker, AuditedDefence, Estimate, Recommendation
 from robustnlp.results._audit_result import AuditResult
 from robustnlp.results._examples import as_prediction
 from robustnlp.results.views._audit_wording import figure_name
@@ -25,16 +25,17 @@ _MORE_TIME = "give it more minutes"
 
 
 def conclude(plan: Plan, turns: Turns, minutes: float, writer: Writer) -> AuditResult:
-    job = plan.job
+    job, answers = plan.job, _figures.answers_in(plan.clean)
+    recall = _figures.recall(job, answers)
     defences = {name: _figures.audited_defence(plan, turns, one) for name, one in plan.defences.items()}
-    attackers = {name: _attacker(plan, turns, one, defences) for name, one in plan.attackers.items()}
+    attackers = {name: _attacker(plan, turns, one, defences, recall) for name, one in plan.attackers.items()}
     return AuditResult(
-        recommendation=_recommendation(plan, turns, attackers, defences, writer),
+        recommendation=_recommendation(plan, turns, attackers, defences, recall, writer),
         attackers=attackers,
         defences=defences,
         clean=_figures.accuracy(job, plan.clean),
-        recall=_figures.recall(job, _figures.answers_in(plan.clean)),
-        false_positives=_figures.false_positives(job, _figures.answers_in(plan.clean)),
+        recall=recall,
+        false_positives=_figures.false_positives(job, answers),
         milliseconds=_figures.milliseconds(plan.clean),
         model=job.scorer.name,
         classes=job.workload.classes,
@@ -47,12 +48,14 @@ def conclude(plan: Plan, turns: Turns, minutes: float, writer: Writer) -> AuditR
     )
 
 
-def _attacker(plan: Plan, turns: Turns, attacker: Attacker, defences: Mapping[str, AuditedDefence]) -> AuditedAttacker:
+def _attacker(
+    plan: Plan, turns: Turns, attacker: Attacker, defences: Mapping[str, AuditedDefence], recall: Estimate | None
+) -> AuditedAttacker:
     name, series = attacker.name, plan.attacks[attacker.name]
     attacked, description = _figures.held(series, hopeful=True), attacker.description
     if name in turns.prepared:
         description += f", with at most {turns.prepared[name]['size'][0]:,} queries a row"
-    choice = best_against(name, attacked, defences.values()) or Choice(None, False, "No defence was tried.")
+    choice = best_against(name, attacked, defences.values(), recall) or Choice(None, False, "No defence was tried.")
     verdict = choice.verdict
     if name == "padding" and plan.job.workload.protect is None:
         verdict = (
@@ -79,9 +82,10 @@ def _recommendation(
     turns: Turns,
     attackers: Mapping[str, AuditedAttacker],
     defences: Mapping[str, AuditedDefence],
+    recall: Estimate | None,
     writer: Writer,
 ) -> Recommendation:
-    if (choice := recommended(attackers, defences.values())) is None:
+    if (choice := recommended(attackers, defences.values(), recall)) is None:
         if not any(attacker.attacked for attacker in attackers.values()):
             return Recommendation(
                 defence=None, summary=f"Nothing can be said, as no attack was measured: {_MORE_TIME}."
@@ -123,6 +127,8 @@ def _doubts(
         for row, answer in _figures.answers_in(plan.clean).items()
     ]
     yield from doubts_about(examples)
+    if job.classifier.encoder is not None:
+        yield from job.losses_through(job.classifier.encoder)
     late = [name for name, series in plan.attacks.items() if not series.records and _ran_out(turns, series)]
     late += [f"the {name}" for name, defence in defences.items() if defence.skipped == NO_TIME]
     if late:

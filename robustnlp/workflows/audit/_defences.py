@@ -6,8 +6,7 @@ from collections.abc import Generator, Iterator, Mapping
 from typing import Any, NamedTuple, cast
 
 from robustnlp._texts import Input
-from robustnlp.encoding._encoder import Encoder, stages_of
-from robustnlp.encoding._inspection import foreign_text_doubts
+from robustnlp.encoding._encoder import Encoder
 from robustnlp.evaluation._checkpoint import Record
 from robustnlp.evaluation._doubts import RANDOM_WARNING, REPEATED_PROBES, probe
 from robustnlp.evaluation._proofs import Claim
@@ -44,7 +43,6 @@ _CORPUS_SECONDS_A_CHARACTER = 2e-6
 _FEWEST_CORPUS_ROWS = 1000
 _FEWEST_ENCODINGS = 20
 _MOST_ENCODINGS = 10_000
-_TEXTS_CHECKED_FOR_SCRIPT = 200
 
 
 class Written(NamedTuple):
@@ -91,6 +89,8 @@ class Encoded(Defence):
 
     def size_for(self, pace: Pace) -> list[int]:
         rows = _rows_in(self.job, _CORPUS_SHARE, _CORPUS_SECONDS_A_CHARACTER, pace)
+        # With windows, the limit counts the encodings of single windows, and each costs only a part of a text.
+        pace = pace._replace(text_seconds=pace.text_seconds / self.job.windows_in_a_text)
         return [
             rows if rows >= _FEWEST_CORPUS_ROWS else 0,
             questions_for_one_row(pace, _FEWEST_ENCODINGS, _MOST_ENCODINGS),
@@ -113,7 +113,7 @@ class Encoded(Defence):
         self._claim = Claim.of("audit", self.classifier, None, self.budget, limit).protecting(job.workload.protect)
         if probe(self._cache, job.texts_of(job.measured[:REPEATED_PROBES]))[1]:
             raise Skipped(RANDOM_WARNING)
-        for doubt in foreign_text_doubts(stages_of(encoder), job.texts[:_TEXTS_CHECKED_FOR_SCRIPT]):
+        for doubt in job.losses_through(encoder):
             warnings.warn(doubt, stacklevel=1)
 
     def certify(self, surface: Surface, rows: list[int], paced: Paced) -> Iterator[tuple[int, Record]]:

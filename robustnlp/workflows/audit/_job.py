@@ -3,11 +3,15 @@
 import abc
 import dataclasses
 import functools
+import statistics
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 from robustnlp._texts import Input, length_of
 from robustnlp.data._split import split_rows
+from robustnlp.encoding._encoder import Encoder, stages_of
+from robustnlp.encoding._inspection import foreign_text_doubts
+from robustnlp.encoding._losses import lost_word_doubts
 from robustnlp.evaluation._checkpoint import Record
 from robustnlp.evaluation._runner import Task, Workload, schedule
 from robustnlp.evaluation.attacks._attempt import goal_for
@@ -25,6 +29,7 @@ _MOST_MEASURED = 2000
 # A third of the rows is measured, or up to half if that is needed to reach this many.
 _WANTED_MEASURED = 200
 _AT_ONCE = 32
+_SAMPLED_TEXTS = 200
 # The share of the whole time that one search or proof may take, on a text of the usual length.
 _ROW_SHARE = 0.025
 
@@ -49,13 +54,8 @@ class Table:
 
 class Job:
     def __init__(self, classifier: Classifier, workload: Workload, language: str, table: Table | None, seed: int):
-        self.classifier, self.workload, self.language, self.table, self.seed = (
-            classifier,
-            workload,
-            language,
-            table,
-            seed,
-        )
+        self.classifier, self.workload = classifier, workload
+        self.language, self.table, self.seed = language, table, seed
         self.scorer, self.texts = scorer_of(classifier), workload.inputs
         self.truths = [truth or () for truth in workload.truths]
         count = len(self.texts)
@@ -69,6 +69,22 @@ class Job:
     def cache(self) -> Cache:
         """The attackers share it."""
         return Cache(self.scorer)
+
+    @property
+    def sample(self) -> list[Input]:
+        """Of the measured texts."""
+        return self.texts_of(self.measured[:_SAMPLED_TEXTS])
+
+    @property
+    def windows_in_a_text(self) -> float:
+        windows = self.scorer.windows
+        return 1 if windows is None else statistics.fmean(len(windows.cut(text)) for text in self.sample)
+
+    def losses_through(self, encoder: Encoder) -> list[str]:
+        """Warnings that it hides these texts from the model. The first names a text by its place in the data."""
+        stages, unknown = stages_of(encoder), self.scorer.backend.unknown_token
+        foreign = foreign_text_doubts(stages, self.texts[:_SAMPLED_TEXTS])
+        return foreign or lost_word_doubts(stages, self.sample, unknown)
 
     def is_protected(self, answer: Iterable[int]) -> bool:
         """Whether a label or a prediction has a class that the attacker wants to escape."""

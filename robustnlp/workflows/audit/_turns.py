@@ -68,11 +68,13 @@ class Turns:
         while self._left > 0 and (waiting := list(self._unfinished(waiting))):
             is_timed = len(clean.records) >= _ROWS_FOR_TIMING or clean.seconds > _TIMING * self._clock.seconds
             series = min(waiting, key=lambda s: s.seconds / s.weight) if is_timed else waiting[0]
-            bar.set_postfix_str(series.name, refresh=False)
             pace = self._pace(clean)
             if series.part is None or series.part.name in self._ready:
+                bar.set_postfix_str(series.name, refresh=False)
                 self._take_turn(series, pace)
             else:
+                # Nothing moves during a build, so the bar must say so beforehand.
+                bar.set_postfix_str(f"preparing {series.part.name}")
                 self._prepare(series.part, pace)
             bar.update(min(int(self.elapsed), bar.total) - bar.n)
         failures = {step["failed"]: step["reason"] for step in self._steps if "failed" in step}

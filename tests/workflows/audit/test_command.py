@@ -11,7 +11,8 @@ import pytest
 
 import robustnlp as rn
 from robustnlp.cli import _evaluation_options, main
-from robustnlp.workflows.audit import _defences
+from robustnlp.workflows.audit import _commands, _defences
+from robustnlp.workflows.audit._quoting import quoted_for_cmd
 from tests.workflows.audit.support import SYNONYMS, audit, messages
 
 HOSTILE = "<script>alert(1)</script>\x1b[2J\u202e"
@@ -27,9 +28,11 @@ def run(time, monkeypatch, capsys):
         rows = zip(texts, ["about"] * len(texts), labels, strict=True)
         csv.writer(stream, delimiter=";").writerows([("my text", "text", "-verdict"), *rows])
     Path("synonyms.tsv").write_text("".join(f"{word}\t{others[0]}\n" for word, others in SYNONYMS.items()))
-    monkeypatch.setattr(
-        _evaluation_options, "load_quietly", lambda name, encoder=None, **_: time.model(encoder=encoder)
-    )
+
+    def load(name, **options):
+        return time.model(**{key: options.get(key) for key in ("encoder", "window", "combine", "flag")})
+
+    monkeypatch.setattr(_evaluation_options, "load_quietly", load)
     monkeypatch.setattr(rn.Classifier, "save", lambda self, folder: Path(folder).mkdir())
 
     def command(*arguments, status=0):
@@ -44,24 +47,33 @@ def as_the_shell_reads(line):
     return words.decode().split("\0")[1:-1]
 
 
-@pytest.mark.parametrize(("protect", "start"), [((), "certify"), (("--protect", "spam"), "train")])
-def test_the_recommended_command_runs_as_printed_and_gives_the_audits_figures(run, monkeypatch, protect, start):
+@pytest.mark.parametrize(
+    ("protect", "model", "start"),
+    [
+        ((), "", "certify"),
+        ((), "--flag spam --window 2 --combine max", "certify"),
+        (("--protect", "spam"), "", "train"),
+    ],
+)
+def test_the_recommended_command_runs_as_printed_and_gives_the_audits_figures(run, monkeypatch, protect, model, start):
     monkeypatch.setattr(_defences, "_FEWEST_CORPUS_ROWS", 20)
     monkeypatch.setattr(
         _defences.Encoded, "obstacle", lambda self: None if "typo" in self.name and not protect else "no"
     )
     Path("defended").mkdir()
     flags = ["--substitutions", "synonyms.tsv", "--seed", "2", "--max-length", "9", "--output", "audit.json"]
-    printed = run("audit", "--model", "my model", *LAYOUT, *protect, *flags)
+    printed = run("audit", "--model", "my model", *LAYOUT, *protect, *model.split(), *flags)
     result = json.loads(Path("audit.json").read_text())
     advice, line = result["recommendation"], printed.splitlines()[-1]
     assert line == advice["command"], printed
     assert line.startswith(f"robustnlp {start}")
     assert ("--max-length 9" in line) == (start == "certify")
+    assert model in line
 
     output = json.loads(run(*as_the_shell_reads(line), "--json"))
     certificate = output.get("certificate", output)
     figure = certificate["per_class"]["spam"]["certified_recall"] if protect else certificate["certified_accuracy"]
+    assert (certificate["proof"] == "windows") == bool(model)
     assert figure == advice["expected"]["value"]
     assert certificate["clean_accuracy"] == result["defences"][advice["defence"]]["clean"]["value"]
     assert len(certificate["examples"]) == 200
@@ -82,6 +94,34 @@ def test_the_recommended_command_runs_as_printed_and_gives_the_audits_figures(ru
 )
 def test_a_mistake_is_named(run, arguments, message):
     assert message in run(*arguments, *LAYOUT, status=2)
+
+
+def test_no_message_names_a_flag_that_an_audit_lacks(run):
+    Path("two.csv").write_text("text,a,b\n" + "lunch today,ham,x\nprize today,spam,y\n" * 9)
+    message = run("audit", "--model", "m", "--data", "two.csv", status=2)
+    assert "--label-column" in message
+    assert "--no-labels" not in message
+
+
+@pytest.mark.parametrize(
+    ("word", "written"),
+    [
+        (r"C:\data\dev-2.csv", r"C:\data\dev-2.csv"),
+        ("", '""'),
+        ("R&D|<a>^;,=(b)'s.csv", '"R&D|<a>^;,=(b)\'s.csv"'),
+        ("my folder\\", r'"my folder\\"'),
+        (r'say "a & b\"', r'"say ""a & b\\"""'),
+        (r"%PATH%\ 5%", r'^%"PATH"^%"\ 5"^%'),
+    ],
+)
+def test_cmd_is_given_no_character_to_act_on(word, written):
+    assert quoted_for_cmd(word) == written
+
+
+def test_on_windows_the_command_is_for_cmd(run, monkeypatch):
+    monkeypatch.setattr(_commands, "SHELL_IS_CMD", True)
+    Path("R&D.csv").write_text("text,label\n" + "".join(map("{},{}\n".format, *messages(40, signs=1))))
+    assert ' --data "R&D.csv" ' in run("audit", "--model", "m", "--data", "R&D.csv", "--substitutions", "synonyms.tsv")
 
 
 class Tags(HTMLParser):

@@ -121,10 +121,10 @@ def share(percent, rows=100):
     return share_of([row < percent * rows / 100 for row in range(rows)])
 
 
-def defence(loss=0, **certified):
+def defence(loss=0, recall=None, **certified):
     change = type(share(0))(value=-loss / 100, interval=(-1, 1), rows=100)
     figures = {name: share(percent) for name, percent in certified.items()}
-    return AuditedDefence(name="votes", description="", certified=figures, clean_change=change)
+    return AuditedDefence(name="votes", description="", certified=figures, clean_change=change, recall=recall)
 
 
 @pytest.mark.parametrize(
@@ -137,17 +137,23 @@ def defence(loss=0, **certified):
     ],
 )
 def test_a_defence_helps_only_if_its_gain_is_shown_and_worth_its_cost(candidate, attacked, reason):
-    assert reason in shortfall(candidate, "edits", attacked)
-    assert shortfall(defence(edits=70, loss=20), "edits", share(40)) is None
+    assert reason in shortfall(candidate, "edits", attacked, None)
+    assert shortfall(defence(edits=70, loss=20), "edits", share(40), None) is None
+
+
+def test_a_filter_pays_for_the_recall_that_it_loses_however_rare_the_class():
+    votes = defence(edits=25, loss=1, recall=share(70))
+    assert "loses more on clean text" in shortfall(votes, "edits", share(0), share(99))
+    assert shortfall(votes, "edits", share(0), share(90)) is None
 
 
 def test_a_loss_against_one_attacker_is_set_against_the_gain_and_is_told():
     rest = {"description": "", "defence": None, "certified": None, "helps": False, "verdict": "", "counterexamples": ()}
     left = {"edits": 90, "padding": 10}
     attackers = {name: AuditedAttacker(name=name, attacked=share(left[name]), **rest) for name in left}
-    assert recommended(attackers, [defence(edits=30, padding=50)]) is None
+    assert recommended(attackers, [defence(edits=30, padding=50)], None) is None
     better = defence(edits=80, padding=90)
-    assert recommended(attackers, [defence(edits=80, padding=50), better]) == (better, ("padding",))
+    assert recommended(attackers, [defence(edits=80, padding=50), better], None) == (better, ("padding",))
     assert "edits only 80.0% is proved" in advice_for(better, ("padding",), attackers, "accuracy")
 
 
@@ -174,6 +180,16 @@ def test_a_defended_model_is_attacked_as_it_is(time):
     result = audit(time.model(encoder=rn.Encoder.build(surface=rn.Obfuscations())), *messages(10))
     assert result.attackers["obfuscation"].attacked.value == result.clean.value
     assert "a defence of its own" in result.defences["obfuscation encoder"].skipped
+
+
+@pytest.mark.parametrize("is_own", [False, True])
+def test_an_encoder_that_hides_the_words_is_warned_of(time, is_own):
+    texts, labels = messages(20)
+    model = time.model(encoder=rn.Encoder.build(surface=rn.ED1()) if is_own else None)
+    assert not any("hides or drops" in warning for warning in audit(model, texts, labels).warnings)
+    warnings = audit(model, [text + " zebra" * 8 for text in texts], labels).warnings
+    start = "this English encoder hides" if is_own else "typo encoder: this English encoder hides"
+    assert any(warning.startswith(start) for warning in warnings), warnings
 
 
 def test_synonyms_that_cannot_be_loaded_are_skipped_aloud(time, monkeypatch):

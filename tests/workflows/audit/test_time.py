@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 import torch.distributed
 
+import robustnlp as rn
 from robustnlp.data._split import split_rows
 from robustnlp.workflows.audit._clock import Clock
 from tests.workflows.audit.support import audit, count_signs, messages
@@ -38,6 +39,21 @@ def test_a_build_that_would_not_fit_is_not_started(time, monkeypatch):
     result = audit(time.model(), *messages(10), minutes=1)
     assert result.defences["typo encoder"].skipped is None
     assert "skipped for time: the obfuscation encoder." in result.warnings[0]
+
+
+def test_windows_get_a_limit_for_each_as_they_cost_less_than_a_text(time):
+    def limit(**options):
+        model = time.model(lambda text: len(text.split()) / 400, **options)
+        return audit(model, *messages(6, fillers=12), minutes=1).defences["typo encoder"].limit
+
+    assert (limit(), limit(window=4)) == (40, 150)
+
+
+def test_the_bar_names_a_build_before_it_starts(time, monkeypatch, capsys):
+    shown, build = [], rn.Encoder.build
+    monkeypatch.setattr(rn.Encoder, "build", lambda **k: shown.append(capsys.readouterr().err) or build(**k))
+    audit(time.model(), *messages(4), progress=True)
+    assert shown[1].rstrip().endswith("preparing typo encoder")
 
 
 def test_the_sample_is_the_first_rows_of_one_order_however_long_each_takes(time):
