@@ -2,6 +2,7 @@
 
 import math
 import numbers
+import statistics
 from collections.abc import Callable, Iterator
 from time import monotonic
 from typing import Any, NamedTuple
@@ -58,10 +59,16 @@ class Clock:
         self._start -= seconds
 
     def slowness(self) -> float:
-        """A build cannot be interrupted, so its time is foreseen from that of a small job."""
+        """A build cannot be interrupted, so its time is foreseen from that of a small job.
+
+        One pause of the machine must not rule the builds out, so the job is done three times.
+        """
+        return statistics.median(self._time_small_job() for _ in range(3)) / _REFERENCE_SECONDS
+
+    def _time_small_job(self) -> float:
         before = self.elapsed
         set(map(str, range(_REFERENCE_ITEMS)))
-        return (self.elapsed - before) / _REFERENCE_SECONDS
+        return self.elapsed - before
 
     def paced(self, ask: Ask, pace: Pace) -> Ask:
         """One round of questions can be hours of work, so it is asked in slices, with the clock read between them."""

@@ -41,6 +41,12 @@ def test_a_build_that_would_not_fit_is_not_started(time, monkeypatch):
     assert "skipped for time: the obfuscation encoder." in result.warnings[0]
 
 
+def test_one_pause_does_not_make_the_machine_seem_slow(monkeypatch):
+    clock, readings = Clock(1), iter([0, 5, 5, 5.045, 5.045, 5.09])
+    monkeypatch.setattr(Clock, "elapsed", property(lambda self: next(readings)))
+    assert clock.slowness() == pytest.approx(1)
+
+
 def test_windows_get_a_limit_for_each_as_they_cost_less_than_a_text(time):
     def limit(**options):
         model = time.model(lambda text: len(text.split()) / 400, **options)
