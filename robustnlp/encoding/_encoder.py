@@ -125,13 +125,7 @@ class Encoder:
     @classmethod
     def load(cls, path: PathLike) -> Self:
         """Read a saved encoder. A file that is damaged, or from a newer version, raises `ValueError`."""
-        try:
-            encoder = cls._holding(stages_from(_encoder_file.read_bytes(path)))
-            if (chooser := encoder._stages.content.chooser) is not None:
-                chooser._open(os.path.dirname(os.fspath(path)))
-            return encoder
-        except ValueError as error:
-            raise ValueError(f"cannot load the encoder {os.fspath(path)}: {error}") from None
+        return cls._holding(_read_stages(path, os.path.dirname(os.fspath(path))))
 
     def save(self, path: PathLike) -> None:
         """Write one file that holds everything that affects the output. An old file stays whole if this fails."""
@@ -259,6 +253,22 @@ def stages_from(data: bytes, chooser: Decoder | None = None) -> Stages:
         return skeletons.SkeletonStages(skeletons.from_bytes(data))
     content = _encoder_file.from_bytes(data)
     return ClusterStages(content if chooser is None else dataclasses.replace(content, chooser=chooser))
+
+
+def _read_stages(path: PathLike, folder: str) -> Stages:
+    """`folder` is where a copy of the decoder's model may be."""
+    try:
+        stages = stages_from(_encoder_file.read_bytes(path))
+        if (chooser := stages.content.chooser) is not None:
+            chooser._open(folder)
+        return stages
+    except ValueError as error:
+        raise ValueError(f"cannot load the encoder {os.fspath(path)}: {error}") from None
+
+
+def load_in_folder(path: PathLike, folder: str) -> Encoder:
+    """As `Encoder.load`, for a file that may lie deeper in a model's folder than the decoder's model does."""
+    return Encoder._holding(_read_stages(path, folder))
 
 
 def stages_of(encoder: Encoder) -> Stages:

@@ -132,6 +132,8 @@ def _maximum(scores: Scores, rule: Rule, flag: int) -> Scores:
     if is_flagged.any() or len(nearest) <= 2 or np.isnan(leads).any():
         return nearest
     others, cutoff = np.delete(scores.mean(axis=0), flag), rule.cutoff
+    if np.isneginf(others).all():  # Each was ruled out by some window, and no score could put `flag` below them.
+        return nearest
     if cutoff is None:
         own = min(others.max() + leads.max(), np.nextafter(others.max(), -np.inf))
     elif cutoff.reads_logits:

@@ -11,6 +11,7 @@ import pytest
 import robustnlp as rn
 from robustnlp.evaluation import _window_proofs
 from robustnlp.models._classifier import scorer_of
+from tests.encoding.test_orthography import marked_world
 from tests.evaluation import test_wide_soundness as wide
 from tests.evaluation.test_soundness import brute_force
 from tests.reference.text import attacks
@@ -18,7 +19,8 @@ from tests.small_transformers import small_model, small_tokenizer
 from tests.worlds import FICKLE_WEIGHTS, fickle_texts, figure_two, random_text, random_world
 
 pytestmark = pytest.mark.filterwarnings(
-    "ignore:the model (is constant|does no better)", "ignore:.*(encoder's corpus|cannot read|hold NaN|are not one word)"
+    "ignore:the model (is constant|does no better)",
+    "ignore:.*(encoder's corpus|cannot read|hold NaN|are not one word|hides or drops)",
 )
 
 CLOSE_CALL = "a margin too small to trust"
@@ -151,6 +153,19 @@ def test_and_where_words_split_or_join_and_windows_shift(sums):
         verdicts.update(check(generator, encoder, texts, surface))
     assert min(verdicts["certified"], verdicts["broken"], sums["summed"], sums["listed"]) >= 5
     assert sums["across a cut"] >= 3
+
+
+def test_and_with_elisions_marks_and_every_kind_of_space(sums):
+    verdicts, gaps = Counter(), [" ", " ", "\u00a0", "\x1c", "\u2028", " \u0301", "\u200b "]
+    for seed in range(80):
+        generator, word, listed, encoder, surface = marked_world(seed)
+        texts = []
+        while len(texts) < 3:
+            words = [word(2), f"l'{generator.choice(listed)[:2]}", generator.choice(listed)[:3], word(3)]
+            text = "".join(found + generator.choice(gaps) for found in generator.sample(words, 3))
+            texts += [text] * (surface.count(text) <= 300)
+        verdicts.update(check(generator, encoder, texts, surface))
+    assert min(verdicts["certified"], verdicts["broken"], sums["summed"]) >= 10
 
 
 def by_table(table, **options):

@@ -1,5 +1,6 @@
 import json
 import pickle
+import shutil
 import warnings
 
 import numpy as np
@@ -109,6 +110,10 @@ def test_with_no_flag_raised_the_other_classes_go_by_their_means():
     assert (scores, answer) == (pytest.approx([0.5, 1 / 6, 1 / 3]), 2)
 
 
+def test_a_flag_that_no_window_raises_does_not_win_where_every_other_class_has_a_probability_of_0_somewhere():
+    assert combined([[-5, -np.inf, 0], [-1, 0, -np.inf]], combine="max", flag=0) == ([-1, 0, -np.inf], 1)
+
+
 @pytest.mark.parametrize("options", [{}, {"combine": "max", "flag": 2}])
 def test_a_false_positive_rate_is_that_of_whole_texts(options):
     texts = fickle_texts(39, 12)
@@ -185,6 +190,44 @@ def test_nothing_serves_the_folder_without_its_windows(tmp_path, encoder):
     spam_filter(encoder=encoder).save(tmp_path)
     assert {path.name for path in tmp_path.iterdir()} == before
     assert rn.Classifier.from_pretrained(folder).window is None
+
+
+@pytest.mark.parametrize("defended", [False, True])
+def test_a_tokenizer_that_was_saved_over_the_folder_is_not_passed_over(tmp_path, defended):
+    saved(spam_filter(encoder=figure_two(), window=3), tmp_path)
+    other = rn.Encoder.build({"at": 1}) if defended else None
+    spam_filter(encoder=other).tokenizer.save_pretrained(tmp_path)
+    with pytest.raises(ValueError, match="saved over a classifier with windows"):
+        rn.Classifier.from_pretrained(tmp_path)
+    (tmp_path / "robustnlp.json").unlink()
+    again = rn.Classifier.from_pretrained(tmp_path)
+    assert (again.window, again.encoder) == (None, other)
+
+
+def test_a_damaged_folder_is_refused(tmp_path):
+    saved(spam_filter(encoder=figure_two(), window=3, combine="max"), tmp_path)
+    settings = json.loads((tmp_path / "robustnlp.json").read_text())
+    changes = [{"window": 0}, {"window": None}, {"combine": "sum"}, {"combine": "mean"}, {"flag": "x"}, {"version": 2}]
+    damages = [(tmp_path / "robustnlp.json", json.dumps(settings | change).encode()) for change in changes]
+    for name in ("robustnlp.encoder", "tokenizer.json", "tokenizer_config.json"):
+        path = tmp_path / "robustnlp.tokenizer" / name
+        damages += [(path, path.read_bytes()[:-9]), (path, None)]
+    for path, damaged in damages:
+        whole = path.read_bytes()
+        path.unlink() if damaged is None else path.write_bytes(damaged)
+        with pytest.raises(ValueError, match=r"cannot load|window|combine|flag"):
+            rn.Classifier.from_pretrained(tmp_path)
+        path.write_bytes(whole)
+    assert rn.Classifier.from_pretrained(tmp_path).window == 3
+
+
+def test_a_decoders_model_is_found_in_the_folder_and_outlives_a_save(tmp_path, masked_model):
+    decoder = rn.NeuralDecoder(shutil.copytree(masked_model, tmp_path / "original"))
+    classifier = spam_filter(encoder=rn.Encoder.build({"at": 4, "aunt": 3}, gamma=0, decoder=decoder), window=3)
+    expected, folder = classifier.scores(TEXTS), saved(classifier, tmp_path / "saved")
+    (tmp_path / "original").rename(folder / "decoder_model")
+    saved(rn.Classifier.from_pretrained(folder), folder)
+    assert np.allclose(rn.Classifier.from_pretrained(folder).scores(TEXTS), expected, atol=1e-5)
 
 
 def test_taking_the_tokenizer_out_warns():

@@ -188,7 +188,10 @@ class NeuralDecoder(Decoder):
 
     def _loaded(self) -> MaskedModel:
         if self._model is None:
-            cure = f"save the right one, with its tokenizer, in a folder named {_LOCAL_COPY} beside the encoder's file"
+            cure = (
+                f"save the right one, with its tokenizer, in a folder named {_LOCAL_COPY}, inside the defended "
+                "model's folder or, if there is none, beside the encoder's file"
+            )
             try:
                 model = MaskedModel(self._place)
             except ValueError as error:

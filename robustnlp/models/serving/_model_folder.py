@@ -106,6 +106,8 @@ def load(name: PathLike, device: str | None) -> tuple[Any, Any, dict[str, Any]]:
             name, dtype=torch.float32, output_loading_info=True
         )
         settings = read_settings(name)
+        if "window" in settings:
+            _tokenizer_files.check_windows_notice(name)
         tokenizer = load_tokenizer(name, **tokenizer_place(model, "window" in settings))
     except Exception as error:  # Damaged files raise many kinds, down to a bare Exception.
         raise ValueError(f"cannot load the model {name}: {_cause(name, error)}") from error

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import tokenizers
 
 from robustnlp._files import PathLike
-from robustnlp.encoding._encoder import Encoder
+from robustnlp.encoding._encoder import Encoder, load_in_folder
 from robustnlp.models.serving import _stored
 from robustnlp.models.serving._folder_update import notice_in
 
@@ -80,6 +80,16 @@ def write_windows_notice(folder: Path) -> None:
     _stored.write_json(folder / _CONFIG_FILE, {"fast_tokenizer_files": [f"tokenizer.{_WINDOWS_NOTICE}.json"]})
 
 
+def check_windows_notice(name: str) -> None:
+    """A tokenizer that was saved in its place would be served by a pipeline, and passed over by the classifier."""
+    path = _stored.find(name, _VOCABULARY_FILE)
+    if path is not None and "model" in _stored.read_json(path):
+        raise ValueError(
+            "a tokenizer was saved over a classifier with windows, whose settings are still there: save the "
+            "classifier again, or delete robustnlp.json to use the new tokenizer without them"
+        )
+
+
 def read(name: str, **hub_options: Any) -> Parts:
     def required(file: str) -> Path:
         path = _stored.find(name, file, **hub_options)
@@ -93,7 +103,10 @@ def read(name: str, **hub_options: Any) -> Parts:
         raise ValueError(f"{name} has a plain tokenizer: load it with AutoTokenizer, and pass it to hf.defend")
     fields = {"encoder": str, **SETTINGS, **SPECIAL_TOKENS}
     settings = _stored.checked(config["robustnlp"], {_VERSION: fields}, config_path)
-    encoder = Encoder.load(required(ENCODER_FILE))
+    path = required(ENCODER_FILE)
+    # Each save replaces the windowed folder whole, so what a user adds belongs beside the model.
+    folder = path.parent.parent if path.parent.name == WINDOWED_FOLDER else path.parent
+    encoder = load_in_folder(path, str(folder))
     if encoder.fingerprint != settings.pop("encoder"):
         raise ValueError(
             f"{ENCODER_FILE} in {name} is not the encoder that the tokenizer was saved with: put that one back, "
