@@ -2,7 +2,7 @@
 
     python benchmarks/windows.py DATA_FOLDER MODELS_FOLDER [STEP ...]
 
-The data folder holds imdb/, wikitext2/ and wild/sms_spam/. Trained models are kept in the other. Figures go
+The data folder holds agnews/, imdb/, wikitext2/ and wild/sms_spam/. Trained models are kept in the other. Figures go
 to results/windows.json, and a step that is already there is skipped.
 """
 
@@ -19,6 +19,9 @@ import numpy as np
 import torch
 import transformers
 from data_sets import SEED, columns, shuffled, sms
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
 
 import robustnlp as rn
 
@@ -26,17 +29,18 @@ RESULTS = Path(__file__).resolve().parent / "results" / "windows.json"
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 WINDOW = 32
 TRAINING_REVIEWS, TESTED_REVIEWS = 2600, 200
-WHOLE_TEXT_LIMIT = 16
+# Listing whole reviews is slow. What is broken within a lower limit bounds what any limit could certify.
+WHOLE_TEXT_LIMIT, LINEAR_WHOLE_TEXT_LIMIT = 16, 256
 PADDING_WORDS, PADDED_HAM, FALSE_POSITIVE_RATE = 500, 200, 0.02
 _BATCH_TOKENS = 1200
 
 
-def fine_tuned(layers, classes, encoder, texts, labels, start=MINILM):
+def fine_tuned(layers, classes, encoder, texts, labels):
     """MiniLM's first layers, after one pass over the encoded texts, in batches of like length."""
     torch.manual_seed(SEED)
     tokenizer = transformers.AutoTokenizer.from_pretrained(MINILM)
     model = transformers.AutoModelForSequenceClassification.from_pretrained(
-        start, num_hidden_layers=layers, id2label=dict(enumerate(classes))
+        MINILM, num_hidden_layers=layers, id2label=dict(enumerate(classes))
     )
     rows = tokenizer(encoder.encode(texts), truncation=True, max_length=512)["input_ids"]
     batches = [[]]
@@ -48,7 +52,9 @@ def fine_tuned(layers, classes, encoder, texts, labels, start=MINILM):
     schedule = transformers.get_linear_schedule_with_warmup(optimizer, len(batches) // 10, len(batches))
     model.train()
     for batch in shuffled(batches):
-        model(**tokenizer.pad(batch, return_tensors="pt")).loss.backward()
+        with torch.autocast("cpu", torch.bfloat16):
+            loss = model(**tokenizer.pad(batch, return_tensors="pt")).loss
+        loss.backward()
         torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0)
         optimizer.step()
         schedule.step()
@@ -101,31 +107,18 @@ def beside_padding(text, sources, generator):
 
 
 def spam_model(data, models):
-    """It sees the messages, and windows in which a part of one lies beside other messages or a review."""
+    """It sees the messages, parts of them beside padding, and padding with numbers, which it would take for spam."""
     if not (models / "sms").exists():
         rows, generator = sms_rows(data)[0], random.Random(SEED)
-        reviews = [text for text, _ in columns(data / "imdb/train.tsv")]
-        sources, examples = [words_of(ham_of(rows)), words_of(reviews)], rows * 2
+        sources, examples = [words_of(ham_of(rows)), wikipedia(data, "train_unk")], rows * 2
         for text, label in rows:
             examples += [(beside_padding(text, sources, generator), label) for _ in range(8 if label == "spam" else 2)]
-        encoder = rn.Encoder.build(corpus=[text for text, _ in rows])
-        fine_tuned(1, ["ham", "spam"], encoder, *zip(*shuffled(examples), strict=True)).save(models / "sms")
-    return models / "sms"
-
-
-def wary_spam_model(data, models):
-    """The first model takes numbers for spam, so it is trained further, on harmless windows that hold them."""
-    if not (models / "sms-wary").exists():
-        rows, generator, start = sms_rows(data)[0], random.Random(SEED), spam_model(data, models)
-        sources = [words_of(ham_of(rows)), wikipedia(data, "train_unk")]
-        examples = [(text, label) for text, label in rows if label == "spam" or has_digits(text, 1)]
-        examples += [(beside_padding(text, sources, generator), label) for text, label in examples * 3]
         for words in sources:
             windows = (" ".join(run_of(words, WINDOW, generator)) for _ in itertools.count())
             examples += [(text, "ham") for text in itertools.islice((w for w in windows if has_digits(w, 4)), 900)]
-        encoder = rn.Encoder.load(start / "robustnlp.encoder")
-        fine_tuned(1, ["ham", "spam"], encoder, *zip(*shuffled(examples), strict=True), start).save(models / "sms-wary")
-    return models / "sms-wary"
+        encoder = rn.Encoder.build(corpus=[text for text, _ in rows])
+        fine_tuned(1, ["ham", "spam"], encoder, *zip(*shuffled(examples), strict=True)).save(models / "sms")
+    return models / "sms"
 
 
 def has_digits(text, count):
@@ -177,6 +170,25 @@ def reviews(data, models, window, limit=10_000):
     classifier.model.get_input_embeddings().register_forward_pre_hook(lambda _, ids: tokens.append(ids[0].numel()))
     classifier.predict(texts)
     once = sum(tokens)
+    figures = verdicts(classifier, texts, labels, limit)
+    figures["tokens read, over those of predict"] = round(sum(tokens) / once - 1, 2)
+    return figures | ({} if window is None else {"reads with no break": full_reads(classifier.encoder, window, texts)})
+
+
+def linear_reviews(data, models):
+    """TF-IDF and logistic regression behind the same encoder, fitted on whole reviews only."""
+    encoder = rn.Encoder.load(review_model(data, models) / "robustnlp.encoder")
+    texts, labels = zip(*shuffled(columns(data / "imdb/train.tsv"))[:TRAINING_REVIEWS], strict=True)
+    model = make_pipeline(TfidfVectorizer(sublinear_tf=True), LogisticRegression(C=10)).fit(
+        encoder.encode(texts), labels
+    )
+    return {
+        window or "whole": verdicts(rn.Classifier(model, encoder=encoder, window=window), *tested_reviews(data), limit)
+        for window, limit in [(8, 10_000), (16, 10_000), (32, 10_000), (None, LINEAR_WHOLE_TEXT_LIMIT)]
+    }
+
+
+def verdicts(classifier, texts, labels, limit):
     result = rn.certify(classifier, texts, labels, limit=limit, progress=False)
     sizes = [example.log10_encodings for example in result.examples if example.log10_encodings is not None]
     return {
@@ -186,9 +198,8 @@ def reviews(data, models, window, limit=10_000):
         "certified at any limit, at most": percent(result.bounds.upper),
         "verdicts": result.counts,
         "truncated": result.truncated,
-        "tokens read, over those of predict": round(sum(tokens) / once - 1, 2),
         "whole encodings": {"median": round(10 ** statistics.median(sizes)), "over 10,000": sum(s > 4 for s in sizes)},
-    } | ({} if window is None else {"reads with no break": full_reads(classifier.encoder, window, texts)})
+    }
 
 
 def padded(texts, words, side, generator):
@@ -196,19 +207,26 @@ def padded(texts, words, side, generator):
     return [f"{run} {text}" if side == "before" else f"{text} {run}" for run, text in zip(runs, texts, strict=True)]
 
 
-def spam(data, models, is_wary=False):
-    """The cutoff is chosen on other ham, padded with its like and, for the wary model, with other articles."""
-    folder = (wary_spam_model if is_wary else spam_model)(data, models)
-    (_, choice, test), generator = sms_rows(data), random.Random(SEED)
-    whole = rn.Classifier.from_pretrained(folder)
-    windows = rn.Classifier.from_pretrained(folder, window=WINDOW, combine="max", flag="spam")
-    harmless = ham_of(choice)
-    long_ham = padded(harmless[:PADDED_HAM], words_of(harmless), "before", generator)
-    if is_wary:
-        long_ham[::2] = padded(harmless[:PADDED_HAM:2], wikipedia(data, "valid"), "before", generator)
-    windows = windows.with_false_positive_rate(FALSE_POSITIVE_RATE, long_ham)
+def spam_filter(data, models):
+    """The cutoff is chosen on other ham, padded with the two kinds of text that the model was trained beside."""
+    windows = rn.Classifier.from_pretrained(spam_model(data, models), window=WINDOW, combine="max", flag="spam")
+    harmless, generator = ham_of(sms_rows(data)[1]), random.Random(SEED)
+    long_ham = padded(harmless[:PADDED_HAM:2], words_of(harmless), "before", generator)
+    long_ham += padded(harmless[1:PADDED_HAM:2], wikipedia(data, "valid"), "after", generator)
+    return windows.with_false_positive_rate(FALSE_POSITIVE_RATE, long_ham)
+
+
+def spam(data, models):
+    """The model has seen no review and no news."""
+    windows, whole = spam_filter(data, models), rn.Classifier.from_pretrained(spam_model(data, models))
+    test, generator = sms_rows(data)[2], random.Random(SEED)
     ham, wanted = ham_of(test), [text for text, label in test if label == "spam"]
-    sources = {"ham": words_of(ham), "Wikipedia": wikipedia(data, "test")}
+    sources = {
+        "ham": words_of(ham),
+        "Wikipedia": wikipedia(data, "test"),
+        "reviews": words_of(text for text, _ in columns(data / "imdb/test.tsv")),
+        "news": words_of(text for text, _ in columns(data / "agnews/test.tsv")),
+    }
     cases = {"none": (wanted, ham)} | {
         f"{name} {side}": [padded(texts, words, side, generator) for texts in (wanted, ham[:PADDED_HAM])]
         for name, words in sources.items()
@@ -224,13 +242,32 @@ def spam(data, models, is_wary=False):
     }
 
 
+def spam_in_news(data, models):
+    """The same model, with the cutoff chosen again on ham that is padded with other news."""
+    windows = rn.Classifier.from_pretrained(spam_model(data, models), window=WINDOW, combine="max", flag="spam")
+    (_, choice, test), generator = sms_rows(data), random.Random(SEED)
+    other, news = (words_of(text for text, _ in columns(data / f"agnews/{part}.tsv")) for part in ("train", "test"))
+    long_ham = padded(ham_of(choice)[:PADDED_HAM], other, "before", generator)
+    windows = windows.with_false_positive_rate(FALSE_POSITIVE_RATE, long_ham)
+    ham, wanted = ham_of(test)[:PADDED_HAM], [text for text, label in test if label == "spam"]
+    return {"cutoff": windows.cutoff, "recall with no padding": percent(windows.predict(wanted))} | {
+        side: {
+            "recall": percent(windows.predict(padded(wanted, news, side, generator))),
+            "false positives": percent(windows.predict(padded(ham, news, side, generator))),
+        }
+        for side in ("before", "after")
+    }
+
+
 STEPS = {
     "window_sizes": window_sizes,
+    "reviews_in_8": functools.partial(reviews, window=8),
     "reviews_in_16": functools.partial(reviews, window=16),
     "reviews_in_32": functools.partial(reviews, window=32),
     "reviews_whole": functools.partial(reviews, window=None, limit=WHOLE_TEXT_LIMIT),
+    "linear_reviews": linear_reviews,
     "spam": spam,
-    "wary_spam": functools.partial(spam, is_wary=True),
+    "spam_in_news": spam_in_news,
 }
 
 

@@ -67,6 +67,7 @@ def random_classifier(generator, encoder):
         lambda windows: np.array([score(window) for window in windows]),
         encoder=encoder,
         window=generator.choice([1, 1, 2, 3]),
+        tolerance=1e-7,  # At the default, one of so many random margins is too close to call.
         **rule,
     )
     if "cutoff" in rule and reads_logits:  # As for a Hugging Face model.
