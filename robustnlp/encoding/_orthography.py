@@ -6,7 +6,7 @@ import functools
 import itertools
 import unicodedata
 from collections.abc import Iterable, Iterator
-from typing import Any, Self
+from typing import Any, Self, cast
 
 from robustnlp import _core
 from robustnlp.surfaces._fold import Fold
@@ -100,15 +100,15 @@ def _forms_for(language: str) -> Fold:
     from wordfreq.preprocess import preprocess_text
 
     def listed(text: str) -> str:
-        # Folding case takes a few Greek letters apart.
-        return unicodedata.normalize("NFC", preprocess_text(text, language))
+        # Folding case takes a few Greek letters apart. wordfreq takes a code, whatever its annotation says.
+        return unicodedata.normalize("NFC", preprocess_text(text, cast(Any, language)))
 
     images = {letter: listed(letter) for letter in _letters()}
     # Beyond wordfreq, an accent that joins no letter is dropped, as is the stress in a Russian textbook.
     images |= dict.fromkeys(map(chr, _ACCENTS), "") | {_MODIFIER_APOSTROPHE: "'"}
     composed = {}
     for letter in _letters():
-        base, *marks = unicodedata.normalize("NFD", letter)
+        base, *marks = list(unicodedata.normalize("NFD", letter))
         # Any of a letter's marks may come last: Vietnamese keyboards write the tone after ê.
         for index, mark in enumerate(marks):
             rest = listed(base + "".join(marks[:index] + marks[index + 1 :]))

@@ -5,6 +5,8 @@ import pytest
 
 import robustnlp as rn
 from robustnlp.data._word_files import read_vectors, read_weights
+from robustnlp.encoding._build import choose_reading
+from robustnlp.encoding._lexicon import word_list
 from tests.reference.encoding import Lexicon
 from tests.reference.text import ed1
 from tests.worlds import LETTERS, random_surface, random_weights
@@ -45,11 +47,14 @@ def test_known_answers_on_symspells_words(shared_data, size, edges, components, 
     assert components in (None, len(rn.Encoder.build(weights, size=size, surface=surface, gamma=0).clusters()))
 
 
-def test_known_answers_on_english(english):
+def test_known_answers_on_english():
+    """They are for wordfreq's words of plain letters."""
+    words, _ = word_list(choose_reading(None))
+    english = rn.Encoder.build(words, decoder=None)
     assert english.size == 100_000
     assert sum(neighbour_counts(english)) == 2 * 822_098
     assert len(english.clusters()) == pytest.approx(30_900, abs=50)
-    assert len(rn.Encoder.build(gamma=0).clusters()) == 26_582
+    assert len(rn.Encoder.build(words, gamma=0, decoder=None).clusters()) == 26_582
 
 
 def test_any_number_of_threads_gives_the_same_encoder(english):

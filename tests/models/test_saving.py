@@ -183,7 +183,7 @@ def test_what_cannot_be_saved_says_why(saved):
 @pytest.mark.parametrize(
     ("damage", "message"),
     [
-        (lambda f: edit_json(f / "robustnlp.json", lambda c: c.update(version=3)), "upgrade robustnlp"),
+        (lambda f: edit_json(f / "robustnlp.json", lambda c: c.update(version=99)), "upgrade robustnlp"),
         (lambda f: edit_json(f / "robustnlp.json", lambda c: c.update(novelty=1)), "robustnlp.json is damaged"),
         (lambda f: edit_json(f / "robustnlp.json", lambda c: c.update(classes="ab")), "robustnlp.json is damaged"),
         (lambda f: (f / "robustnlp.json").write_text("{"), "robustnlp.json is damaged"),

@@ -32,7 +32,8 @@ def cluster_one_bucket(threads):
 # Each is a single call into the core, of seconds or minutes.
 LONG_CALLS = {
     "encode": lambda e: (e._stages.native.encode, (TEXTS, "?")),
-    "decode": lambda e: (e._stages.ngram.decode, (TEXTS, 0.5, "?", "")),
+    "decode": lambda e: (e._stages.ngram.decode, (TEXTS, 0.5, "?", None)),
+    "decode pairs": lambda e: (e._stages.ngram.decode_pairs, (TEXTS, 0.5, "?", None)),
     "lattice": lambda e: (e._stages.ngram.lattice, (TEXT * 50, "?", "")),
     "fold": lambda e: (rn.Disguises()._threat().fold.native.apply, (TEXTS,)),
     "sample": lambda e: (KEYBOARD.sample, (TEXTS, 0)),

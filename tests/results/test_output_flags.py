@@ -12,7 +12,7 @@ def run(classifier, tmp_path, monkeypatch):
     def command(*flags):
         return main(["certify", "--model", "any", "--data", "data.csv", *flags])
 
-    def load(arguments):
+    def load(*_):
         command.loaded = True
         return classifier
 

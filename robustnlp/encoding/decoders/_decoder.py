@@ -117,7 +117,7 @@ class Decoding:
             return list(self._decoded(tuple(encode(texts)), cast(Any, without and tuple(without)) or None, False))
         if all(is_pair):
             halves = tuple(encode(tuple(itertools.chain.from_iterable(items))))
-            left_out = without and tuple(itertools.chain.from_iterable(without))
+            left_out = tuple(itertools.chain.from_iterable(without or ()))
             decoded = self._decoded(halves, left_out or None, self.pools_pairs)
             return list(zip(decoded[::2], decoded[1::2], strict=True))
         kinds = {}
