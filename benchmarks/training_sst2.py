@@ -1,60 +1,97 @@
 """Does `robustnlp train` make a model more robust? Trains on SST-2's sentences and attacks the development set.
 
-    python benchmarks/training_sst2.py FOLDER_WITH_SST2 [RUN ...]
+    python benchmarks/training_sst2.py FOLDER_WITH_SST2 [RUN ...] [--synonyms TABLE] [--examples 200]
 
-The folder holds train_sentences.tsv and dev.tsv. Each run's figures go to results/training_sst2.json as it ends. The
-epoch to keep is chosen on rows held out of the training file; the development set is only scored.
+The folder holds train_sentences.tsv and dev.tsv. The epoch to keep is chosen on rows held out of the training file; the
+development set is only scored. With --synonyms, TextFooler attacks the sample of attacks_sst2.py, and each run is
+compared with the plain one. Models and whole results are kept under --work, so a run resumes.
+Figures go to results/training_sst2.json as they come.
 """
 
 import argparse
-import csv
 import json
 import subprocess
 import sys
-import tempfile
 from pathlib import Path
 
 import torch
 import transformers
+from attacks_sst2 import read
 
 import robustnlp as rn
 
 MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 RUNS = {
     "plain": ["--method", "plain"],
+    "recommended": ["--method", "recommended"],
     "flooding": ["--method", "plain", "--flood", "0.1"],
     "freelb-flooding": ["--method", "freelb", "--flood", "0.1"],
 }
+FIGURES = ("resources", "counts", "clean_accuracy", "attacked_accuracy", "attacked_interval", "mean_queries")
 RESULTS = Path(__file__).parent / "results" / "training_sst2.json"
 
 
 def development_batches(path, tokenizer):
-    with open(path, encoding="utf-8", newline="") as stream:
-        rows = list(csv.DictReader(stream, delimiter="\t", quoting=csv.QUOTE_NONE))
+    rows = sorted(zip(*read(path), strict=True), key=lambda row: len(row[0]))
     for start in range(0, len(rows), 64):
-        some = rows[start : start + 64]
-        batch = tokenizer([row["sentence"] for row in some], padding=True, return_tensors="pt")
-        yield {**batch, "labels": torch.tensor([int(row["label"]) for row in some])}
+        texts, labels = zip(*rows[start : start + 64], strict=True)
+        yield {**tokenizer(list(texts), padding=True, return_tensors="pt"), "labels": torch.tensor(labels)}
 
 
-def measure(folder, flags, seed):
-    with tempfile.TemporaryDirectory() as scratch:
-        output = Path(scratch) / "model"
-        files = ["--model", MODEL, "--data", folder / "train_sentences.tsv", "--output", output]
-        subprocess.run([sys.executable, "-m", "robustnlp", "train", *files, *flags, "--seed", str(seed)], check=True)
+def trained(name, arguments):
+    output = arguments.work / f"{name}-{arguments.seed}"
+    if not output.exists():
+        files = ["--model", MODEL, "--data", arguments.folder / "train_sentences.tsv", "--output", output]
+        flags = [*RUNS[name], "--seed", str(arguments.seed)]
+        subprocess.run([sys.executable, "-m", "robustnlp", "train", *files, *flags], check=True)
+    return output
 
-        model = transformers.AutoModelForSequenceClassification.from_pretrained(output)
-        batches = development_batches(folder / "dev.tsv", transformers.AutoTokenizer.from_pretrained(output))
-        scores = rn.robust_loss(model, batches, rn.PGD.preset("zhu2023"))
-        curves = json.loads((output / "curves.json").read_text())
+
+def under_pgd(name, arguments):
+    output = trained(name, arguments)
+    model = transformers.AutoModelForSequenceClassification.from_pretrained(output)
+    batches = development_batches(arguments.folder / "dev.tsv", transformers.AutoTokenizer.from_pretrained(output))
     return {
         "model": MODEL,
-        "flags": " ".join(flags),
-        "seed": seed,
+        "flags": " ".join(RUNS[name]),
+        "seed": arguments.seed,
         "threads": torch.get_num_threads(),
-        "development": vars(scores),
-        "curves": curves,
+        "development": vars(rn.robust_loss(model, batches, rn.PGD.preset("zhu2023"))),
+        "curves": json.loads((output / "curves.json").read_text()),
     }
+
+
+def attacked(name, arguments):
+    output = trained(name, arguments)
+    saved = Path(f"{output}-textfooler-{arguments.examples}.json")
+    if not saved.exists():
+        texts, labels = read(arguments.folder / "dev.tsv", arguments.examples)
+        classifier, method = rn.Classifier.from_pretrained(output), rn.TextFooler(arguments.synonyms)
+        rn.attack(classifier, texts, labels, method, checkpoint=saved.with_suffix(".checkpoint")).save(saved)
+    return rn.AttackResult.load(saved)
+
+
+def under_textfooler(name, arguments):
+    result = attacked(name, arguments)
+    found = {"examples": arguments.examples} | {figure: getattr(result, figure) for figure in FIGURES}
+    if name != "plain":
+        plain = attacked("plain", arguments)
+        comparison = rn.compare(result, plain)
+        found |= {"gain": comparison.difference, "gain_interval": comparison.interval}
+        # A model that only misleads the search would fall to the texts that were found for another.
+        both = zip(result.examples, plain.examples, strict=True)
+        borrowed = [other for own, other in both if own.survived and other.counterexample is not None]
+        classifier = rn.Classifier.from_pretrained(trained(name, arguments))
+        predictions = classifier.predict([example.counterexample for example in borrowed])
+        broken = sum(int(answer != example.label) for answer, example in zip(predictions, borrowed, strict=True))
+        found["plain_counterexamples_on_survivors"] = {"tried": len(borrowed), "broken": broken}
+    return {"textfooler": found}
+
+
+def record(key, found):
+    results = json.loads(RESULTS.read_text()) if RESULTS.exists() else {}
+    RESULTS.write_text(json.dumps(results | {key: results.get(key, {}) | found}, indent=1) + "\n")
+    print(key, found.get("development", found), flush=True)
 
 
 def main():
@@ -62,14 +99,18 @@ def main():
     parser.add_argument("folder", type=Path)
     parser.add_argument("runs", nargs="*", metavar="RUN", help=f"some of {', '.join(RUNS)} (default: all)")
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--synonyms", type=Path, help="the neighbour table for TextFooler (default: only PGD-10)")
+    parser.add_argument("--examples", type=int, default=200)
+    parser.add_argument("--work", type=Path, default=Path("build/training"))
     arguments = parser.parse_args()
     if unknown := set(arguments.runs) - set(RUNS):
         parser.error(f"no such run: {', '.join(unknown)}")
+    arguments.work.mkdir(parents=True, exist_ok=True)
     for name in arguments.runs or RUNS:
-        result = measure(arguments.folder, RUNS[name], arguments.seed)
-        results = json.loads(RESULTS.read_text()) if RESULTS.exists() else {}
-        RESULTS.write_text(json.dumps(results | {f"{name}, seed {arguments.seed}": result}, indent=1) + "\n")
-        print(name, result["development"])
+        key = f"{name}, seed {arguments.seed}"
+        record(key, under_pgd(name, arguments))
+        if arguments.synonyms is not None:
+            record(key, under_textfooler(name, arguments))
 
 
 if __name__ == "__main__":

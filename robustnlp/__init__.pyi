@@ -39,6 +39,7 @@ from .training.adversaries._infobert import InfoBERT as InfoBERT
 from .training.adversaries._methods import FGM as FGM
 from .training.adversaries._methods import PGD as PGD
 from .training.adversaries._methods import SMART as SMART
+from .training.adversaries._methods import Consistency as Consistency
 from .training.adversaries._methods import FreeLB as FreeLB
 from .training.adversaries._tavat import TAVAT as TAVAT
 from .workflows._harden import harden as harden

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from robustnlp.training.adversaries._adversary import Adversary
     from robustnlp.workflows._fine_tune import TokenizedTexts
 
-_METHODS = ("freelb", "pgd", "fgm", "tavat", "infobert", "smart", "awp", "plain")
+_METHODS = ("recommended", "freelb", "pgd", "fgm", "tavat", "infobert", "smart", "awp", "plain")
 _ATTACK_SETTINGS = ("steps", "step_size", "init", "radius", "norm")
 # Fewer than FreeLB's published five: a first run then costs three times plain fine-tuning.
 _FREELB_PASSES = 3
@@ -62,8 +62,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--method",
         choices=(*_METHODS, *_ENCODED_METHODS, "votes"),
         default="freelb",
-        help="plain has no attack; worst-case and encoded train behind an encoder, and certify; votes makes a "
-        "VoteClassifier (default: freelb)",
+        help="try recommended first; plain has no attack; worst-case and encoded train behind an encoder, and certify; "
+        "votes makes a VoteClassifier (default: freelb)",
     )
     group.add_argument(
         "--flood", type=_flood, metavar="LEVEL", help="the flood level, such as 0.1, or auto (default: none)"
@@ -75,7 +75,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--step-size", type=float, help="the length of each ascent")
     group.add_argument("--init", type=float, help="the bound on the random start")
     group.add_argument(
-        "--radius", type=float, help="the bound on the perturbation, or inf; for awp, a fraction of each weight's norm"
+        "--radius",
+        type=float,
+        help="the bound on the perturbation, or inf; for recommended, a fraction of the embeddings' norm, and for awp "
+        "of each weight's",
     )
     group.add_argument("--norm", choices=("l2", "linf"))
     group.add_argument("--embedding", metavar="MODULE", help="the word embeddings' name, if they are not found")
@@ -195,12 +198,11 @@ def _flood(text: str) -> float | str:
 
 
 def _adversary(arguments: argparse.Namespace) -> "Adversary":
-    from robustnlp import AWP, FGM, PGD, SMART, TAVAT, FreeLB, InfoBERT
+    from robustnlp import AWP, FGM, PGD, SMART, TAVAT, Consistency, FreeLB, InfoBERT
     from robustnlp.training.adversaries._methods import Plain
 
-    method = {kind.__name__.lower(): kind for kind in (FreeLB, PGD, FGM, TAVAT, InfoBERT, SMART, AWP, Plain)}[
-        arguments.method
-    ]
+    methods = {kind.__name__.lower(): kind for kind in (FreeLB, PGD, FGM, TAVAT, InfoBERT, SMART, AWP, Plain)}
+    method = (methods | {"recommended": Consistency})[arguments.method]
     given = {name: getattr(arguments, name) for name in (*_ATTACK_SETTINGS, "flood")}
     settings: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
     for name in settings:
@@ -208,6 +210,8 @@ def _adversary(arguments: argparse.Namespace) -> "Adversary":
             raise not_for_method(arguments.method, name)
     if arguments.preset is not None:
         return method.preset(arguments.preset, **settings)
+    if method is Consistency:
+        return method.preset("recommended", **settings)
     if method is FreeLB:
         settings.setdefault("steps", _FREELB_PASSES)
     return method(**settings)

@@ -1,15 +1,19 @@
-"""PGD, FGM, FreeLB and SMART: the methods that keep nothing between steps."""
+"""PGD, FGM, FreeLB, SMART and Consistency: the methods that keep nothing between steps."""
 
+import contextlib
 import inspect
 import itertools
 import traceback
 import warnings
+from collections.abc import Callable, Iterator
 from typing import Any, ClassVar
 
-from torch import Tensor
+import torch
+from torch import Tensor, nn
 
 from robustnlp._texts import as_whole_number, magnitude
 from robustnlp.training._ascent import Ascent, AscentRule, Norm
+from robustnlp.training._embedding import unreached
 from robustnlp.training._flood import Flood
 from robustnlp.training._torch_models import logits_of, problem_type, unwrapped
 from robustnlp.training.adversaries._adversary import Adversary, Presets
@@ -201,33 +205,85 @@ class SMART(IterativeAdversary):
         model, _ = self._attached()
         problem = problem_type(model)
         ascent = Ascent(step.mask, step.width, ascent_rule(self))
-        returned: list[object] = []
-
-        def forward(delta: Tensor | None) -> tuple[Pass, Tensor]:
-            current = step.forward(delta)
-            logits = current.logits
-            if logits is None and returned:
-                logits = logits_of(returned[-1])
-            returned.clear()
-            if logits is None:
-                raise ValueError("SMART compares logits, and found none: make the closure return (loss, logits)")
-            counted = step.tokens.real if step.tokens.labelled is None else step.tokens.labelled
-            per_token = logits.dim() == 3 and logits.shape[:2] == counted.shape
-            return current, (logits[counted.to(logits.device)] if per_token else logits).float()
 
         def gradient() -> Tensor:
-            current, logits = forward(ascent.delta)
-            return step.differentiate(current, symmetric_divergence(clean_logits.detach(), logits, problem))
+            current = step.forward(ascent.delta)
+            return step.differentiate(current, symmetric_divergence(clean_logits.detach(), logits(current), problem))
 
-        # A closure need return only the loss: the logits are what the model returned inside it.
-        with unwrapped(model).register_forward_hook(lambda _, __, output: returned.append(output)):
+        with _reading_logits(model, step, "SMART") as logits:
             with step.syncing(False):
-                clean, clean_logits = forward(None)
+                clean = step.forward(None)
+                clean_logits = logits(clean)
                 ascent.run(self.steps, gradient)
             with step.syncing(True):
-                _, logits = forward(ascent.delta)
-                distance = training_divergence(clean_logits, logits, problem)
+                distance = training_divergence(clean_logits, logits(step.forward(ascent.delta)), problem)
                 step.accumulate(clean, clean.loss.flooded + self.weight * distance)
+
+
+class Consistency(Adversary):
+    """The clean loss, plus how far one long step up that loss moves the output. Costs 2 passes.
+
+    The step is FGM's, with its length set by the embeddings' own. The distance is KL(clean ‖ perturbed) with the clean
+    side held fixed, as in virtual adversarial training (Miyato et al. 2017); other kinds of output are compared as in
+    ``SMART``. A second task loss at so long a step can teach a new classifier to give one answer to everything. The
+    distance is small while the model knows little, so it lets learning start.
+
+    The preset ``"recommended"`` is the recipe to try first.
+
+    Args:
+        radius: The step's L2 length, as a fraction of that of the example's word embeddings: ‖δ‖/‖X‖.
+        weight: The distance's weight.
+        flood: The flood level of the clean loss.
+    """
+
+    _PRESETS: ClassVar[Presets] = {"recommended": {"radius": 0.04, "weight": 2.0}}
+
+    def __init__(
+        self, radius: float = 0.04, *, weight: float = 2.0, flood: Flood | None = 0.0, share_dropout: bool = True
+    ) -> None:
+        super().__init__(flood=flood, share_dropout=share_dropout)
+        self.radius, self.weight = magnitude("radius", radius), magnitude("weight", weight)
+        if radius == 0:
+            warn_harmless("radius=0 allows no perturbation")
+        elif weight == 0:
+            warn_harmless("weight=0 is plain training")
+
+    def passes(self, step: Step) -> None:
+        model, _ = self._attached()
+        ascent = Ascent(step.mask, step.width, AscentRule.checked(self.radius, 0.0, None, "l2"))
+        with _reading_logits(model, step, "Consistency") as logits:
+            with step.syncing(False):
+                clean = step.forward(step.zeros())
+                target = logits(clean).detach()
+                step.accumulate(clean, clean.loss.flooded)
+            if (gradient := clean.leaf.grad) is None:
+                raise unreached()
+            embedded = clean.embedded.detach().float() * step.mask[..., None]
+            lengths = torch.linalg.vector_norm(embedded, dim=(1, 2), keepdim=True)
+            delta = lengths * ascent.run(1, lambda: gradient * step.attack_sign(clean))
+            with step.syncing(True):
+                step.penalise(self.weight * _divergence(target, logits(step.forward(delta)), problem_type(model)))
+
+
+@contextlib.contextmanager
+def _reading_logits(model: nn.Module, step: Step, method: str) -> Iterator[Callable[[Pass], Tensor]]:
+    """Yields a function that gives the latest pass's logits: for a loss over tokens, those that it counts."""
+    returned: list[object] = []
+
+    def read(current: Pass) -> Tensor:
+        logits = current.logits
+        if logits is None and returned:
+            logits = logits_of(returned[-1])
+        returned.clear()
+        if logits is None:
+            raise ValueError(f"{method} compares logits, and found none: make the closure return (loss, logits)")
+        counted = step.tokens.real if step.tokens.labelled is None else step.tokens.labelled
+        per_token = logits.dim() == 3 and logits.shape[:2] == counted.shape
+        return (logits[counted.to(logits.device)] if per_token else logits).float()
+
+    # A closure need return only the loss: the logits are what the model returned inside it.
+    with unwrapped(model).register_forward_hook(lambda _, __, output: returned.append(output)):
+        yield read
 
 
 def symmetric_divergence(first: Tensor, second: Tensor, problem: str | None) -> Tensor:

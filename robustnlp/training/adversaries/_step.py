@@ -177,6 +177,10 @@ class Step:
         self._backpropagation.into_parameters(objective)
         self._trained.append(current.loss)
 
+    def penalise(self, regulariser: Tensor) -> None:
+        """For a pass whose task loss is not trained on, and so is left out of the statistics."""
+        self._backpropagation.into_parameters(regulariser)
+
     def syncing(self, last: bool) -> contextlib.AbstractContextManager[None]:
         """Wrap a whole pass in this. Only the last shares gradients under DDP, and not inside the user's no_sync."""
         return contextlib.nullcontext() if last or self._wrapper is None else self._wrapper.no_sync()
