@@ -42,7 +42,7 @@ def trained(name, arguments):
     output = arguments.work / f"{name}-{arguments.seed}"
     if not output.exists():
         files = ["--model", MODEL, "--data", arguments.folder / "train_sentences.tsv", "--output", output]
-        flags = [*RUNS[name], "--seed", str(arguments.seed)]
+        flags = [*RUNS[name], "--bf16", "--seed", str(arguments.seed)]
         subprocess.run([sys.executable, "-m", "robustnlp", "train", *files, *flags], check=True)
     return output
 
@@ -53,7 +53,7 @@ def under_pgd(name, arguments):
     batches = development_batches(arguments.folder / "dev.tsv", transformers.AutoTokenizer.from_pretrained(output))
     return {
         "model": MODEL,
-        "flags": " ".join(RUNS[name]),
+        "flags": " ".join([*RUNS[name], "--bf16"]),
         "seed": arguments.seed,
         "threads": torch.get_num_threads(),
         "development": vars(rn.robust_loss(model, batches, rn.PGD.preset("zhu2023"))),

@@ -15,7 +15,7 @@ import robustnlp as rn
 ABSENT = ("torch", "transformers", "accelerate", "matplotlib", "pandas", "pyarrow", "safetensors", "textblob")
 NEED_PYTORCH = {
     *("hf", "harden", "NeuralDecoder", "ScRNN", "flood", "robust_loss", "Monitor"),
-    *("Adversary", "AWP", "FGM", "FreeLB", "InfoBERT", "PGD", "SMART", "TAVAT", "WorstCase"),
+    *("Adversary", "AWP", "Consistency", "FGM", "FreeLB", "InfoBERT", "PGD", "SMART", "TAVAT", "WorstCase"),
 }
 ONE_LINE = re.compile(r"[^\n]+ needs the package \w+, which is not installed: [^\n]+\n?")
 ROWS = "text,label\na wonderful movie,positive\nthe café was miserable,negative\n"

@@ -91,6 +91,16 @@ def labelled_outputs(model: nn.Module, batch: Mapping[str, Any]) -> Tensor | Non
     return labels != IGNORED_LABEL
 
 
+def labelled_answers(model: nn.Module, batch: Mapping[str, Any]) -> Tensor | None:
+    """For a class, a choice or a span's two ends, which of each example's answers the loss counts."""
+    labels, ids = batch.get("labels"), batch.get("input_ids")
+    if isinstance(ids, Tensor) and (span := span_of(batch, ids.shape[-1])) is not None:
+        return span != IGNORED_LABEL
+    if are_indices(labels) and labels.shape[1:] in ((), (1,)) and problem_type(model) != "regression":
+        return labels.flatten() != IGNORED_LABEL
+    return None
+
+
 def count_terms(model: nn.Module, batch: Mapping[str, Any], label_names: Sequence[str], next_token: bool) -> int:
     """How many terms the batch's loss is the mean of, up to a factor that is the same for every batch."""
     ids = batch.get("input_ids")

@@ -27,7 +27,7 @@ def test_the_ranks_agree_exactly(ranks, method):
     torch.testing.assert_close(ranks[0][method.__name__], ranks[1][method.__name__], rtol=0, atol=0)
 
 
-@pytest.mark.parametrize("method", [rn.PGD, rn.FGM, rn.FreeLB, rn.TAVAT])
+@pytest.mark.parametrize("method", [rn.PGD, rn.FGM, rn.FreeLB, rn.TAVAT, rn.Consistency])
 def test_two_ranks_give_one_processs_gradient(ranks, method):
     found, adversary = ranks[0][method.__name__]["loop"], deterministic(method)
     assert_close(found["gradient"], adversarial_gradient(adversary, tiny(), BATCH))
@@ -51,7 +51,7 @@ def test_ranks_exchange_gradients_once_a_step_and_not_under_no_sync(ranks, metho
     assert ranks[0][method.__name__]["loop"]["rounds"] == [1, 1]
 
 
-@pytest.mark.parametrize("method", [rn.PGD, rn.FGM, rn.FreeLB, rn.TAVAT])
+@pytest.mark.parametrize("method", [rn.PGD, rn.FGM, rn.FreeLB, rn.TAVAT, rn.Consistency])
 def test_trainer_on_two_ranks_matches_one_process(ranks, tmp_path, method):
     alone = trained(tiny(), deterministic(method), tmp_path, gradient_accumulation_steps=2)
     assert_close(ranks[0][method.__name__]["trainer"]["weights"], flat_weights(alone.model))

@@ -31,16 +31,17 @@ def test_it_is_the_stock_trainer_with_accumulation_where_that_is_right(tmp_path,
     assert_close(update(name, tmp_path, 1, adversary=None), update(name, tmp_path, 1, kind=transformers.Trainer))
 
 
+@pytest.mark.parametrize("method", [lambda: rn.FreeLB(2, 0.05, 0), rn.Consistency], ids=["FreeLB", "Consistency"])
 @pytest.mark.parametrize("name", TASKS)
-def test_with_an_adversary_every_split_is_the_plain_loops_whole_batch(tmp_path, name):
+def test_with_an_adversary_every_split_is_the_plain_loops_whole_batch(tmp_path, name, method):
     model, batch = task(name)
     # The stock Trainer divides GPT-2's loss by a count that includes the first token of the two rows without a prompt.
-    optimizer = attached(adversary := rn.FreeLB(2, 0.05, 0), model)
+    optimizer = attached(adversary := method(), model)
     divisor = 17 / 15 if name == "causal-gpt2" else 1
     loss = adversary.backward(batch, accumulate=divisor).loss / divisor
     optimizer.step()
     for size in (4, 1):
-        assert_close(update(name, tmp_path, size, adversary=rn.FreeLB(2, 0.05, 0)), (flat_weights(model), loss))
+        assert_close(update(name, tmp_path, size, adversary=method()), (flat_weights(model), loss))
 
 
 def summed(outputs, labels, num_items_in_batch):

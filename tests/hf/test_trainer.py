@@ -37,7 +37,7 @@ def looped(model, adversary, count=16, accumulate=1, **keywords):
 
 
 def deterministic(method, **settings):
-    return method(**settings) if method is rn.FGM else method(init=0, **settings)
+    return method(**settings) if method in (rn.FGM, rn.Consistency) else method(init=0, **settings)
 
 
 def test_the_stock_trainer_multiplies_a_classifiers_gradient_by_the_accumulation_count(tmp_path):
@@ -51,7 +51,7 @@ def test_the_stock_trainer_multiplies_a_classifiers_gradient_by_the_accumulation
 
 
 @pytest.mark.parametrize("name", ["bert", "llama"])
-@pytest.mark.parametrize("method", [None, rn.PGD, rn.FGM, rn.FreeLB])
+@pytest.mark.parametrize("method", [None, rn.PGD, rn.FGM, rn.FreeLB, rn.Consistency])
 def test_accumulation_equals_a_larger_batch(tmp_path, name, method):
     whole = trained(tiny(name), method and deterministic(method), tmp_path, per_device_train_batch_size=8)
     halves = trained(tiny(name), method and deterministic(method), tmp_path, gradient_accumulation_steps=2)
@@ -59,7 +59,7 @@ def test_accumulation_equals_a_larger_batch(tmp_path, name, method):
     assert halves.state.log_history[-1]["train_loss"] == pytest.approx(whole.state.log_history[-1]["train_loss"])
 
 
-@pytest.mark.parametrize("method", [rn.PGD, rn.FGM, rn.FreeLB, rn.TAVAT])
+@pytest.mark.parametrize("method", [rn.PGD, rn.FGM, rn.FreeLB, rn.TAVAT, rn.Consistency])
 @pytest.mark.parametrize("flood", [0.6, 9])
 def test_it_equals_a_plain_loop_with_flooding_and_a_short_last_group(tmp_path, method, flood):
     trainer = trained(tiny(), deterministic(method, flood=flood), tmp_path, count=20, gradient_accumulation_steps=3)

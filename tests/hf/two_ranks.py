@@ -21,7 +21,7 @@ BATCH = make_batch(lengths=(9, 8, 1, 1))
 
 def deterministic(method):
     """SMART cannot do without a random start, so it gets the same one everywhere from the seed."""
-    return method() if method in (rn.FGM, rn.SMART, rn.AWP) else method(init=0)
+    return method() if method in (rn.FGM, rn.SMART, rn.Consistency, rn.AWP) else method(init=0)
 
 
 def half_gradient(method, model, rank):

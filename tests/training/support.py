@@ -33,7 +33,7 @@ CONFIGURATIONS = {
     "bart": ("bart", {"d_model": WIDTH, "pad_token_id": 1} | _HALVES | _SPECIAL),
     "t5": ("t5", {"d_model": WIDTH, "num_layers": 1, "d_ff": 24, "decoder_start_token_id": 0, "eos_token_id": 3}),
 }
-METHODS = (rn.PGD, rn.FGM, rn.FreeLB, rn.TAVAT, rn.InfoBERT, rn.SMART)
+METHODS = (rn.PGD, rn.FGM, rn.FreeLB, rn.TAVAT, rn.InfoBERT, rn.SMART, rn.Consistency)
 
 
 def tiny(name="bert", device="cpu", dropout=0.0, task=transformers.AutoModelForSequenceClassification, **changes):
@@ -136,6 +136,13 @@ def recorded_step(adversary, model, batch):
 
 def norms(delta):
     return delta.flatten(1).norm(dim=1)
+
+
+def unit_of_radius(method, model, batch):
+    """For each sequence, the length of a perturbation of radius 1."""
+    embedded = model.get_input_embeddings()(batch["input_ids"]) * batch["attention_mask"][..., None]
+    lengths = norms(embedded.detach().flatten(0, -3))
+    return lengths if method is rn.Consistency else torch.ones_like(lengths)
 
 
 def hook_count(model):

@@ -38,6 +38,8 @@ from tests.training.support import (
         (rn.FreeLB, {"norm": "l1"}, "'l2', 'linf'"),
         (rn.FGM, {"radius": None}, "radius"),
         (rn.SMART, {"init": 0}, "init above 0"),
+        (rn.Consistency, {"radius": math.inf}, "radius"),
+        (rn.Consistency, {"weight": -1}, "weight"),
         (rn.InfoBERT, {"quantiles": (0.9, 0.5)}, "quantiles"),
         (rn.InfoBERT, {"anchor": -1}, "anchor"),
     ],
@@ -55,6 +57,8 @@ def test_bad_settings(method, settings, message):
         (rn.PGD, {"step_size": 0}, "never moves"),
         (rn.FGM, {"radius": 0}, "no perturbation"),
         (rn.SMART, {"weight": 0}, "plain training"),
+        (rn.Consistency, {"radius": 0}, "no perturbation"),
+        (rn.Consistency, {"weight": 0}, "plain training"),
     ],
 )
 def test_settings_that_make_no_attack_warn_at_the_callers_line(method, settings, message):
@@ -207,7 +211,7 @@ def test_backward_before_attach():
         rn.FreeLB().backward(make_batch())
 
 
-@pytest.mark.parametrize("method", [rn.PGD, rn.FGM, rn.FreeLB, rn.TAVAT, rn.SMART])
+@pytest.mark.parametrize("method", [rn.PGD, rn.FGM, rn.FreeLB, rn.TAVAT, rn.SMART, rn.Consistency])
 def test_embeddings_cut_off_from_the_loss(method):
     model, batch = LSTM(), make_batch()
     model.lstm.register_forward_pre_hook(lambda _, args: args[0].detach())

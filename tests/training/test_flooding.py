@@ -100,6 +100,7 @@ def test_each_pass_is_flooded_on_its_own(device):
     ("method", "settings", "task_alone"),
     [
         (rn.SMART, {}, None),
+        (rn.Consistency, {}, None),
         (
             rn.InfoBERT,
             {"step_size": 1e-9, "anchor": 0, "bottleneck": 0.5},

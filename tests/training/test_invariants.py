@@ -24,22 +24,30 @@ from tests.training.support import (
     recording,
     rows_of,
     tiny,
+    unit_of_radius,
 )
 
-WITHOUT_A_RANDOM_START = [(rn.PGD, {"steps": 3, "init": 0}), (rn.FGM, {}), (rn.FreeLB, {"steps": 3, "init": 0})]
+WITHOUT_A_RANDOM_START = [
+    (rn.PGD, {"steps": 3, "init": 0}),
+    (rn.FGM, {}),
+    (rn.FreeLB, {"steps": 3, "init": 0}),
+    (rn.Consistency, {}),
+]
+ONE_STEP, ONLY_L2 = (rn.FGM, rn.Consistency), (rn.TAVAT, rn.Consistency)
 
 
 @pytest.mark.parametrize("left", [False, True])
 @pytest.mark.parametrize(
-    ("method", "norm"), [pair for pair in itertools.product(METHODS, ["l2", "linf"]) if pair != (rn.TAVAT, "linf")]
+    ("method", "norm"),
+    [(method, norm) for method in METHODS for norm in (["l2"] if method in ONLY_L2 else ["l2", "linf"])],
 )
 def test_perturbations_stay_in_the_ball_and_off_the_padding(device, method, norm, left):
-    settings = {} if method is rn.FGM else {"steps": 4, "step_size": 0.2, "init": 0.9}
-    adversary = method(radius=0.3, **settings, **({} if method is rn.TAVAT else {"norm": norm}))
-    batch = make_batch(device, left=left)
-    deltas = recorded_step(adversary, tiny(device=device), batch)
+    settings = {} if method in ONE_STEP else {"steps": 4, "step_size": 0.2, "init": 0.9}
+    adversary = method(radius=0.3, **settings, **({} if method in ONLY_L2 else {"norm": norm}))
+    model, batch = tiny(device=device), make_batch(device, left=left)
+    deltas = recorded_step(adversary, model, batch)
     sizes = torch.stack([norms(delta) if norm == "l2" else delta.abs().amax((1, 2)) for delta in deltas])
-    assert sizes.max().item() == pytest.approx(0.3, abs=1e-5)
+    assert (sizes / unit_of_radius(method, model, batch)).max().item() == pytest.approx(0.3, abs=1e-5)
     assert not torch.stack(deltas)[:, batch["attention_mask"] == 0].any()
 
 
@@ -98,6 +106,8 @@ def test_pgd_finds_the_exact_worst_case_of_a_linear_model(device, norm, dual):
         (rn.FreeLB, {"steps": 4, "step_size": 0, "init": 0}, 1),
         (rn.PGD, {"radius": 0, "init": 0}, 1),
         (rn.FGM, {"radius": 0}, 2),
+        (rn.Consistency, {"radius": 0}, 1),
+        (rn.Consistency, {"weight": 0}, 1),
         (rn.TAVAT, {"radius": 0, "init": 0}, 1),
         (rn.InfoBERT, {"radius": 0, "init": 0, "bottleneck": 0, "anchor": 0}, 1),
     ],
@@ -142,10 +152,11 @@ def test_the_gradient_is_a_weighted_sum_of_plain_gradients_along_the_path(device
 
 
 @pytest.mark.parametrize(
-    ("method", "calls"), [(rn.FreeLB, 3), (rn.TAVAT, 3), (rn.InfoBERT, 3), (rn.PGD, 4), (rn.FGM, 2), (rn.SMART, 5)]
+    ("method", "calls"),
+    [(rn.FreeLB, 3), (rn.TAVAT, 3), (rn.InfoBERT, 3), (rn.PGD, 4), (rn.FGM, 2), (rn.SMART, 5), (rn.Consistency, 2)],
 )
 def test_the_number_of_forward_calls(device, method, calls):
-    adversary = method() if method is rn.FGM else method(steps=3)
+    adversary = method() if method in ONE_STEP else method(steps=3)
     assert len(recorded_step(adversary, tiny(device=device), make_batch(device))) == calls
 
 

@@ -20,6 +20,7 @@ from tests.training.support import (
     plain_gradient,
     recorded_step,
     tiny,
+    unit_of_radius,
 )
 
 ARCHITECTURES = ["bert", "roberta", "distilbert", "deberta-v2", "deberta-v3", "modernbert", "llama", "albert"]
@@ -78,7 +79,7 @@ def test_a_multiple_choice_batch_is_perturbed_per_sequence(method):
     model = tiny(task=transformers.AutoModelForMultipleChoice)
     batch = {name: value.reshape(2, 2, -1) for name, value in make_batch().items()} | {"labels": torch.tensor([0, 1])}
     delta = recorded_step(method(radius=0.01), model, batch)[-1]
-    assert delta.norm(dim=(1, 2)).tolist() == pytest.approx([0.01] * 4, rel=1e-3)
+    assert_close(delta.norm(dim=(1, 2)), 0.01 * unit_of_radius(method, model, batch), 1e-5)
 
 
 @pytest.mark.parametrize("method", METHODS)

@@ -22,6 +22,7 @@ from tests.training.support import (
     recording,
     rows_of,
     tiny,
+    unit_of_radius,
 )
 from tests.training.tasks import TASKS, prompt, task
 
@@ -184,11 +185,12 @@ def test_the_encoders_input_is_perturbed_and_the_decoders_is_not(name, one_modul
     assert adversary.backward(batch).relative_norm > 0
 
 
-def test_smart_compares_the_targets_tokens_and_not_its_padding():
+@pytest.mark.parametrize("adversary", [rn.SMART(step_size=1), rn.Consistency()], ids=["SMART", "Consistency"])
+def test_a_distance_compares_the_targets_tokens_and_not_its_padding(adversary):
     model, batch = task("seq2seq")
     padded = batch | {"labels": nn.functional.pad(batch["labels"], (0, 3), value=-100)}
     assert padded["labels"].shape == batch["input_ids"].shape
-    assert_close(*(adversarial_gradient(rn.SMART(step_size=1), model, given) for given in (padded, batch)))
+    assert_close(*(adversarial_gradient(adversary, model, given) for given in (padded, batch)))
 
 
 def test_a_closure_may_look_the_encoders_input_up_in_the_shared_table():
@@ -215,7 +217,7 @@ def test_xlnet_is_perturbed_per_example_at_every_shape(method, lengths):
     model, batch = tiny("xlnet"), make_batch(lengths=lengths, left=True)
     delta = recorded_step(method(radius=0.01), model, batch)[-1].transpose(0, 1)
     assert torch.equal(delta.any(2), batch["attention_mask"] == 1)
-    assert delta.norm(dim=(1, 2)).tolist() == pytest.approx([0.01] * 4, rel=1e-3)
+    assert_close(delta.norm(dim=(1, 2)), 0.01 * unit_of_radius(method, model, batch), 1e-5)
 
 
 def test_xlnets_robust_loss_does_not_depend_on_the_shape():

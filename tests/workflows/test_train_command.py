@@ -63,12 +63,14 @@ def load(folder):
     return transformers.AutoModelForSequenceClassification.from_pretrained(folder)
 
 
-@pytest.mark.parametrize("method", ["freelb", "pgd", "fgm", "tavat", "infobert", "smart", "awp", "plain"])
+@pytest.mark.parametrize(
+    "method", ["recommended", "freelb", "pgd", "fgm", "tavat", "infobert", "smart", "awp", "plain"]
+)
 def test_each_method_saves_a_model_that_a_pipeline_serves(train, tmp_path, method):
     flags = [*ENOUGH_TO_LEARN, "--flood", 0.2, "--json"]
     status, output, errors = train("--method", method, *flags)
     assert status == 0, errors
-    assert f"robustnlp: {method}(" in errors.lower()
+    assert f"robustnlp: {'consistency' if method == 'recommended' else method}(" in errors.lower()
     figures = json.loads(output)
     assert figures["held_out_clean_accuracy"] == 1
     assert (figures["step_relative_norm"] > 0) == (method not in ("awp", "plain"))
@@ -96,6 +98,18 @@ def test_the_seed_fixes_the_model(train, tmp_path):
     first, again, other = (flat_weights(load(tmp_path / name)) for name in ("first", "again", "other"))
     assert torch.equal(first, again)
     assert not torch.equal(first, other)
+
+
+@pytest.mark.parametrize(
+    ("flags", "adversary"),
+    [
+        ([], rn.FreeLB(3)),
+        (["--method", "recommended"], rn.Consistency.preset("recommended")),
+        (["--method", "recommended", "--radius", 0.01], rn.Consistency.preset("recommended", radius=0.01)),
+    ],
+)
+def test_the_recommended_method_is_the_preset_and_not_the_default(train, flags, adversary):
+    assert f"robustnlp: {adversary} on" in train(*flags)[2]
 
 
 def test_pairs(train, tmp_path):
@@ -144,6 +158,7 @@ def test_a_model_that_learnt_nothing_and_cut_texts_are_pointed_out(train):
         (["--step-size", -1], "step_size must be"),
         (["--flood", "nan"], "flood must be"),
         (["--method", "fgm", "--steps", 3], "has no --steps"),
+        (["--method", "recommended", "--steps", 3], "recommended has no --steps"),
         (["--preset", "mine"], "'zhu2023'"),
         (["--method", "pgd", "--epochs", 0], "number of epochs"),
         (["--learning-rate", 0], "learning rate"),

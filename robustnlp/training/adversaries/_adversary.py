@@ -15,7 +15,7 @@ from robustnlp.training._auto_flood import AutoFlood, is_flood_state
 from robustnlp.training._embedding import Injection, Perturb, WordEmbedding, checked_perturb, chosen_tokens
 from robustnlp.training._epochs import fingerprints
 from robustnlp.training._flood import Flood, FloodWatch, TaskLoss, checked_flood, flooded_cross_entropy, flooded_loss
-from robustnlp.training._tasks import check_batch_labels, labelled_outputs
+from robustnlp.training._tasks import check_batch_labels, labelled_answers, labelled_outputs
 from robustnlp.training._torch_models import (
     attention_mask,
     check_supported,
@@ -275,7 +275,7 @@ def _tokens_of(
     given = attention_mask(batch) if mask is None else mask
     real = embedding.real_tokens(given)
     chosen = real if perturb is None else chosen_tokens(perturb, batch, given).flatten(0, -2).to(real.device)
-    return Tokens(real, chosen, batch.get("input_ids"), labelled_outputs(model, batch))
+    return Tokens(real, chosen, batch.get("input_ids"), labelled_outputs(model, batch), labelled_answers(model, batch))
 
 
 def _closure_task(closure: Callable[[], Any]) -> Task:

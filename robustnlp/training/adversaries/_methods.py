@@ -254,7 +254,7 @@ class Consistency(Adversary):
         with _reading_logits(model, step, "Consistency") as logits:
             with step.syncing(False):
                 clean = step.forward(step.zeros())
-                target = logits(clean).detach()
+                target = _labelled(logits(clean), step).detach()
                 step.accumulate(clean, clean.loss.flooded)
             if (gradient := clean.leaf.grad) is None:
                 raise unreached()
@@ -262,7 +262,16 @@ class Consistency(Adversary):
             lengths = torch.linalg.vector_norm(embedded, dim=(1, 2), keepdim=True)
             delta = lengths * ascent.run(1, lambda: gradient * step.attack_sign(clean))
             with step.syncing(True):
-                step.penalise(self.weight * _divergence(target, logits(step.forward(delta)), problem_type(model)))
+                moved = _labelled(logits(step.forward(delta)), step)
+                step.penalise(self.weight * _divergence(target, moved, problem_type(model)))
+
+
+def _labelled(logits: Tensor, step: Step) -> Tensor:
+    """The distance must be a mean over the loss's own terms, or an update would depend on how its batch is split."""
+    answers = step.tokens.answers
+    if answers is None or step.tokens.labelled is not None or answers.shape != logits.shape[:-1]:
+        return logits
+    return logits[answers.to(logits.device)]
 
 
 @contextlib.contextmanager

@@ -49,6 +49,8 @@ class Tokens:
     ids: object = None
     labelled: Tensor | None = None
     """For a loss over tokens, the positions of the logits that it counts."""
+    answers: Tensor | None = None
+    """For a loss over examples or spans, the rows of the logits that it counts."""
 
 
 @dataclass(frozen=True)
