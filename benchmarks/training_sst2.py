@@ -2,7 +2,7 @@
 
     python benchmarks/training_sst2.py FOLDER_WITH_SST2 [RUN ...] [--synonyms TABLE] [--examples 200]
 
-The folder holds train_sentences.tsv and dev.tsv. The epoch to keep is chosen on rows held out of the training file; the
+The folder holds train_sentences.tsv and dev.tsv. An epoch is chosen only on rows held out of the training file; the
 development set is only scored. With --synonyms, TextFooler attacks the sample of attacks_sst2.py, and each run is
 compared with the plain one. Models and whole results are kept under --work, so a run resumes.
 Figures go to results/training_sst2.json as they come.
@@ -22,9 +22,8 @@ import robustnlp as rn
 
 MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 RUNS = {
-    "plain": ["--method", "plain"],
-    "recommended": ["--method", "recommended"],
-    "flooding": ["--method", "plain", "--flood", "0.1"],
+    "plain": ["--method", "plain", "--bf16", "--keep-best", "none"],
+    "recommended": ["--method", "recommended", "--bf16"],
     "freelb-flooding": ["--method", "freelb", "--flood", "0.1"],
 }
 FIGURES = ("resources", "counts", "clean_accuracy", "attacked_accuracy", "attacked_interval", "mean_queries")
@@ -42,7 +41,7 @@ def trained(name, arguments):
     output = arguments.work / f"{name}-{arguments.seed}"
     if not output.exists():
         files = ["--model", MODEL, "--data", arguments.folder / "train_sentences.tsv", "--output", output]
-        flags = [*RUNS[name], "--bf16", "--seed", str(arguments.seed)]
+        flags = [*RUNS[name], "--seed", str(arguments.seed)]
         subprocess.run([sys.executable, "-m", "robustnlp", "train", *files, *flags], check=True)
     return output
 
@@ -53,11 +52,10 @@ def under_pgd(name, arguments):
     batches = development_batches(arguments.folder / "dev.tsv", transformers.AutoTokenizer.from_pretrained(output))
     return {
         "model": MODEL,
-        "flags": " ".join([*RUNS[name], "--bf16"]),
+        "flags": " ".join(RUNS[name]),
         "seed": arguments.seed,
         "threads": torch.get_num_threads(),
         "development": vars(rn.robust_loss(model, batches, rn.PGD.preset("zhu2023"))),
-        "curves": json.loads((output / "curves.json").read_text()),
     }
 
 

@@ -65,7 +65,7 @@ class Adversary:
 
     @classmethod
     def preset(cls, name: str, **changes: Any) -> Self:
-        """A paper's settings, quirks included. Keywords replace single settings."""
+        """A paper's settings, quirks included, or the recommended ones. Keywords replace single settings."""
         if not cls._PRESETS:
             raise ValueError(f"{cls.__name__} has no presets")
         one_of(f"{cls.__name__}'s preset", name, tuple(cls._PRESETS))

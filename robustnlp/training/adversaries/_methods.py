@@ -225,8 +225,7 @@ class Consistency(Adversary):
 
     The step is FGM's, with its length set by the embeddings' own. The distance is KL(clean ‖ perturbed) with the clean
     side held fixed, as in virtual adversarial training (Miyato et al. 2017); other kinds of output are compared as in
-    ``SMART``. A second task loss at so long a step can teach a new classifier to give one answer to everything. The
-    distance is small while the model knows little, so it lets learning start.
+    ``SMART``. It is a mean over the outputs that have labels, and is not flooded.
 
     The preset ``"recommended"`` is the recipe to try first.
 
