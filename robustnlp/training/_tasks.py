@@ -83,11 +83,11 @@ def labels_each_token(batch: Mapping[str, Any]) -> bool:
     return are_indices(labels) and isinstance(ids, Tensor) and labels.shape == ids.shape
 
 
-def labelled_outputs(model: nn.Module, batch: Mapping[str, Any]) -> Tensor | None:
+def labelled_outputs(model: nn.Module, batch: Mapping[str, Any], next_token: bool) -> Tensor | None:
     """For a loss over tokens, which positions of the logits it counts."""
     if not (labels_each_token(batch) or (is_sequence_to_sequence(model) and are_indices(batch.get("labels")))):
         return None
-    labels: Tensor = shifted(batch["labels"]) if is_causal(model) else batch["labels"]
+    labels: Tensor = shifted(batch["labels"]) if next_token else batch["labels"]
     return labels != IGNORED_LABEL
 
 

@@ -31,17 +31,22 @@ def test_it_is_the_stock_trainer_with_accumulation_where_that_is_right(tmp_path,
     assert_close(update(name, tmp_path, 1, adversary=None), update(name, tmp_path, 1, kind=transformers.Trainer))
 
 
-@pytest.mark.parametrize("method", [lambda: rn.FreeLB(2, 0.05, 0), rn.Consistency], ids=["FreeLB", "Consistency"])
+@pytest.mark.parametrize(
+    "method",
+    [lambda _: rn.FreeLB(2, 0.05, 0), lambda weight: rn.Consistency(weight=weight)],
+    ids=["FreeLB", "Consistency"],
+)
 @pytest.mark.parametrize("name", TASKS)
 def test_with_an_adversary_every_split_is_the_plain_loops_whole_batch(tmp_path, name, method):
     model, batch = task(name)
     # The stock Trainer divides GPT-2's loss by a count that includes the first token of the two rows without a prompt.
-    optimizer = attached(adversary := method(), model)
+    # That count does not divide a regulariser.
     divisor = 17 / 15 if name == "causal-gpt2" else 1
+    optimizer = attached(adversary := method(divisor), model)
     loss = adversary.backward(batch, accumulate=divisor).loss / divisor
     optimizer.step()
     for size in (4, 1):
-        assert_close(update(name, tmp_path, size, adversary=method()), (flat_weights(model), loss))
+        assert_close(update(name, tmp_path, size, adversary=method(1)), (flat_weights(model), loss))
 
 
 def summed(outputs, labels, num_items_in_batch):

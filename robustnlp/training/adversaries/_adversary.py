@@ -15,7 +15,14 @@ from robustnlp.training._auto_flood import AutoFlood, is_flood_state
 from robustnlp.training._embedding import Injection, Perturb, WordEmbedding, checked_perturb, chosen_tokens
 from robustnlp.training._epochs import fingerprints
 from robustnlp.training._flood import Flood, FloodWatch, TaskLoss, checked_flood, flooded_cross_entropy, flooded_loss
-from robustnlp.training._tasks import check_batch_labels, labelled_answers, labelled_outputs
+from robustnlp.training._tasks import (
+    check_batch_labels,
+    is_causal,
+    labelled_answers,
+    labelled_outputs,
+    labels_each_token,
+    predicts_next_token,
+)
 from robustnlp.training._torch_models import (
     attention_mask,
     check_supported,
@@ -54,6 +61,9 @@ class Adversary:
     _model: nn.Module | None = None
     _embedding: WordEmbedding | None = None
     _state_is_shared = False
+    # A method that compares logits must know which positions the loss counts, and finding out may cost one pass.
+    _compares_logits = False
+    _next_token: bool | None = None
     _flood_watch: FloodWatch | None = None
     _auto_flood: AutoFlood | None = None
     # The ids and mask that identify a batch's rows, where those that are trained on vary from epoch to epoch.
@@ -96,6 +106,7 @@ class Adversary:
         if known is None or (known.module, known.rows) != (found.module, found.rows):
             self._create_state(model, found)
             self._state_is_shared, self._flood_watch, self._auto_flood = False, None, None
+            self._next_token = None
         self._enrol(optimizer)
         self._model, self._embedding = model, found
         self._wrapper = data_parallel_wrapper(model)
@@ -130,7 +141,8 @@ class Adversary:
         if isinstance(batch, Mapping):
             self._check_ranks_will_communicate(backward)
             task = _batch_task(model, without_members(batch), compute_loss)
-            tokens = _tokens_of(model, embedding, batch, mask, checked_perturb(perturb))
+            next_token = self._predicts_next_token(model, batch) if compute_loss is None else is_causal(model)
+            tokens = _tokens_of(model, embedding, batch, mask, checked_perturb(perturb), next_token)
         elif not callable(batch):
             raise ValueError(
                 f"backward() takes a dict of tensors, not a {type(batch).__name__}; for any other batch pass a closure "
@@ -210,6 +222,13 @@ class Adversary:
             raise ValueError("the adversary has no model yet: call adversary.attach(model, optimizer) first")
         return self._model, self._embedding
 
+    def _predicts_next_token(self, model: nn.Module, batch: Batch) -> bool:
+        if not (self._compares_logits and is_causal(model) and labels_each_token(batch)):
+            return is_causal(model)
+        if self._next_token is None:
+            self._next_token = predicts_next_token(model, without_members(batch))
+        return self._next_token
+
     def _chooser(self) -> AutoFlood:
         self._auto_flood = self._auto_flood or AutoFlood()
         return self._auto_flood
@@ -270,12 +289,18 @@ def _as_divisor(accumulate: object) -> float:
 
 
 def _tokens_of(
-    model: nn.Module, embedding: WordEmbedding, batch: Batch, mask: Tensor | None, perturb: Perturb | None
+    model: nn.Module,
+    embedding: WordEmbedding,
+    batch: Batch,
+    mask: Tensor | None,
+    perturb: Perturb | None,
+    next_token: bool,
 ) -> Tokens:
     given = attention_mask(batch) if mask is None else mask
     real = embedding.real_tokens(given)
     chosen = real if perturb is None else chosen_tokens(perturb, batch, given).flatten(0, -2).to(real.device)
-    return Tokens(real, chosen, batch.get("input_ids"), labelled_outputs(model, batch), labelled_answers(model, batch))
+    labelled = labelled_outputs(model, batch, next_token)
+    return Tokens(real, chosen, batch.get("input_ids"), labelled, labelled_answers(model, batch))
 
 
 def _closure_task(closure: Callable[[], Any]) -> Task:

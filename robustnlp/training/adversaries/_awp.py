@@ -39,6 +39,7 @@ class AWP(Adversary):
         self._method = Plain() if inner is None else inner
         super().__init__(flood=shared_flood_level(flood, inner), share_dropout=self._method.share_dropout)
         self.flood_reverses_attack = self._method.flood_reverses_attack
+        self._compares_logits = self._method._compares_logits
         if self.radius == 0:
             warn_harmless("radius=0 leaves the weights where they are")
 

@@ -182,6 +182,8 @@ class SMART(IterativeAdversary):
         weight: The distance's weight, λ.
     """
 
+    _compares_logits = True
+
     def __init__(
         self,
         steps: int = 1,
@@ -236,6 +238,7 @@ class Consistency(Adversary):
     """
 
     _PRESETS: ClassVar[Presets] = {"recommended": {"radius": 0.04, "weight": 2.0}}
+    _compares_logits = True
 
     def __init__(
         self, radius: float = 0.04, *, weight: float = 2.0, flood: Flood | None = 0.0, share_dropout: bool = True
