@@ -27,6 +27,7 @@ from robustnlp.training._torch_models import (
     attention_mask,
     check_supported,
     data_parallel_wrapper,
+    has_stock_loss,
     logits_of,
     loss_of,
     minimises_cross_entropy,
@@ -141,7 +142,9 @@ class Adversary:
         if isinstance(batch, Mapping):
             self._check_ranks_will_communicate(backward)
             task = _batch_task(model, without_members(batch), compute_loss)
-            next_token = self._predicts_next_token(model, batch) if compute_loss is None else is_causal(model)
+            # Trainer also wraps a stock model's own loss in compute_loss.
+            can_be_asked = compute_loss is None or has_stock_loss(model)
+            next_token = self._predicts_next_token(model, batch) if can_be_asked else is_causal(model)
             tokens = _tokens_of(model, embedding, batch, mask, checked_perturb(perturb), next_token)
         elif not callable(batch):
             raise ValueError(
