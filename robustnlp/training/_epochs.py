@@ -29,14 +29,11 @@ class Epochs:
 
     starts: list[int] = field(default_factory=lambda: [0])
     """The place of each epoch's first batch."""
-    is_shuffled: bool = True
     visits: dict[int, int] = field(default_factory=dict)
     stride: int = 1
     """It follows the rows whose fingerprints are multiples of this."""
-    first_row: int = 0
     # The batches since `candidate_start` belong to a new epoch, if enough rows confirm it.
     candidate_start: int = 0
-    candidate_first_row: int = 0
     candidate_rows: int = 0
 
     def begins_with(self, rows: list[int], place: int) -> bool:
@@ -50,13 +47,12 @@ class Epochs:
             self.candidate_rows = 0
             return False
         if self.candidate_rows == 0:
-            self.candidate_start, self.candidate_first_row = place, rows[0]
+            self.candidate_start = place
         self.candidate_rows += len(rows)
         if self.candidate_rows < _ROWS_THAT_CONFIRM:
             return False
         self.starts.append(self.candidate_start)
-        self.is_shuffled = self.candidate_first_row != self.first_row
-        self.first_row, self.candidate_rows = self.candidate_first_row, 0
+        self.candidate_rows = 0
         return True
 
     def _count(self, rows: list[int]) -> None:

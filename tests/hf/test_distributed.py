@@ -9,6 +9,7 @@ import torch
 import robustnlp as rn
 from tests.hf.support import trained
 from tests.hf.two_ranks import BATCH, SPLIT_TASKS, deterministic, evaluation_loss, half_gradient, task_update
+from tests.training.staircase import LEVEL
 from tests.training.support import METHODS, adversarial_gradient, assert_close, flat_gradient, flat_weights, tiny
 
 
@@ -81,4 +82,4 @@ def test_each_rank_restores_the_weights_that_it_moved(ranks):
 
 def test_the_ranks_choose_one_flood_level_from_their_mean_loss(ranks):
     assert ranks[0]["levels"] == ranks[1]["levels"]
-    assert ranks[0]["levels"][-1] == pytest.approx(2 * 0.5**0.5, rel=1e-4)
+    assert ranks[0]["levels"][-1] == pytest.approx(2 * LEVEL, rel=1e-4)

@@ -9,7 +9,7 @@ from torch import nn
 
 import robustnlp as rn
 from tests.hf.support import arguments, examples, trained
-from tests.training.staircase import stairs
+from tests.training.staircase import LEVEL, stairs
 from tests.training.support import (
     METHODS,
     assert_close,
@@ -265,11 +265,11 @@ def test_a_chosen_flood_level_is_logged_and_resumed(tmp_path):
             return loss - loss.detach() + stairs(self.state.global_step / 16)
 
     def levels(**options):
-        settings = {"num_train_epochs": 2, "logging_steps": 1, "save_strategy": "steps", "save_steps": 20}
+        settings = {"num_train_epochs": 4, "logging_steps": 1, "save_strategy": "steps", "save_steps": 50}
         split = {"count": 64, "per_device_train_batch_size": 2, "gradient_accumulation_steps": 2}
         trainer = trained(tiny(), rn.FGM(flood="auto"), tmp_path, kind=Memorising, **split, **settings, **options)
         return [entry["flood_level"] for entry in trainer.state.log_history[:-1]]
 
-    expected = pytest.approx([0] * 24 + [0.5**0.5] * 8, rel=1e-4)
+    expected = pytest.approx([0] * 56 + [LEVEL] * 8, rel=1e-4)
     assert levels() == expected
-    assert levels(resume=tmp_path / "checkpoint-20") == expected
+    assert levels(resume=tmp_path / "checkpoint-50") == expected

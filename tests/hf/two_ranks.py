@@ -83,7 +83,7 @@ def chosen_levels(rank):
     """The ranks differ in their losses and in their numbers of rows, and get other rows in each epoch."""
     adversary = rn.FGM(flood="auto").attach(DistributedDataParallel(Scripted()))
     part = slice(3, None) if rank else slice(3)
-    steps = play(adversary, lambda time: (1 + 2 * rank) * stairs(time), range(2 * BATCHES), part)
+    steps = play(adversary, lambda time: (1 + 2 * rank) * stairs(time), range(4 * BATCHES), part)
     return [step.flood_level for step in steps]
 
 

@@ -7,6 +7,8 @@ import torch
 from torch import nn
 
 BATCHES, ROWS = 16, 8
+# On `stairs`, the level is a fifth above the third epoch's loss, and comes once 32 rows have confirmed the fourth.
+LEVEL, FIRST_FLOODED = 0.3, 3 * BATCHES + 32 // ROWS
 
 
 def stairs(time):

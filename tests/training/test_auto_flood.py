@@ -12,7 +12,7 @@ from torch import nn
 import robustnlp as rn
 from robustnlp.training import _epochs
 from robustnlp.training._epochs import Epochs, fingerprints
-from tests.training.staircase import BATCHES, Scripted, play, stairs
+from tests.training.staircase import BATCHES, FIRST_FLOODED, LEVEL, Scripted, play, stairs
 from tests.training.support import METHODS, attached, make_batch, tiny
 
 FIXTURES = Path(__file__).parent / "fixtures"
@@ -28,21 +28,26 @@ def noisy(curve, spread):
 
 
 @pytest.mark.parametrize("scale", [1e-6, 1, 1e6])
-def test_the_level_is_the_middle_of_the_first_step_whatever_the_scale(scale):
-    levels = [step.flood_level for step in play(auto(), lambda time: scale * stairs(time), range(3 * BATCHES))]
-    waiting = BATCHES + BATCHES // 2
-    assert levels[:waiting] == [0] * waiting
-    assert levels[waiting:] == pytest.approx([scale * math.sqrt(0.5)] * (3 * BATCHES - waiting), rel=1e-4)
+def test_the_level_is_a_fifth_above_the_third_epochs_loss_whatever_the_scale(scale):
+    levels = [step.flood_level for step in play(auto(), lambda time: scale * stairs(time), range(FIRST_FLOODED + 2))]
+    assert levels[:FIRST_FLOODED] == [0] * FIRST_FLOODED
+    assert levels[FIRST_FLOODED:] == pytest.approx([scale * LEVEL] * 2, rel=1e-4)
 
 
-def test_the_level_is_never_far_above_the_loss():
-    assert play(auto(), lambda time: 0.1 ** int(time), range(2 * BATCHES))[-1].flood_level == pytest.approx(0.15)
+def test_the_level_stays_as_it_was_chosen():
+    assert play(auto(), stairs, range(5 * BATCHES))[-1].flood_level == pytest.approx(LEVEL)
 
 
 def test_small_steps_add_up():
-    steps = play(auto(), noisy(lambda time: 0.84 ** int(time), 0.01), range(3 * BATCHES))
-    assert steps[2 * BATCHES].flood_level == 0
-    assert steps[-1].flood_level == pytest.approx(0.84, rel=0.03)
+    steps = play(auto(), noisy(lambda time: 0.92 ** int(time), 0.01), range(6 * BATCHES))
+    assert steps[5 * BATCHES].flood_level == 0
+    assert steps[-1].flood_level == pytest.approx(1.2 * 0.92**4, rel=0.02)
+
+
+def test_the_first_drop_after_a_slow_start_is_not_taken_for_memorising():
+    steps = play(auto(), lambda time: min(1, 4 * stairs(time + 1)), range(5 * BATCHES))
+    assert steps[4 * BATCHES].flood_level == 0
+    assert steps[-1].flood_level == pytest.approx(LEVEL)
 
 
 @pytest.mark.parametrize(
@@ -50,7 +55,11 @@ def test_small_steps_add_up():
     [
         pytest.param(noisy(lambda time: 1e4 * 0.1**time, 0.05), id="steady learning"),
         pytest.param(noisy(lambda time: 0.1 + 1 / (1 + math.exp(8 * (time - 2))), 0.05), id="a late breakthrough"),
+        pytest.param(lambda time: 0.05 + 1 / (1 + math.exp(6 * (time - 1.9))), id="a breakthrough as an epoch ends"),
+        pytest.param(lambda time: stairs(time) * 0.1 ** max(time - 2, 0), id="learning after a step"),
         pytest.param(noisy(lambda time: 1, 0.3), id="noise"),
+        pytest.param(lambda time: stairs(time) * (0.01, 0.01, 0.01, 4)[int(time * BATCHES) % 4], id="steps in noise"),
+        pytest.param(lambda time: 1 + time % 1, id="the easiest rows first"),
         pytest.param(lambda time: 2 - time % 1, id="the hardest rows first"),
         pytest.param(lambda time: -1 / stairs(time), id="a negative loss"),
         pytest.param(lambda time: 0, id="no loss"),
@@ -62,15 +71,15 @@ def test_it_does_not_flood_without_signs_of_memorising(curve):
 
 def test_a_fall_is_no_step_unless_rows_come_round_again():
     adversary = rn.FGM(flood="auto").attach(model := Scripted())
-    for step in range(3 * BATCHES):
+    for step in range(4 * BATCHES):
         ids = torch.arange(4 * step, 4 * step + 4)[:, None]
         closure = functools.partial(model, ids, stairs(step / BATCHES))
         assert adversary.backward(closure, mask=ids >= 0).flood_level == 0
 
 
 def test_a_loss_that_overflowed_is_left_out():
-    steps = play(auto(), lambda time: math.inf if time == 0.75 else stairs(time), range(2 * BATCHES))
-    assert steps[-1].flood_level == pytest.approx(math.sqrt(0.5), rel=1e-4)
+    steps = play(auto(), lambda time: math.inf if time == 2.75 else stairs(time), range(4 * BATCHES))
+    assert steps[-1].flood_level == pytest.approx(LEVEL)
 
 
 def test_accumulation_counts_updates_and_epochs_of_too_few_warn_once():
@@ -102,7 +111,7 @@ def test_a_model_that_memorises_random_labels_is_held_at_the_level():
         def loss(rows):
             return nn.functional.cross_entropy(model(rows[:, None]), labels[rows])
 
-        for _ in range(4):
+        for _ in range(7):
             steps = []
             for rows in torch.randperm(512).split(16):
                 steps.append(adversary.backward(functools.partial(loss, rows), mask=torch.ones(16, 1)))
@@ -115,7 +124,7 @@ def test_a_model_that_memorises_random_labels_is_held_at_the_level():
     assert held > 1.5 * unflooded
 
 
-@pytest.mark.parametrize("stop", [5, BATCHES + 1, BATCHES + 7, 2 * BATCHES - 1])
+@pytest.mark.parametrize("stop", [5, 2 * BATCHES + 7, FIRST_FLOODED - 2, FIRST_FLOODED + 1])
 @pytest.mark.parametrize(
     "make",
     [auto, lambda: auto(rn.AWP), lambda: rn.AWP(rn.FGM(flood="auto")).attach(Scripted())],
@@ -125,7 +134,7 @@ def test_it_resumes_before_and_after_the_choice(make, stop):
     first, second = make(), make()
     play(first, stairs, range(stop))
     second.load_state_dict(safetensors.torch.load(safetensors.torch.save(first.state_dict())))
-    rest = range(stop, 2 * BATCHES)
+    rest = range(stop, FIRST_FLOODED + 2)
     levels = [[step.flood_level for step in play(each, stairs, rest)] for each in (first, second)]
     assert levels[0] == levels[1]
     assert levels[1][-1] > 0
@@ -134,11 +143,12 @@ def test_it_resumes_before_and_after_the_choice(make, stop):
 def test_the_stored_state_of_an_unfinished_choice_is_still_read():
     adversary = auto()
     adversary.load_state_dict(safetensors.torch.load_file(FIXTURES / "auto-flood-format-1.safetensors"))
-    assert play(adversary, stairs, range(10, 2 * BATCHES))[-1].flood_level == pytest.approx(math.sqrt(0.5), rel=1e-4)
+    assert play(adversary, stairs, range(2 * BATCHES + 2, FIRST_FLOODED + 1))[-1].flood_level == pytest.approx(LEVEL)
 
 
 def test_a_state_saved_with_a_fixed_level_loads_with_a_warning_and_a_new_model_starts_afresh():
-    play(adversary := auto(), stairs, range(2 * BATCHES))
+    adversary = auto()
+    assert play(adversary, stairs, range(4 * BATCHES))[-1].flood_level
     assert copy.deepcopy(adversary).attach(Scripted()).state_dict()["flood.level"] == 0
     with pytest.warns(UserWarning, match="the choice of a level starts now"):
         adversary.load_state_dict(rn.FGM(flood=0.1).state_dict())
@@ -191,5 +201,4 @@ def test_epochs_are_found_despite_duplicates_and_dropped_rows(size, remembered, 
         for at in range(length):
             epochs.begins_with(rows[at * size : (at + 1) * size], epoch * length + at)
     assert epochs.starts == pytest.approx([0, length, 2 * length, 3 * length], abs=slack + 2 * (size == 1))
-    assert epochs.is_shuffled
     assert len(epochs.visits) <= remembered

@@ -48,8 +48,8 @@ class Adversary:
 
     Args:
         flood: The flood level of the task loss, applied to each pass that reaches the parameters. 0 is no flooding.
-            ``"auto"`` trains without flooding until the loss steps down where an epoch begins, which shows that the
-            model is memorising, and holds it there.
+            ``"auto"`` trains without flooding until the loss falls between epochs rather than within them, which shows
+            that the model is memorising. It floods from the fourth epoch at the earliest.
         share_dropout: Whether the passes of one batch use the same dropout masks.
     """
 
