@@ -11,6 +11,7 @@ import argparse
 import copy
 import fnmatch
 import functools
+import itertools
 import json
 import time
 from pathlib import Path
@@ -26,12 +27,12 @@ RESULTS = Path(__file__).parent / "results" / "flood_levels.json"
 PAGE = Path(__file__).parents[1] / "docs" / "training.md"
 MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 TASKS = {"sst2": "dev", "agnews": "test"}
-SEEDS = {"choice": (10,), "report": (0, 1, 2)}
+SEEDS = {"choice": (10,), "report": (1, 2, 3)}
 ROWS, SCORED_ROWS, WATCHED_ROWS, TOKENS, EPOCHS = 2048, 512, 128, 32, 6
 SCHEDULE = loop.Schedule(
     epochs=EPOCHS, batch_size=32, learning_rate=5e-4, weight_decay=0.01, gradient_norm=1.0, like_lengths=True
 )
-LEVELS = (0, 0.2, 0.35, 0.5)
+LEVELS = {"sst2": (0, 0.35, 0.5, 0.6), "agnews": (0, 0.2, 0.35, 0.5)}
 
 
 def freelb(flood=0.0):
@@ -69,15 +70,15 @@ class Experiment:
             optimizer.load_state_dict(saved)
         torch.set_rng_state(start[2])
         adversary.attach(model.train())
+        table = model.get_input_embeddings()
+        table.sparse, table.weight.grad = True, torch.zeros_like(table.weight)
         for epoch in range(first_epoch, EPOCHS):
             steps = []
             for place, batch in enumerate(self.epochs[epoch]):
                 done = (epoch + place / len(self.epochs[epoch])) / EPOCHS
                 optimizer.param_groups[0]["lr"] = SCHEDULE.learning_rate * (1 - done)
                 steps.append(adversary.backward(batch))
-                torch.nn.utils.clip_grad_norm_(model.parameters(), SCHEDULE.gradient_norm, error_if_nonfinite=True)
-                optimizer.step()
-                optimizer.zero_grad()
+                _update(model, optimizer, batch["input_ids"].unique())
             yield steps, (model, optimizer.state_dict(), torch.get_rng_state())
 
     @functools.cached_property
@@ -93,24 +94,17 @@ class Experiment:
         return steps, (self.start, *states)
 
     def flooded(self, level, from_epoch=0):
-        def first_flooded(steps):
-            lowest = [min(min(step.losses) for step in epoch if not step.flood_level) for epoch in steps]
-            return next((epoch for epoch in range(from_epoch, len(steps)) if lowest[epoch] < level), EPOCHS)
-
-        # Where the level acts before "auto" has chosen, the unflooded run need not be made.
-        steps, states = zip(*(epoch for epoch in self.auto if not epoch[0][0].flood_level), strict=True)
-        first, states = first_flooded(steps), (self.start, *states)
-        if first == EPOCHS:
-            steps, states = self.unflooded
-            first = first_flooded(steps)
+        steps, states = self.unflooded
+        lowest = [min(min(step.losses) for step in epoch) for epoch in steps]
+        first = next((epoch for epoch in range(from_epoch, EPOCHS) if lowest[epoch] < level), EPOCHS)
         model = states[first][0]
         for _, state in self.train(freelb(level), states[first], first):
             model = state[0]
         return {"level": level, **self.score(model)}
 
     def whole(self, epochs):
-        steps, states = zip(*epochs, strict=True)
-        return {"level": steps[-1][-1].flood_level, **self.score(states[-1][0])}
+        *_, (steps, (model, _, _)) = epochs
+        return {"level": steps[-1].flood_level, **self.score(model)}
 
     def score(self, model):
         found = rn.robust_loss(model, self.scored)
@@ -131,6 +125,22 @@ class Experiment:
         if float(value) == 0:
             result["step_losses"] = [[round(step.loss, 3) for step in epoch] for epoch in self.unflooded[0]]
         return result
+
+
+def _update(model, optimizer, words):
+    """Clips, steps and clears as usual, but skips the rows of the table's gradient that are zero, for speed."""
+    table = model.get_input_embeddings().weight
+    others = [weight for weight in model.parameters() if weight is not table]
+    gradients = [table.grad[words], *(weight.grad for weight in others if weight.grad is not None)]
+    norm = torch.nn.utils.get_total_norm(gradients, error_if_nonfinite=True)
+    if norm > SCHEDULE.gradient_norm:
+        for gradient in gradients:
+            gradient *= SCHEDULE.gradient_norm / norm
+        table.grad[words] = gradients[0]
+    optimizer.step()
+    table.grad[words] = 0
+    for weight in others:
+        weight.grad = None
 
 
 def _drop_unused_words(model, batches):
@@ -179,11 +189,11 @@ def gradient_agreement(experiment):
 RULES = {"first-epoch": half_of_first_epoch, "held-out-turn": held_out_turn, "agreement": gradient_agreement}
 
 
-def names(stage):
+def names(stage, task):
     """Each run's name, and its title in the docs."""
-    sweep = {f"level={level}": f"`flood={level}`" for level in LEVELS} | {"auto": '`flood="auto"`'}
+    sweep = {f"level={level}": f"`flood={level}`" for level in LEVELS[task]} | {"auto": '`flood="auto"`'}
     if stage == "report":
-        return sweep | {"awp=0.005": "`AWP`, radius 0.005"}
+        return sweep | {f"awp={radius}": f"`AWP`, radius {radius}" for radius in (0.001, 0.005)}
     return sweep | {
         "first-epoch": "Half the first epoch's loss",
         "held-out-turn": "Where held-out robust loss turns",
@@ -207,7 +217,7 @@ def tables(results):
         rows = [
             [tasks.TITLES[task] if name == "level=0" else "", title, *cells(stage, task, name)]
             for task in TASKS
-            for name, title in names(stage).items()
+            for name, title in names(stage, task).items()
         ]
         return pages.table(["Data", "Method", "Level", "Robust loss", "Robust accuracy", "Clean accuracy"], rows)
 
@@ -222,11 +232,15 @@ def main():
     results = json.loads(RESULTS.read_text()) if RESULTS.exists() else {}
     prepared = functools.lru_cache(1)(functools.partial(Experiment, arguments.data))
     plan = [
-        (stage, task, seed, name) for stage in SEEDS for seed in SEEDS[stage] for task in TASKS for name in names(stage)
+        (stage, task, seed, name)
+        for stage in SEEDS
+        for seed in SEEDS[stage]
+        for task in TASKS
+        for name in names(stage, task)
     ]
-    for *experiment, name in plan:
+    for pattern, (*experiment, name) in itertools.product(arguments.patterns, plan):
         key = " ".join(map(str, [*experiment, name]))
-        if key in results or not any(fnmatch.fnmatch(key, pattern) for pattern in arguments.patterns):
+        if key in results or not fnmatch.fnmatch(key, pattern):
             continue
         started = time.process_time()
         result = prepared(*experiment).run(name)
