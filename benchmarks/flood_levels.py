@@ -174,6 +174,7 @@ def gradient_agreement(experiment):
     agreements = []
     for epoch, (model, _, _) in enumerate(experiment.unflooded[1][1:]):
         model = copy.deepcopy(model).eval()
+        model.get_input_embeddings().sparse = False
         losses, weights = (model(**batch).loss for batch in experiment.epochs[0][:12]), list(model.parameters())
         gradients = (torch.autograd.grad(loss, weights, materialize_grads=True) for loss in losses)
         directions = torch.stack([torch.cat([part.flatten() for part in parts]) for parts in gradients])
