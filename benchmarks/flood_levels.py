@@ -33,6 +33,7 @@ SCHEDULE = loop.Schedule(
     epochs=EPOCHS, batch_size=32, learning_rate=5e-4, weight_decay=0.01, gradient_norm=1.0, like_lengths=True
 )
 LEVELS = {"sst2": (0, 0.35, 0.5, 0.6), "agnews": (0, 0.2, 0.35, 0.5)}
+RADII = {"choice": (0.0003, 0.001, 0.002), "report": (0.0003, 0.001)}
 
 
 def freelb(flood=0.0):
@@ -193,8 +194,9 @@ RULES = {"first-epoch": half_of_first_epoch, "held-out-turn": held_out_turn, "ag
 def names(stage, task):
     """Each run's name, and its title in the docs."""
     sweep = {f"level={level}": f"`flood={level}`" for level in LEVELS[task]} | {"auto": '`flood="auto"`'}
+    sweep |= {f"awp={radius}": f"`AWP`, radius {radius}" for radius in RADII[stage]}
     if stage == "report":
-        return sweep | {f"awp={radius}": f"`AWP`, radius {radius}" for radius in (0.001, 0.005)}
+        return sweep
     return sweep | {
         "first-epoch": "Half the first epoch's loss",
         "held-out-turn": "Where held-out robust loss turns",

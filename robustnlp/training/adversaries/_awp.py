@@ -24,11 +24,12 @@ class AWP(Adversary):
     Args:
         inner: An embedding-space method, such as ``PGD()``. The weights climb the loss at the input of its first
             training pass, and its passes from that one on run at the moved weights. None leaves the input clean.
-        radius: The length of each trained tensor's step, as a fraction of that tensor's L2 norm.
+        radius: The length of each trained tensor's step, as a fraction of that tensor's L2 norm. Raise it with
+            care: 0.001 can keep a small model from learning at all.
         flood: The flood level, or ``"auto"``. Give it here or to ``inner``. The weights climb the raw loss.
     """
 
-    def __init__(self, inner: Adversary | None = None, *, radius: float = 0.005, flood: Flood | None = 0.0) -> None:
+    def __init__(self, inner: Adversary | None = None, *, radius: float = 0.0003, flood: Flood | None = 0.0) -> None:
         has_passes = isinstance(inner, Adversary) and type(inner).passes is not Adversary.passes
         if inner is not None and (not has_passes or isinstance(inner, AWP)):
             raise ValueError(
