@@ -18,7 +18,6 @@ from benchmarks.papers import (
     zhu2023_plan,
     zhu2023_report,
 )
-from benchmarks.papers.jones2020_distilled import punctuated_weights
 from tests.small_transformers import small_model, small_tokenizer
 
 pytestmark = pytest.mark.usefixtures("own_logging")
@@ -59,9 +58,7 @@ def folder(tmp_path_factory):
     return folder
 
 
-@pytest.mark.parametrize(
-    "defence", ["plain", "augmentation", "scrnn", "agglomerative", "permutation", "ours", "ours-distilled"]
-)
+@pytest.mark.parametrize("defence", ["plain", "augmentation", "scrnn", "agglomerative", "permutation", "ours"])
 def test_the_paper_profile_of_jones_runs(folder, defence):
     profile = jones2020_plan.PROFILES["paper"].trial()
     profile = dataclasses.replace(profile, model=str(folder / "bert"), lexicon_size=300, max_length=32)
@@ -71,12 +68,6 @@ def test_the_paper_profile_of_jones_runs(folder, defence):
     assert result["training_rows"] == 20
     assert result.get("certified", 0) <= result["attack"]["accuracy"] <= result["clean"] == result["attack"]["clean"]
     assert ("certified" in result) == (defence not in ("plain", "augmentation", "scrnn"))
-
-
-def test_words_get_the_punctuation_of_the_corpus_in_proportion():
-    weights = punctuated_weights([("Cats, dogs, (owls", "it's 1,000 well-fed"), "a b c d"], 2)
-    shares = {form.replace("the", "_"): weight / weights["the"] for form, weight in weights.items() if "the" in form}
-    assert shares == pytest.approx({"_": 1, "_,": 2 / 8, "(_": 1 / 8, "_'s": 1 / 8})
 
 
 @pytest.mark.parametrize("method", ["freelb", "tavat", "infobert"])

@@ -79,8 +79,6 @@ class Defence:
     """For `WorstCase`. With None, the model trains on the clean encodings."""
     augmented: bool = False
     corrected: bool = False
-    distilled: bool = False
-    """See jones2020_distilled.py. The model starts as its teacher, so it is trained for twice as long."""
 
 
 def _papers(gamma: float, **options: Any) -> Defence:
@@ -88,7 +86,7 @@ def _papers(gamma: float, **options: Any) -> Defence:
 
 
 def _ours(task_text: bool = True, **options: Any) -> Defence:
-    return Defence(encoder={"surface": TYPOS, **options}, task_text=task_text, samples=8)
+    return Defence(encoder={"surface": TYPOS, "punctuated": False, **options}, task_text=task_text, samples=8)
 
 
 # Scored on rows held out of the training files, to choose our recipe and the library's defaults.
@@ -98,7 +96,6 @@ CANDIDATES = {
     "hiding": _ours(confidence=0.5),
     "guessing": _ours(confidence=0.0),
     "gamma0.15": _ours(confidence=0.0, gamma=0.15),
-    "distilled": dataclasses.replace(_ours(), distilled=True),
 }
 DEFENCES = {
     "scrnn": Defence(corrected=True),
@@ -109,7 +106,6 @@ DEFENCES = {
     "permutation": Defence(encoder={"surface": PERMUTATIONS, "gamma": 0.0, "decoder": None}),
     "ours-shared": _ours(task_text=False),
     "ours": _ours(),
-    "ours-distilled": CANDIDATES["distilled"],
     "ours-words": _ours(surface=rn.ED1()),
 }
 

@@ -1,6 +1,6 @@
 """The tables and figures of Jones et al. (2020), from the stored results."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from statistics import fmean
 
 from matplotlib.figure import Figure
@@ -20,7 +20,6 @@ _NAMES = {
     "agglomerative": "Agglomerative",
     "ours-shared": "Ours, one encoder",
     "ours": "Ours",
-    "ours-distilled": "Ours, distilled",
     "ours-words": "Ours, `words` split",
     "permutation": "Connected components",
 }
@@ -103,27 +102,31 @@ def _accuracy(
 
 
 def _gain(results: Results) -> str:
+    runs = {_NAMES[key]: [_by_task(results, key, seed) for seed in plan.SEEDS] for key in ("agglomerative", "ours")}
+    return pages.table(["", *_COLUMNS, "Mean"], compared(runs))
+
+
+def compared(methods: Mapping[str, Sequence[Sequence[Result]]]) -> list[list[str]]:
+    """A row for each of two methods, from its runs by seed and task, and one for the second's gain."""
     rows = []
-    for key in ("agglomerative", "ours"):
-        shares = [[run["certified"] for run in _by_task(results, key, seed)] for seed in plan.SEEDS]
+    for name, seeds in methods.items():
+        shares = [[run["certified"] for run in runs] for runs in seeds]
         columns = [*zip(*shares, strict=True), list(map(fmean, shares))]
-        rows.append([_NAMES[key], *(pages.over_seeds(column, as_percent=True) for column in columns)])
-    rows.append(["Gain", *_paired_gains(results, "ours", plan.SEEDS)])
-    rows.append(["Gain when distilled, seed 0", *_paired_gains(results, "ours-distilled", [0])])
-    return pages.table(["", *_COLUMNS, "Mean"], rows)
+        rows.append([name, *(pages.over_seeds(column, as_percent=True) for column in columns)])
+    return [*rows, ["Gain", *paired_gains(*methods.values())]]
 
 
-def _paired_gains(results: Results, defence: str, seeds: Sequence[int]) -> list[str]:
-    def chances(key: str) -> list[list[float]]:
+def paired_gains(baseline: Sequence[Sequence[Result]], method: Sequence[Sequence[Result]]) -> list[str]:
+    def chances(seeds: Sequence[Sequence[Result]]) -> list[list[float]]:
         """For each task and example, the share of seeds that certify it."""
         return [
             [verdicts.count("c") / len(verdicts) for verdicts in zip(*(run["verdicts"] for run in runs), strict=True)]
-            for runs in zip(*(_by_task(results, key, seed) for seed in seeds), strict=True)
+            for runs in zip(*seeds, strict=True)
         ]
 
     differences = [
         [ours - theirs for ours, theirs in zip(*task, strict=True)]
-        for task in zip(chances(defence), chances("agglomerative"), strict=True)
+        for task in zip(chances(method), chances(baseline), strict=True)
     ]
     return [
         f"{100 * fmean(map(fmean, sets)):+.1f} ± {percent(pages.paired_error(sets))}"

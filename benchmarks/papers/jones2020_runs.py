@@ -6,11 +6,8 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
-import torch
-
 import robustnlp as rn
 from benchmarks.papers import loop, tasks
-from benchmarks.papers.jones2020_distilled import Distilling, punctuated_weights, with_targets
 from benchmarks.papers.jones2020_plan import DEFENCES, PERMUTATIONS, TASKS, TYPOS, Defence, Profile, Run
 from benchmarks.papers.runner import Result
 from benchmarks.papers.tasks import Examples
@@ -75,13 +72,6 @@ def _trained(run: Run, profile: Profile, training: Examples) -> rn.Classifier:
         training = dataclasses.replace(training, texts=corrector(training.texts))
     elif encoder is not None and defence.samples is None:
         collate = loop.padding(rn.hf.defend(tokenizer, encoder), profile.max_length)
-    elif encoder is not None and defence.distilled:
-        for _ in loop.epochs(model, adversary, training, collate, profile.schedule):
-            pass
-        teacher = rn.Classifier(model, tokenizer, max_length=profile.max_length)
-        adversary = Distilling(encoder, samples=defence.samples)
-        collate = with_targets(adversary.collator(tokenizer, max_length=profile.max_length), teacher, training.texts)
-        torch.manual_seed(run.seed)
     elif encoder is not None:
         adversary = rn.WorstCase(encoder, samples=defence.samples)
         collate = adversary.collator(tokenizer, max_length=profile.max_length)
@@ -94,9 +84,6 @@ def _encoder(defence: Defence, profile: Profile, training: Examples) -> rn.Encod
     if defence.encoder is None:
         return None
     options = {"size": profile.lexicon_size, **defence.encoder}
-    if defence.distilled:
-        # The size leaves room for every form, and every word of the corpus.
-        options |= {"weights": punctuated_weights(training.texts, options["size"]), "size": 10 * options["size"]}
     if defence.task_text:
         return rn.Encoder.build(corpus=training.texts, **options)
     return _shared_encoder(**options)
