@@ -91,7 +91,7 @@ def test_accumulated_gradients_are_added_to_and_do_not_steer_the_step():
 
 def test_infoberts_critic_is_trained_and_saved_under_accumulation():
     model, adversary = tiny(), rn.AWP(inner := rn.InfoBERT(2, anchor=1))
-    optimizer, before = attached(adversary, model), flat_weights(inner.critic)
+    optimizer, before = attached(adversary, model, rate=1), flat_weights(inner.critic)
     for _ in range(5):
         adversary.backward(make_batch(), accumulate=5)
     optimizer.step()

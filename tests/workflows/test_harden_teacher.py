@@ -86,8 +86,7 @@ def test_it_trains_on_what_the_served_decoder_writes_and_decodes_each_text_once(
 
     monkeypatch.setattr(Collator, "decode", noting)
     rn.harden(classifier(), *data(40), decoder=ByNeighbours(), samples=1, **QUICK | {"epochs": 3})
-    # The monitor decodes all of a text's encodings too.
-    assert max(map(decoded.count, decoded)) == 2
+    assert max(map(decoded.count, decoded)) == 1
 
 
 def tagged(count=120):
