@@ -1,6 +1,6 @@
 """Hardens MPNet on SST-2's training phrases, behind a decoder that learnt from IMDB's reviews.
 
-    python -m benchmarks.sst2_phrases DATA_FOLDER [--test]
+    python -m benchmarks.sst2_phrases DATA_FOLDER [--test] [--bf16]
 
 Each stage's model is kept under --models, and is made only if it is not there. Figures go to
 results/sst2_phrases.json as they come. The test set is read only to keep its sentences out, until --test scores it.
@@ -23,10 +23,12 @@ RESULTS = Path(__file__).parent / "results" / "sst2_phrases.json"
 SHORTEST_CONTAINED = 4
 # Longer phrases are most of the tokens, and close to the sentences that they come from.
 LONGEST_PHRASE = 10
+# These and the embeddings are not trained, which saves a quarter of the time.
+FROZEN_LAYERS = 4
 # Each stage goes on from the one before.
 STAGES = {
     "phrases": {"samples": 1, "batch_size": 96, "learning_rate": 6e-5},
-    "sentences": {"samples": 6, "batch_size": 32, "learning_rate": 2e-5},
+    "sentences": {"samples": 3, "batch_size": 32, "learning_rate": 2e-5},
 }
 
 
@@ -70,6 +72,9 @@ def word_weights(sentences):
 def load(name):
     # On a CPU, the attention's dropout masks are slow.
     model = AutoModelForSequenceClassification.from_pretrained(name, attention_probs_dropout_prob=0.0)
+    for part in (model.mpnet.embeddings, model.mpnet.encoder.relative_attention_bias):
+        part.requires_grad_(False)
+    model.mpnet.encoder.layer[:FROZEN_LAYERS].requires_grad_(False)
     return model, AutoTokenizer.from_pretrained(name)
 
 
@@ -88,6 +93,7 @@ def main():
     parser.add_argument("data", type=Path)
     parser.add_argument("--models", type=Path, default=Path("build/models"))
     parser.add_argument("--test", action="store_true", help="score the test set, in place of the development set")
+    parser.add_argument("--bf16", action="store_true", help="train in bfloat16, which is faster on newer CPUs")
     arguments = parser.parse_args()
     names = ("train", "train_sentences", "dev", "test")
     sets = {name: rn.read_data(arguments.data / "sst2" / f"{name}.tsv") for name in names}
@@ -117,9 +123,8 @@ def main():
             model, tokenizer = load(start)
             texts, labels = zip(*rows[name], strict=True)
             student = rn.Classifier(model, tokenizer, encoder=encoder)
-            hardened = rn.harden(
-                student, texts, labels, held_out=sets["dev"], epochs=1, bf16=True, progress=False, **settings
-            )
+            recipe = {"epochs": 1, "bf16": arguments.bf16, "progress": False, **settings}
+            hardened = rn.harden(student, texts, labels, held_out=sets["dev"], **recipe)
             record(f"dev, n-gram decoder, after {name}", figures(hardened.certificate))
             hardened.with_encoder(None).save(folder)
         start = folder

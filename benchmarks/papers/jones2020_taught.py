@@ -1,4 +1,4 @@
-"""`harden` against the method of Jones et al. (2020), when both have the same teacher and the same number of updates.
+"""`harden` against the method of Jones et al. (2020), when both have the same teacher and the same training time.
 
     python -m benchmarks.papers.jones2020_taught DATA_FOLDER [PATTERN ...]
 
@@ -25,20 +25,22 @@ from benchmarks.papers.jones2020_report import compared, paired_gains
 RESULTS = Path(__file__).parents[1] / "results" / "jones2020_taught.json"
 PAGE = Path(__file__).parents[2] / "docs" / "hardening.md"
 PROFILE = PROFILES["cpu"]
-TRAINING_ROWS = 3000
-SCORED_ROWS = {"report": 500, "choice": 1500}
-# On a CPU, the attention's dropout masks and its fused backward pass in bfloat16 are both slow.
-CHEAP_ATTENTION = {"attention_probs_dropout_prob": 0.0, "attn_implementation": "eager"}
-OURS = {"surface": TYPOS, "samples": 4}
+TRAINING_ROWS = 2000
+SCORED_ROWS = {"report": 400, "choice": 1000}
+# On a CPU, the attention's dropout masks are slow.
+CHEAP_ATTENTION = {"attention_probs_dropout_prob": 0.0}
+# On the clean encodings, so that an update costs the same for both methods.
+OURS = {"surface": TYPOS, "samples": 1}
 METHODS = {
     "paper": ("The paper's method", {"preset": "jones2020", "corpus": None, "samples": 1}),
     "ours": ("Ours", OURS),
     "no-forms": ("Ours, with no punctuated forms", OURS | {"punctuated": False}),
     "no-teacher": ("Ours, on the labels alone", OURS | {"teacher": False}),
+    "worst-case": ("Ours, on the worst of 4 encodings", OURS | {"samples": 4}),
     "gamma": ("`gamma=0.4`", OURS | {"gamma": 0.4}),
     "guessing": ("`confidence=0`", OURS | {"confidence": 0.0}),
 }
-PARTS, PART_TASKS = ("ours", "no-forms", "no-teacher"), ("sst2", "qqp")
+PARTS, PART_TASKS = ("ours", "no-forms", "no-teacher", "worst-case"), ("sst2", "qqp")
 CHOICES = ("ours", "gamma", "guessing", "no-teacher")
 
 
@@ -61,15 +63,15 @@ def train_teacher(training, folder):
     model, tokenizer = loop.load(PROFILE.model, training, 0, **CHEAP_ATTENTION)
     spare_last_layer(model)
     collate = loop.padding(tokenizer, PROFILE.max_length)
-    for _ in loop.epochs(model, loop.Plain(), training, collate, PROFILE.schedule, bf16=True):
+    for _ in loop.epochs(model, loop.Plain(), training, collate, PROFILE.schedule):
         pass
     order = sorted(range(len(training)), key=lambda row: len("".join(training.texts[row])))
-    with torch.no_grad(), torch.autocast(model.device.type, torch.bfloat16):
+    with torch.no_grad():
         batches = loop.batches(training, collate, loop.in_groups(order, 32))
         logits = [model(**{name: rows.to(model.device) for name, rows in batch.items()}).logits for batch in batches]
     model.save_pretrained(folder)
     tokenizer.save_pretrained(folder)
-    np.save(folder / "chances.npy", torch.cat(logits).float().softmax(1).cpu().numpy()[np.argsort(order)])
+    np.save(folder / "chances.npy", torch.cat(logits).softmax(1).cpu().numpy()[np.argsort(order)])
 
 
 def teacher_for(training, scored, folder):
@@ -99,7 +101,6 @@ def measure(data, models, stage, task, method, seed):
         held_out=(scored.texts, scored.labels),
         epochs=1,
         learning_rate=PROFILE.schedule.learning_rate,
-        bf16=True,
         seed=seed,
         progress=False,
         **{"teacher": teacher} | METHODS[method][1],

@@ -83,7 +83,7 @@ def tensor_cores(enabled: bool = True) -> Iterator[None]:
 
 
 def epochs(
-    model: Any, adversary: rn.Adversary, examples: Examples, collate: Collate, schedule: Schedule, bf16: bool = False
+    model: Any, adversary: rn.Adversary, examples: Examples, collate: Collate, schedule: Schedule
 ) -> Iterator[list[Any]]:
     """Trains the model, and yields the statistics of each epoch's steps."""
     optimizer = torch.optim.AdamW(
@@ -98,8 +98,7 @@ def epochs(
         with tensor_cores():
             for batch in batches(examples, collate, shuffled_groups(examples, schedule)[: schedule.steps_per_epoch]):
                 inputs = {name: value.to(model.device) for name, value in batch.items()}
-                with torch.autocast(model.device.type, torch.bfloat16, enabled=bf16):
-                    statistics.append(adversary.backward(inputs))
+                statistics.append(adversary.backward(inputs))
                 torch.nn.utils.clip_grad_norm_(model.parameters(), schedule.gradient_norm, error_if_nonfinite=True)
                 optimizer.step()
                 scheduler.step()
