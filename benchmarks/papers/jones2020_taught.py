@@ -26,7 +26,7 @@ RESULTS = Path(__file__).parents[1] / "results" / "jones2020_taught.json"
 PAGE = Path(__file__).parents[2] / "docs" / "hardening.md"
 PROFILE = PROFILES["cpu"]
 TRAINING_ROWS = 2000
-SCORED_ROWS = {"report": 400, "choice": 1000}
+SCORED_ROWS = {"report": 400, "choice": 500}
 # On a CPU, the attention's dropout masks are slow.
 CHEAP_ATTENTION = {"attention_probs_dropout_prob": 0.0}
 # On the clean encodings, so that an update costs the same for both methods.
@@ -38,10 +38,12 @@ METHODS = {
     "no-teacher": ("Ours, on the labels alone", OURS | {"teacher": False}),
     "worst-case": ("Ours, on the worst of 4 encodings", OURS | {"samples": 4}),
     "gamma": ("`gamma=0.4`", OURS | {"gamma": 0.4}),
+    "coarse": ("`gamma=0.1`", OURS | {"gamma": 0.1}),
     "guessing": ("`confidence=0`", OURS | {"confidence": 0.0}),
 }
 PARTS, PART_TASKS = ("ours", "no-forms", "no-teacher", "worst-case"), ("sst2", "qqp")
 CHOICES = ("ours", "gamma", "guessing", "no-teacher")
+PAIR_CHOICES, PAIR_TASKS = ("ours", "coarse"), ("qqp", "mnli", "qnli")
 
 
 def training_rows(data, task):
@@ -117,6 +119,7 @@ def plan():
     yield from (("report", task, method, seed) for seed in SEEDS for task in TASKS for method in ("paper", "ours"))
     yield from (("report", task, method, 0) for task in PART_TASKS for method in PARTS)
     yield from (("choice", "sst2", method, 0) for method in CHOICES)
+    yield from (("choice", task, method, 0) for task in PAIR_TASKS for method in PAIR_CHOICES)
 
 
 def blocks(results):
@@ -144,6 +147,7 @@ def blocks(results):
             "taught": comparison,
             "parts": lambda: variants("report", PART_TASKS, PARTS),
             "defaults": lambda: variants("choice", ["sst2"], CHOICES),
+            "pair-defaults": lambda: variants("choice", PAIR_TASKS, PAIR_CHOICES),
         }
     )
 
