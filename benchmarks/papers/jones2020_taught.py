@@ -157,7 +157,7 @@ def main():
     parser.add_argument("data", type=Path)
     parser.add_argument("patterns", nargs="*", default=["*"], metavar="PATTERN")
     parser.add_argument("--models", type=Path, default=Path("build/models"))
-    arguments = parser.parse_args()
+    arguments = parser.parse_intermixed_args()
     transformers.logging.disable_progress_bar()
     for run in plan():
         key = " ".join(map(str, run))
