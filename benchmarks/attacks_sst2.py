@@ -90,7 +90,7 @@ def main():
     parser.add_argument("--synonyms", type=Path, help="the neighbour table, for the rows of TextFooler")
     parser.add_argument("--examples", type=int, default=200)
     parser.add_argument("--work", type=Path, default=Path("build/attacks"))
-    arguments = parser.parse_args()
+    arguments = parser.parse_intermixed_args()
     rows = arguments.rows or ROWS
     if unknown := set(rows) - set(ROWS):
         parser.error(f"no such row: {', '.join(unknown)}")

@@ -97,7 +97,7 @@ def main():
     parser.add_argument("--models", type=Path, default=Path("build/models"))
     parser.add_argument("--test", action="store_true", help="score the kept models on the test set instead")
     parser.add_argument("--time", action="store_true", help="time each row instead")
-    arguments = parser.parse_args()
+    arguments = parser.parse_intermixed_args()
     if unknown := set(arguments.rows) - set(ROWS):
         parser.error(f"no such row: {', '.join(unknown)}")
     for name in arguments.rows or ROWS:

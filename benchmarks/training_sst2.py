@@ -100,7 +100,7 @@ def main():
     parser.add_argument("--synonyms", type=Path, help="the neighbour table for TextFooler (default: only PGD-10)")
     parser.add_argument("--examples", type=int, default=200)
     parser.add_argument("--work", type=Path, default=Path("build/training"))
-    arguments = parser.parse_args()
+    arguments = parser.parse_intermixed_args()
     if unknown := set(arguments.runs) - set(RUNS):
         parser.error(f"no such run: {', '.join(unknown)}")
     arguments.work.mkdir(parents=True, exist_ok=True)

@@ -104,7 +104,7 @@ def main():
     parser.add_argument("data", type=Path)
     parser.add_argument("rows", nargs="*", metavar="ROW", help=f"some of {', '.join(ROWS)}")
     parser.add_argument("--models", type=Path, default=Path("build/models"))
-    arguments = parser.parse_args()
+    arguments = parser.parse_intermixed_args()
     if unknown := set(arguments.rows) - set(ROWS):
         parser.error(f"no such row: {', '.join(unknown)}")
     arguments.models.mkdir(parents=True, exist_ok=True)
