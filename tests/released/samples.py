@@ -4,8 +4,9 @@ A release wrote the archive beside this file, from a checkout of that release:
 
     PYTHONPATH=RELEASE_CHECKOUT python tests/released/samples.py tests/released/COMMIT.tar.xz
 
-It holds the stored things, the outputs that they gave, and the public names and flags. The weights of its
-transformers are left out, and come from a formula.
+Each release runs this file as it stood in the commit that added its archive. An archive holds the stored things, the
+outputs that they gave, and the public names and flags. The weights of its transformers are left out, and come from a
+formula.
 """
 
 import argparse
@@ -23,6 +24,9 @@ from pathlib import Path
 from unittest import mock
 
 import safetensors.torch
+import sklearn.feature_extraction.text
+import sklearn.naive_bayes
+import sklearn.pipeline
 import tokenizers
 import torch
 import transformers
@@ -34,6 +38,9 @@ WORDS = {"at": 40, "about": 30, "aunt": 5, "abrupt": 3, "abet": 1, "bat": 9, "bo
 TEXTS = ["aunt abet", "A boat, about a tub!", "abrupt bat at a zebra", "bоat ａｔ 7", ""]
 LABELS = [0, 1, 1, 0, 1]
 TABLE = {"boat": ["tub", "big tub"], "bat": ["aunt"]}
+FRENCH = {"l": 60, "été": 30, "et": 50, "ami": 20, "à": 40, "tube": 5}
+SPAM = ["a boat about a boat", "aunt at a tub", "boat, boat, abrupt boat", "a bat at aunt"]
+SPAM = [f"{text} {number}" for number in range(40) for text in SPAM], ["spam", "ham"] * 80
 _SPECIAL = {f"{role}_token": f"[{role.upper()}]" for role in ("pad", "unk", "cls", "sep", "mask")}
 
 
@@ -58,13 +65,19 @@ def network(kind=transformers.BertForSequenceClassification):
 
 
 def add_weights(folder):
-    safetensors.torch.save_file(network().state_dict(), folder / "defended/model.safetensors", {"format": "pt"})
+    for saved in folder.glob("defended*"):
+        safetensors.torch.save_file(network().state_dict(), saved / "model.safetensors", {"format": "pt"})
     network(transformers.BertForMaskedLM).save_pretrained(folder / "decoder_model")
     tokenizer().save_pretrained(folder / "decoder_model")
 
 
 def by_letters(texts):
     return [[text.count("t"), text.count("b") + 0.5] for text in texts]
+
+
+def estimator():
+    counts = sklearn.feature_extraction.text.CountVectorizer()
+    return sklearn.pipeline.make_pipeline(counts, sklearn.naive_bayes.MultinomialNB()).fit(*SPAM)
 
 
 class Doubled(rn.Surface):
@@ -87,13 +100,15 @@ class Pickler(pickle.Pickler):
             return "tokenizer"
         if isinstance(value, torch.nn.Embedding):
             return "embedding"
+        if isinstance(value, sklearn.pipeline.Pipeline):
+            return "estimator"
         return next((name for name in ("by_letters", "Doubled", "Last") if value is globals()[name]), None)
 
 
 class Unpickler(pickle.Unpickler):
     def persistent_load(self, name):
         makers = {"classifier": network, "base model": lambda: network(transformers.BertModel), "tokenizer": tokenizer}
-        makers["embedding"] = lambda: network().get_input_embeddings()
+        makers |= {"embedding": lambda: network().get_input_embeddings(), "estimator": estimator}
         return makers[name]() if name in makers else globals()[name]
 
 
@@ -103,6 +118,18 @@ def batch():
 
 def adversaries():
     return {kind.__name__: kind(flood=0.01) for kind in (rn.FreeLB, rn.PGD, rn.FGM, rn.TAVAT, rn.InfoBERT, rn.SMART)}
+
+
+def later_adversaries():
+    return {"AWP": rn.AWP(rn.FGM()), "Consistency": rn.Consistency(), "auto-flood": rn.FreeLB(steps=1, flood="auto")}
+
+
+def audited(checkpoint):
+    """Its encoders know only these texts' words, to be quick."""
+    build = rn.Encoder.build
+    with mock.patch.object(rn.Encoder, "build", lambda **options: build(WORDS, **options)):
+        classifier, options = rn.Classifier(estimator()), {"substitutions": TABLE, "progress": False}
+        return rn.audit(classifier, SPAM[0][:12], SPAM[1][:12], protect="spam", checkpoint=checkpoint, **options)
 
 
 def attached(adversary):
@@ -136,6 +163,11 @@ def behaviour(value):
     if isinstance(value, rn.Encoder):
         reaches = [list(value.reach(text).members()) for text in ("aunt", "a boat")]
         return [repr(value), value.encode(TEXTS), value.clusters(), repr(value.explain(TEXTS[1])), reaches]
+    if isinstance(value, rn.WordEdits | rn.Padding):  # No encoder is built for these.
+        return [value.description, value.sample(TEXTS, seed=0), [value.allows("a boat", text) for text in TEXTS]]
+    if isinstance(value, rn.VoteClassifier):
+        proved = [[answer.certified, answer.radius] for answer in rn.verify(value, SPAM[0][:4])]
+        return [value.classes, value.flag, value.scores(TEXTS + SPAM[0][:4]).tolist(), proved]
     if isinstance(value, rn.Surface):
         in_german = None if isinstance(value, Doubled) else rn.Encoder.build(WORDS, surface=value, language="de")
         allowed = [value.allows("a boat", other) for other in ("a baot", "a tub", "a bоat", "a boatt")]
@@ -166,6 +198,8 @@ def behaviour(value):
         return behaviour(rn.Encoder.build(WORDS, decoder=value))
     if isinstance(value, transformers.PreTrainedTokenizerBase):
         return value(TEXTS)["input_ids"]
+    if getattr(value, "kind", None) == "audit":
+        return value.to_dict()
     if hasattr(value, "members"):
         return list(value.members())
     if callable(value):
@@ -185,6 +219,14 @@ def opened(folder):
     def resumed(path):
         return behaviour(jobs(rn.Encoder.load("ed1.encoder"))[path.stem](checkpoint=shutil.copy(path, "resumed")))
 
+    def resumed_audit(path):
+        found = audited(shutil.copy(path, "resumed")).to_dict()
+        return [found["clean"], found["recall"], {name: row["attacked"] for name, row in found["attackers"].items()}]
+
+    def encoded(path):
+        encoder, texts = rn.Encoder.load(path), ["L'été à l'ami", "a b0@t, a t u b", "\u202etaob a", "at'a b'oat"]
+        return [behaviour(encoder), encoder.fingerprint, encoder.encode(texts), encoder.encode([tuple(TEXTS[:2])])]
+
     def unpickled(path):
         with open(path, "rb") as stream:
             return behaviour(Unpickler(stream).load())
@@ -194,13 +236,17 @@ def opened(folder):
         ".certification": lambda path: behaviour(rn.CertificationResult.load(path)),
         ".attack": lambda path: behaviour(rn.AttackResult.load(path)),
         ".checkpoint": resumed,
-        ".adversary": lambda path: state(path, attached(adversaries()[path.stem])),
+        ".adversary": lambda path: state(path, attached((adversaries() | later_adversaries())[path.stem])),
         ".monitor": lambda path: state(path, monitor()),
         ".scrnn": lambda path: behaviour(rn.ScRNN.load(path)),
         ".pickle": unpickled,
+        ".later-encoder": encoded,
+        ".votes": lambda path: behaviour(rn.VoteClassifier.load(path)),
+        ".audit-checkpoint": resumed_audit,
     }
     found = {p.name: (lambda p=p: openers[p.suffix](p)) for p in sorted(folder.iterdir()) if p.suffix in openers}
-    return found | {"defended": lambda: behaviour(rn.Classifier.from_pretrained(folder / "defended", device="cpu"))}
+    loaded = lambda path: behaviour(rn.Classifier.from_pretrained(path, device="cpu"))  # noqa: E731
+    return found | {path.name: (lambda path=path: loaded(path)) for path in folder.glob("defended*")}
 
 
 def interface():
@@ -330,14 +376,64 @@ def write(folder):
             *(rn.compare(certified, results["attack"]), statistics, rn.robust_loss(network(), [batch()])),
         ),
     }
-    for name, value in objects.items():
+    for name, value in (objects | write_since_5a13cd1(encoder)).items():
         with open(f"{name}.pickle", "wb") as stream:
             Pickler(stream).dump(value)
     Path("outputs.json").write_text(json.dumps({name: use() for name, use in opened(folder).items()}))
     Path("interface.json").write_text(json.dumps(interface()))
-    for name in ("resumed", "defended/model.safetensors"):
-        Path(name).unlink()
+    for path in (Path("resumed"), *folder.glob("defended*/model.safetensors")):
+        path.unlink()
     shutil.rmtree("decoder_model")
+
+
+def write_since_5a13cd1(encoder):
+    """Stores what the first release could not, and returns the objects to pickle."""
+    surfaces = {
+        "obfuscations": rn.Obfuscations(),
+        "obfuscated-edits": rn.Obfuscations(rn.Edits(1), "de", {"b": "8"}),
+        "padding": rn.Padding(rn.Obfuscations(rn.Edits(1))),
+        "word-edits": rn.WordEdits(1),
+    }
+    encoders = {
+        "skeleton": rn.Encoder.build(WORDS, surface=rn.Obfuscations()),
+        "skeleton-corpus": rn.Encoder.build(WORDS, surface=rn.Obfuscations(), corpus=TEXTS, keep=["abet"]),
+        "french": rn.Encoder.build(FRENCH, language="fr"),
+        "pairs": rn.Encoder.build(WORDS, corpus=[tuple(TEXTS[:2]), tuple(TEXTS[1:3])]),
+        "punctuated": rn.Encoder.build(WORDS, corpus=TEXTS, surface=rn.ED1("whitespace"), punctuated=True),
+    }
+    for name, built in encoders.items():
+        built.save(f"{name}.later-encoder")
+
+    def transformer(**options):
+        return rn.Classifier(network(), tokenizer(), classes=["no", "yes"], **options)
+
+    classifiers = {
+        "cutoff": transformer(encoder=encoders["skeleton"], cutoff=0.3, flag="no"),
+        "cutoff-undefended": transformer(cutoff=0.3, flag="yes"),
+        "windows": transformer(encoder=encoder, window=2, combine="max", flag="yes"),
+    }
+    for name, classifier in classifiers.items():
+        classifier.save(f"defended-{name}")
+    votes = {
+        "words": rn.VoteClassifier.train(*SPAM, surface=rn.WordEdits(1)),
+        "pieces": rn.VoteClassifier.train(*SPAM, protect="spam", false_positive_rate=0.1),
+    }
+    for name, voter in votes.items():
+        voter.save(f"{name}.votes")
+        rn.certify(voter, SPAM[0][:4], SPAM[1][:4], progress=False).save(f"{name}-votes.certification")
+    for name, adversary in later_adversaries().items():
+        attached(adversary).backward(batch())
+        safetensors.torch.save_file(adversary.state_dict(), f"{name}.adversary")
+    return {
+        **{f"surface-{name}": surface for name, surface in surfaces.items()},
+        **{f"classifier-{name}": classifier for name, classifier in (classifiers | votes).items()},
+        **{f"adversary-{name}": adversary for name, adversary in later_adversaries().items()},
+        "surface-stored-skeleton": encoders["skeleton"].surface,
+        "encoder-skeleton": encoders["skeleton"],
+        "classifier-estimator": rn.Classifier(estimator(), encoder=encoder, cutoff=0.6, flag="spam"),
+        "audit": audited("spam.audit-checkpoint"),
+        "handed-later": (*rn.verify(classifiers["cutoff"], TEXTS[:2]), votes["words"].explain(SPAM[0][0])),
+    }
 
 
 def _anonymous(entry):

@@ -67,8 +67,9 @@ def test_what_was_certified_against_disguises_still_is(archive, folders):
     assert encoders
     for encoder in encoders:
         classifier = rn.Classifier(lambda texts: [[0.0, 1.0]] * len(texts), encoder=encoder)
-        with pytest.warns(UserWarning, match="older table"):
-            assert rn.certify(classifier, ["a boat"], surface=rn.Disguises(), progress=False).certified_accuracy == 1
+        result = rn.certify(classifier, ["a boat"], surface=rn.Disguises(), progress=False)
+        assert result.certified_accuracy == 1
+        assert any("older table" in warning for warning in result.warnings) or archive.name != "5a13cd1.tar.xz"
 
 
 @pytest.mark.parametrize("archive", ARCHIVES, ids=lambda archive: archive.name[:7])
