@@ -8,6 +8,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any, NoReturn, Self, cast, overload
 
 from robustnlp._files import PathLike, replacing
+from robustnlp._once import cached_property
 from robustnlp._texts import Input, as_budget, as_input, as_inputs, as_text
 from robustnlp.encoding import _build, _encoder_file, skeletons
 from robustnlp.encoding._inspection import Explanation, Objective, explain, objective_of
@@ -170,7 +171,7 @@ class Encoder:
         """A table of what happens to each word of a text, and of what typos could make of it."""
         return explain(self._stages, text, UNKNOWN)
 
-    @functools.cached_property
+    @cached_property
     def objective(self) -> Objective:
         """How good the clustering is, over the lexicon."""
         return objective_of(self._stages)
@@ -209,7 +210,7 @@ class Encoder:
         """The number of words in the lexicon."""
         return self._stages.size
 
-    @functools.cached_property
+    @cached_property
     def fingerprint(self) -> str:
         """The checksum of its file, in hexadecimal. Encoders are equal when these are."""
         checksum = self._stages.to_bytes()[-32:]

@@ -4,7 +4,6 @@ import abc
 import bisect
 import copy
 import enum
-import functools
 import itertools
 import reprlib
 import sys
@@ -15,6 +14,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from robustnlp import _core
+from robustnlp._once import cached_property
 from robustnlp._texts import Input, from_parts, parts_of
 from robustnlp.encoding.decoders._decoder import Decoding
 from robustnlp.surfaces._surface import Threat, product
@@ -77,7 +77,7 @@ class Encodings(abc.ABC):
     def count(self) -> int:
         return self.count_within(sys.maxsize)
 
-    @functools.cached_property
+    @cached_property
     def clean(self) -> Input:
         return next(self.choices())[0]
 
@@ -159,7 +159,7 @@ class WordEncodings(Encodings):
         is_whole = all(slot.complete for slot in itertools.compress(self.slots, self._varies))
         return self.gap or (None if is_whole else (1, Gap.TOO_MANY_SPELLINGS))
 
-    @functools.cached_property
+    @cached_property
     def clean(self) -> Input:
         return self._trimmed(self._native.write(b"", False))
 

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import Any, ClassVar, NoReturn, Self, cast
 
 from robustnlp import _core
+from robustnlp._once import cached_property
 from robustnlp._texts import Input, from_parts, parts_of
 from robustnlp.data._word_files import read_synonyms
 from robustnlp.encoding._reach import Encodings, Gap, ListedEncodings, Query, WordEncodings, exposing_spellings
@@ -98,7 +99,7 @@ class Reading:
     def prepared(self, texts: Sequence[str]) -> list[str]:
         return list(texts) if self.fold is None else self.fold.apply(texts)
 
-    @functools.cached_property
+    @cached_property
     def core(self) -> _core.Surface:
         """Splits a prepared text into words."""
         return TypoThreat(self.typos).core

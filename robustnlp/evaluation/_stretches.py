@@ -1,12 +1,12 @@
 """A reach as a product of stretches: runs of windows whose encodings the attacker chooses apart."""
 
 import bisect
-import functools
 import itertools
 import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple, cast
 
+from robustnlp._once import cached_property
 from robustnlp.encoding._reach import Encodings, Slot, WordEncodings, count_choices
 from robustnlp.models._windows import Windows, spans_of
 
@@ -35,7 +35,7 @@ class Stretch:
     def most_cost(self) -> int:
         return self._most_from[0]
 
-    @functools.cached_property
+    @cached_property
     def clean(self) -> Filling:
         return next(self.fillings(0))
 

@@ -1,13 +1,13 @@
 """A table that undoes disguises. csrc/core/text/fold.h says how it is applied."""
 
 import dataclasses
-import functools
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
 
 from robustnlp import _core
+from robustnlp._once import cached_property
 
 _IMAGE_LENGTH = 3
 _NO_POINT = 2**32 - 1
@@ -33,26 +33,26 @@ class Fold:
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.entries, self.pairs, self.alphabet)
 
-    @functools.cached_property
+    @cached_property
     def native(self) -> _core.Fold:
         return _core.Fold(np.frombuffer(self.entries, "<u4"), np.frombuffer(self.pairs, "<u4"), self.alphabet)
 
-    @functools.cached_property
+    @cached_property
     def images(self) -> dict[str, str]:
         """Of the characters that do not stay as they are."""
         rows = np.frombuffer(self.entries, "<u4").reshape(-1, 1 + _IMAGE_LENGTH).tolist()
         return {chr(point): "".join(chr(part) for part in image if part != _NO_POINT) for point, *image in rows}
 
-    @functools.cached_property
+    @cached_property
     def composed(self) -> dict[tuple[str, str], str]:
         rows = np.frombuffer(self.pairs, "<u4").reshape(-1, 3).tolist()
         return {(chr(base), chr(mark)): chr(letter) for mark, base, letter in rows}
 
-    @functools.cached_property
+    @cached_property
     def marks(self) -> frozenset[str]:
         return frozenset(mark for _, mark in self.composed)
 
-    @functools.cached_property
+    @cached_property
     def look_alikes(self) -> dict[str, list[str]]:
         """For each image, the other characters that fold to it in every context."""
         found: dict[str, list[str]] = {}
@@ -61,7 +61,7 @@ class Fold:
                 found.setdefault(image, []).append(character)
         return found
 
-    @functools.cached_property
+    @cached_property
     def stand_ins(self) -> str:
         """One character for each set of those that a reducing fold treats alike, wherever they stand."""
         return self.representatives(self.alphabet, {"'": "'"} | dict.fromkeys("0123456789", "0"))

@@ -1,7 +1,6 @@
 """The map that forgets obfuscations. csrc/core/text/skeleton.h says how it is applied."""
 
 import dataclasses
-import functools
 import itertools
 import string
 from collections.abc import Mapping, Sequence
@@ -10,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from robustnlp import _core
+from robustnlp._once import cached_property
 from robustnlp.surfaces._fold import Fold
 
 DIRECTION_CONTROLS = "\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069"
@@ -29,7 +29,7 @@ class Skeleton:
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.fold, self.classes, self.right_to_left)
 
-    @functools.cached_property
+    @cached_property
     def native(self) -> _core.Skeleton:
         members = sorted((ord(c), number) for number, members in enumerate(self.classes, 1) for c in members)
         table = np.array(members, np.uint32).reshape(-1)
@@ -39,7 +39,7 @@ class Skeleton:
     def names(self) -> str:
         return "".join(members[0] for members in self.classes)
 
-    @functools.cached_property
+    @cached_property
     def class_of(self) -> Mapping[str, str]:
         """For each folded character that is not noise."""
         return {character: members[0] for members in self.classes for character in members}
@@ -49,7 +49,7 @@ class Skeleton:
         """The override that shows what follows it backwards."""
         return "\u202d" if self.right_to_left else "\u202e"
 
-    @functools.cached_property
+    @cached_property
     def stand_ins(self) -> str:
         """One character for each set of those that do the same to a skeleton, wherever they stand.
 
@@ -67,7 +67,7 @@ class Skeleton:
             kinds.setdefault((seen, character if character in fold.marks else None), character)
         return "".join(kinds.values())
 
-    @functools.cached_property
+    @cached_property
     def signs(self) -> Mapping[str, list[str]]:
         """For each letter, the digits and signs of its class, if it has any."""
         found = ((letter, [c for c in members if not c.isalpha()]) for members in self.classes for letter in members)

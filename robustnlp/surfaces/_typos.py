@@ -2,7 +2,6 @@
 
 import abc
 import dataclasses
-import functools
 import itertools
 import math
 import operator
@@ -13,6 +12,7 @@ from random import Random
 from typing import ClassVar
 
 from robustnlp import _core
+from robustnlp._once import cached_property
 from robustnlp._texts import as_text
 from robustnlp.surfaces import _alphabets
 from robustnlp.surfaces._alphabets import A_TO_Z, ANY, KEYBOARD, core_surface, split_code
@@ -62,7 +62,7 @@ class TypoSurface(Surface):
     def _core_arguments(self) -> tuple[int, int, int, str]:
         return self._kind, split_code(self.split, self.edit_links), 0, ""
 
-    @functools.cached_property
+    @cached_property
     def _kept_arguments(self) -> tuple[int, int, int, str]:
         """Worked out once, as `spellings` is called for word after word."""
         return self._core_arguments()
@@ -128,7 +128,7 @@ class ED1(TypoSurface):
             f"or swap two, {ends}. {self._describe_words()}"
         )
 
-    @functools.cached_property
+    @cached_property
     def _writes_small_letters(self) -> bool:
         as_word = core_surface(_core.VERBATIM, _core.SPLIT_WORDS, 0, "")
         return self.alphabet != ANY and all(as_word.lexicon_words(letter) == [letter] for letter in self.alphabet)

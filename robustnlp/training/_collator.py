@@ -1,7 +1,6 @@
 """Batches of raw texts, with the encodings that typos could make of them."""
 
 import dataclasses
-import functools
 import random
 from collections.abc import Mapping, Sequence
 from typing import Any, Self
@@ -9,6 +8,7 @@ from typing import Any, Self
 import torch
 from torch import Tensor
 
+from robustnlp._once import cached_property
 from robustnlp._texts import Input, as_input, as_whole_number, parts_of
 from robustnlp.data._columns import PAIR_NAMES, TEXT_NAMES, name_key
 from robustnlp.encoding._encoder import Encoder, stages_of
@@ -78,7 +78,7 @@ class Collator:
         self._text_columns = given
         self._label_columns = _LABEL_COLUMNS if label_column is None else (label_column,)
 
-    @functools.cached_property
+    @cached_property
     def tokenizer(self) -> Any:
         """A defended one, as Trainer saves this beside the model."""
         defended = defend(self._tokenizer, self.encoder)

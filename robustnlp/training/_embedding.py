@@ -5,7 +5,6 @@ a change to the table it works with tied and frozen weights. A hook can fail to 
 """
 
 import contextlib
-import functools
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
@@ -13,6 +12,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from robustnlp._once import cached_property
 from robustnlp.training._torch_models import unwrapped
 
 # A function is called with the token ids, for a perturbation that depends on them. None perturbs nothing.
@@ -38,7 +38,7 @@ class WordEmbedding:
         weight: Any = self.module.weight
         return torch.device(weight.device)
 
-    @functools.cached_property
+    @cached_property
     def tokens_come_first(self) -> bool:
         """XLNet looks up (tokens, examples)."""
         return any(
@@ -46,7 +46,7 @@ class WordEmbedding:
             for owner in self._model.modules()
         )
 
-    @functools.cached_property
+    @cached_property
     def lookups(self) -> list[nn.Module]:
         """The module and, if it is an encoder's, the shared table through which a caller may look the input up."""
         for owner in self._model.modules():
@@ -54,7 +54,7 @@ class WordEmbedding:
                 return list(dict.fromkeys([self.module, _input_table(owner) or self.module]))
         return [self.module]
 
-    @functools.cached_property
+    @cached_property
     def decoder(self) -> nn.Module | None:
         """A decoder that looks its own input up in the encoder's module, as after ``resize_token_embeddings``."""
         for owner in self._model.modules():

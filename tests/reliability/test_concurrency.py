@@ -1,3 +1,4 @@
+import multiprocessing
 import signal
 import sys
 import threading
@@ -8,6 +9,7 @@ import pytest
 
 import robustnlp as rn
 from robustnlp import _core
+from robustnlp._once import cached_property
 from robustnlp.encoding._build import no_vectors
 from tests.reliability.calls import small_encoder
 from tests.worlds import fickle_texts, random_model
@@ -97,3 +99,25 @@ def test_threads_share_an_encoder_from_its_first_use(surface):
     finally:
         sys.setswitchinterval(interval)
     assert found == [use(small_encoder(surface=surface))] * start.parties
+
+
+def test_a_fork_does_not_wait_for_a_thread_that_is_working_out_a_property():
+    entered, leave = threading.Event(), threading.Event()
+
+    class Slow:
+        @cached_property
+        def value(self):
+            if threading.current_thread() is not threading.main_thread():
+                entered.set()
+                leave.wait()
+            return 7
+
+    thread = threading.Thread(target=lambda: Slow().value)
+    thread.start()
+    entered.wait()
+    child = multiprocessing.get_context("fork").Process(target=lambda: Slow().value)
+    child.start()
+    child.join(20)
+    leave.set()
+    child.kill()
+    assert child.exitcode == 0

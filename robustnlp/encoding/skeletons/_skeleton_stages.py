@@ -1,9 +1,9 @@
 """The inside of an encoder for obfuscations."""
 
-import functools
 from collections.abc import Sequence
 from typing import Any
 
+from robustnlp._once import cached_property
 from robustnlp._texts import Input, map_texts
 from robustnlp.encoding._build import thread_count
 from robustnlp.encoding._reach import Encodings
@@ -42,7 +42,7 @@ class SkeletonStages(Stages):
     def to_bytes(self) -> bytes:
         return _skeleton_file.to_bytes(self.content)
 
-    @functools.cached_property
+    @cached_property
     def namesakes(self) -> dict[str, dict[str, None]]:
         """The lexicon's words by their skeletons, most likely first."""
         found: dict[str, dict[str, None]] = {}

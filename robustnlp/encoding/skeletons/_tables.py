@@ -1,13 +1,13 @@
 """The word finder's tables. csrc/core/decoding/finder.h explains them."""
 
 import dataclasses
-import functools
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from robustnlp import _core
+from robustnlp._once import cached_property
 from robustnlp.surfaces._skeleton import Skeleton
 
 EDGE, UNLISTED, NUMBER, FIRST_LISTED = range(4)
@@ -49,7 +49,7 @@ class Tables:
     letter_spellings: NDArray[np.uint16]
     digits: NDArray[np.uint8]
 
-    @functools.cached_property
+    @cached_property
     def listed(self) -> list[str]:
         """The lexicon, most frequent first."""
         return self.spellings.split("\n")[FIRST_LISTED:-1]

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from robustnlp import _core
+from robustnlp._once import cached_property
 from robustnlp._texts import digest
 from robustnlp.models.votes._votes import Votes
 from robustnlp.surfaces._skeleton import Skeleton, without_controls
@@ -41,7 +42,7 @@ class PieceVotes(Votes):
         if any(fold.images.get(mark, mark) for mark in fold.marks):
             raise ValueError("one-sided votes need a fold in which no accent is also a character of its own")
 
-    @functools.cached_property
+    @cached_property
     def native(self) -> _core.PieceVotes:
         return _core.PieceVotes(self.pieces, self.votes)
 

@@ -1,7 +1,6 @@
 """One bounded vote for each word. csrc/core/voting/ has the proofs."""
 
 import dataclasses
-import functools
 import hashlib
 import itertools
 import string
@@ -12,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from robustnlp import _core
+from robustnlp._once import cached_property
 from robustnlp._texts import digest
 from robustnlp.models.votes._votes import Votes
 from robustnlp.surfaces._surface import Surface, Threat
@@ -33,7 +33,7 @@ class WordVotes(Votes):
     votes: NDArray[np.int16]
     characters: NDArray[np.int32]
 
-    @functools.cached_property
+    @cached_property
     def native(self) -> _core.WordVotes:
         return _core.WordVotes(self.characters, self.words, self.votes.reshape(-1), np.array(self.biases, np.int64))
 
@@ -71,7 +71,7 @@ class WordVotes(Votes):
                     break
         return found
 
-    @functools.cached_property
+    @cached_property
     def _alphabet(self) -> str:
         """A character for each thing that writing one can do: the last two make a word unknown, and a gap."""
         known = set("".join(self.words))

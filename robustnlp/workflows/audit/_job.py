@@ -2,11 +2,11 @@
 
 import abc
 import dataclasses
-import functools
 import statistics
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
+from robustnlp._once import cached_property
 from robustnlp._texts import Input, length_of
 from robustnlp.data._split import split_rows
 from robustnlp.encoding._encoder import Encoder, stages_of
@@ -65,7 +65,7 @@ class Job:
         )
         self.attacked = [row for row in self.measured if self.is_protected(self.truths[row])]
 
-    @functools.cached_property
+    @cached_property
     def cache(self) -> Cache:
         """The attackers share it."""
         return Cache(self.scorer)
