@@ -17,10 +17,10 @@ from pathlib import Path
 import numpy as np
 import torch
 import transformers
-from data_sets import SEED, columns, shuffled
 from scipy.stats import beta
 
 import robustnlp as rn
+from benchmarks.support.data_sets import SEED, columns, shuffled
 
 RESULTS = Path(__file__).resolve().parent / "results" / "deletion_smoothing.json"
 MODEL = "sentence-transformers/all-MiniLM-L6-v2"

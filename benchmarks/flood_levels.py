@@ -22,6 +22,7 @@ import torch
 import robustnlp as rn
 from benchmarks.one_layer import OneLayer
 from benchmarks.papers import loop, pages, tasks
+from robustnlp._once import cached_property
 
 RESULTS = Path(__file__).parent / "results" / "flood_levels.json"
 PAGE = Path(__file__).parents[1] / "docs" / "training.md"
@@ -82,11 +83,11 @@ class Experiment:
                 _update(model, optimizer, batch["input_ids"].unique())
             yield steps, (model, optimizer.state_dict(), torch.get_rng_state())
 
-    @functools.cached_property
+    @cached_property
     def auto(self):
         return [copy.deepcopy(epoch) for epoch in self.train(freelb("auto"), self.start)]
 
-    @functools.cached_property
+    @cached_property
     def unflooded(self):
         """The statistics of each epoch, and the state before each and after the last."""
         shared = [epoch for epoch in self.auto if not epoch[0][-1].flood_level]

@@ -87,7 +87,7 @@ def speed(results):
     peers = results["peers"]
     yield "### Speed, and words recovered"
     yield (
-        "`python benchmarks/speed/skeletons.py SST2_FOLDER`, on one idle core, with SST-2's development\n"
+        "`python -m benchmarks.speed_skeletons SST2_FOLDER`, on one idle core, with SST-2's development\n"
         "sentences. The corpus is its training sentences. instant-segment has Norvig's web counts, and is shown\n"
         "the double letters and the `l` that a skeleton has lost."
     )

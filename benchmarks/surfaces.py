@@ -14,10 +14,10 @@ from collections import Counter
 from pathlib import Path
 
 import torch
-from data_sets import SEED, columns, shuffled, sms
 from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
 import robustnlp as rn
+from benchmarks.support.data_sets import SEED, columns, shuffled, sms
 
 ENGLISH = "sentence-transformers/all-MiniLM-L6-v2"
 MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"

@@ -15,7 +15,7 @@ from pathlib import Path
 import transformers
 
 import robustnlp as rn
-from benchmarks.data_sets import shuffled
+from benchmarks.support.data_sets import shuffled
 
 RESULTS = Path(__file__).parent / "results" / "token_tasks.json"
 ADVERSARIES = {"plain": lambda: None, "FreeLB": lambda: rn.FreeLB(steps=2, step_size=0.1, init=0.02)}

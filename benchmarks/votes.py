@@ -13,9 +13,9 @@ import time
 from pathlib import Path
 
 import numpy as np
-from data_sets import columns, shuffled, sms
 
 import robustnlp as rn
+from benchmarks.support.data_sets import columns, shuffled, sms
 
 RESULTS = Path(__file__).resolve().parent / "results" / "votes.json"
 EVASION = rn.Padding(rn.Obfuscations(rn.Edits(3)))

@@ -18,12 +18,12 @@ from pathlib import Path
 import numpy as np
 import torch
 import transformers
-from data_sets import SEED, columns, shuffled, sms
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 
 import robustnlp as rn
+from benchmarks.support.data_sets import SEED, columns, shuffled, sms
 
 RESULTS = Path(__file__).resolve().parent / "results" / "windows.json"
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"

@@ -10,16 +10,12 @@ import random
 import re
 import runpy
 import statistics
-import sys
 import unicodedata
 import warnings
 from pathlib import Path
 
-sys.path.append(str(Path(__file__).parent / "speed"))
-
-from measuring import main
-
 import robustnlp as rn
+from benchmarks.support.running import main
 
 WORD = re.compile(r"\[mask\]|[^\W\d_]+(?:['’][^\W\d_]+)*")
 SENTENCES = runpy.run_path(str(Path(__file__).parents[1] / "tests" / "sentences.py"))
@@ -136,4 +132,4 @@ def languages(_):
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    main(__doc__, "words_recovered.json", gamma, pairs, german, languages)
+    main([gamma, pairs, german, languages])

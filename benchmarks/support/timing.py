@@ -1,9 +1,7 @@
-"""Timing, peak memory, and the command line of a speed benchmark. Memory is measured on Linux with glibc."""
+"""Timing and peak memory. Memory is measured on Linux with glibc."""
 
-import argparse
 import ctypes
 import itertools
-import json
 import multiprocessing
 import re
 import statistics
@@ -42,20 +40,3 @@ def median_run(rounds, measure, *arguments):
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), max_tasks_per_child=1) as pool:
         runs = [pool.submit(measure, *arguments).result() for _ in range(rounds)]
     return sorted(runs, key=lambda run: run["seconds"])[rounds // 2]
-
-
-def main(description, file_name, *functions):
-    """Calls the chosen functions with SST-2's folder, and puts what each returns in a file of results."""
-    benchmarks = {function.__name__.rstrip("_"): function for function in functions}
-    parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("folder", type=Path)
-    parser.add_argument("names", nargs="*", default=list(benchmarks))
-    arguments, path = parser.parse_args(), Path(__file__).parents[1] / "results" / file_name
-    if unknown := set(arguments.names) - set(benchmarks):
-        parser.error(f"no such benchmark: {', '.join(unknown)}")
-    for name in arguments.names:
-        exact = json.dumps(benchmarks[name](arguments.folder))
-        figures = json.loads(exact, parse_float=lambda number: float(f"{float(number):.4g}"))
-        print(name, json.dumps(figures, indent=2), flush=True)
-        results = json.loads(path.read_text()) if path.exists() else {}
-        path.write_text(json.dumps(results | {name: figures}, indent=2) + "\n")

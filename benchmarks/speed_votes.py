@@ -1,6 +1,6 @@
 """Times votes, with their radii, beside models that only predict. All run on one thread.
 
-    python benchmarks/speed/votes.py AGNEWS_FOLDER [peers] [growth]
+    python -m benchmarks.speed_votes AGNEWS_FOLDER [peers] [growth]
 
 Every model is trained on AG News's training rows, and timed on its test rows. It needs scikit-learn and fasttext.
 """
@@ -9,10 +9,10 @@ import functools
 import tempfile
 from pathlib import Path
 
-from inputs import sentences
-from measuring import cost, main, median_run, median_seconds
-
 import robustnlp as rn
+from benchmarks.support.running import main
+from benchmarks.support.speed_inputs import sentences
+from benchmarks.support.timing import cost, median_run, median_seconds
 
 ROUNDS = 7
 
@@ -65,4 +65,4 @@ def growth(folder):
 
 
 if __name__ == "__main__":
-    main(__doc__, "speed_votes.json", peers, growth)
+    main([peers, growth])

@@ -1,6 +1,6 @@
 """How much of the time of certification and of attacks is spent inside the model, and how much of its input is padding.
 
-    python benchmarks/speed/model_share.py SST2_FOLDER [certification] [attacks]
+    python -m benchmarks.speed_model_share SST2_FOLDER [certification] [attacks]
 
 The folder holds train_sentences.tsv, from which the encoders learn, and dev.tsv, whose first sentences are used. Run it
 on an idle machine. Figures go to results/speed_model_share.json.
@@ -11,10 +11,9 @@ import functools
 import time
 from unittest import mock
 
-from inputs import MODEL, sentences
-from measuring import main
-
 import robustnlp as rn
+from benchmarks.support.running import main
+from benchmarks.support.speed_inputs import MODEL, sentences
 
 
 @functools.cache
@@ -70,4 +69,4 @@ def attacks(folder):
 
 
 if __name__ == "__main__":
-    main(__doc__, "speed_model_share.json", certification, attacks)
+    main([certification, attacks])

@@ -2,7 +2,7 @@
 
     python -m venv build/textattack
     build/textattack/bin/pip install textattack==0.3.11 transformers==4.57.6 flair==0.15.1 "huggingface-hub<1" torch
-    python benchmarks/speed/deepwordbug.py SST2_DEV_TSV build/textattack/bin/python [RUN ...]
+    python -m benchmarks.speed_deepwordbug SST2_DEV_TSV build/textattack/bin/python [RUN ...]
 
 Use an idle machine. Each run is a process of its own, and loading is not timed. TextAttack's stock wrapper pads every
 text to 512 tokens, which is so slow that it gets only the first few examples. Figures go to
@@ -23,7 +23,7 @@ from pathlib import Path
 MODEL = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
 SEED = 0
 EXAMPLES = {"robustnlp": 100, "textattack_unpadded": 100, "robustnlp_few": 4, "textattack_stock_few": 4}
-RESULTS = Path(__file__).resolve().parents[1] / "results" / "speed_deepwordbug.json"
+RESULTS = Path(__file__).resolve().parent / "results" / "speed_deepwordbug.json"
 
 
 def ours(texts, labels):

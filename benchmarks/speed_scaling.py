@@ -1,6 +1,6 @@
 """How time and memory grow from a usual size to ten times that.
 
-    python benchmarks/speed/scaling.py SST2_FOLDER [lexicon] [hostile] [pairs] [corpus] [text] [word]
+    python -m benchmarks.speed_scaling SST2_FOLDER [lexicon] [hostile] [pairs] [corpus] [text] [word]
 
 The folder holds train_sentences.tsv. Each measurement has a process of its own. Run it on an idle machine. Figures go
 to results/speed_scaling.json.
@@ -11,10 +11,10 @@ import random
 import tempfile
 from pathlib import Path
 
-from inputs import MODEL, generated_words, sentences, zipf_weights
-from measuring import cost, main, median_run
-
 import robustnlp as rn
+from benchmarks.support.running import main
+from benchmarks.support.speed_inputs import MODEL, generated_words, sentences, zipf_weights
+from benchmarks.support.timing import cost, median_run
 
 GROWING = ("seconds", "added MB", "file MB")
 
@@ -125,4 +125,4 @@ def word(_):
 
 
 if __name__ == "__main__":
-    main(__doc__, "speed_scaling.json", lexicon, hostile, pairs, corpus, text, word)
+    main([lexicon, hostile, pairs, corpus, text, word])

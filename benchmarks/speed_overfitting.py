@@ -12,11 +12,11 @@ from pathlib import Path
 
 import torch
 import transformers
-
-import robustnlp as rn
 from benchmarks.speed.training import model_and_batch, race, summary
 
-RESULTS = Path(__file__).parents[1] / "results" / "speed_overfitting.json"
+import robustnlp as rn
+
+RESULTS = Path(__file__).parent / "results" / "speed_overfitting.json"
 BATCH, ROUNDS = 8, 20
 
 

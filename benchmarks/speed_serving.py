@@ -1,6 +1,6 @@
 """The cost of `verify` beside `predict`, and the memory of `predict` on long texts.
 
-    python benchmarks/speed/serving.py SST2_FOLDER [verify] [memory]
+    python -m benchmarks.speed_serving SST2_FOLDER [verify] [memory]
 
 The folder holds dev.tsv. Run it on an idle machine. Figures go to results/speed_serving.json.
 """
@@ -8,10 +8,10 @@ The folder holds dev.tsv. Run it on an idle machine. Figures go to results/speed
 import functools
 import random
 
-from inputs import MODEL, sentences
-from measuring import cost, main, median_run, median_seconds
-
 import robustnlp as rn
+from benchmarks.support.running import main
+from benchmarks.support.speed_inputs import MODEL, sentences
+from benchmarks.support.timing import cost, median_run, median_seconds
 
 
 def verify(folder):
@@ -49,4 +49,4 @@ def memory(folder):
 
 
 if __name__ == "__main__":
-    main(__doc__, "speed_serving.json", verify, memory)
+    main([verify, memory])

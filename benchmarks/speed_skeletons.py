@@ -1,7 +1,7 @@
 """The speed of the encoder for obfuscations on one thread, beside two peers, and its growth with a text's length.
 
     pip install instant-segment
-    python benchmarks/speed/skeletons.py SST2_FOLDER [peers] [growth]
+    python -m benchmarks.speed_skeletons SST2_FOLDER [peers] [growth]
 
 The folder holds train_sentences.tsv and dev.tsv. Beside it, lexicon/ holds Norvig's web counts for instant-segment, as
 unigrams_web.tsv and bigrams_web.tsv. Run it on an idle machine. Figures go to results/speed_skeletons.json.
@@ -10,11 +10,12 @@ unigrams_web.tsv and bigrams_web.tsv. Run it on an idle machine. Figures go to r
 import os
 import re
 
-from inputs import sentences
-from measuring import cost, main, median_run, median_seconds
 from rapidfuzz.distance import LCSseq
 
 import robustnlp as rn
+from benchmarks.support.running import main
+from benchmarks.support.speed_inputs import sentences
+from benchmarks.support.timing import cost, median_run, median_seconds
 
 ROUNDS = 9
 BERT = "google-bert/bert-base-uncased"
@@ -93,4 +94,4 @@ def growth(folder):
 
 
 if __name__ == "__main__":
-    main(__doc__, "speed_skeletons.json", peers, growth)
+    main([peers, growth])

@@ -1,6 +1,6 @@
 """The speed of encoders and of certification, each beside a peer timed in the same run.
 
-    python benchmarks/speed/encoders.py SST2_FOLDER [build] [enumerate] [encode] [pairs] [load] [certify]
+    python -m benchmarks.speed_encoders SST2_FOLDER [build] [enumerate] [encode] [pairs] [load] [certify]
 
 The folder holds train_sentences.tsv and dev.tsv, with a sentence and a label on each line. `pairs` reads QNLI from a
 folder named qnli beside it. Run it on an idle machine. `build` needs about 11 GB for its peer. Memory is read from
@@ -15,10 +15,10 @@ from collections import defaultdict
 from importlib import resources
 from pathlib import Path
 
-from inputs import MODEL, english_weights, sentences
-from measuring import cost, main, median_run, median_seconds
-
 import robustnlp as rn
+from benchmarks.support.running import main
+from benchmarks.support.speed_inputs import MODEL, english_weights, sentences
+from benchmarks.support.timing import cost, median_run, median_seconds
 
 
 def python_spellings(word):
@@ -183,4 +183,4 @@ def certify(folder):
 
 
 if __name__ == "__main__":
-    main(__doc__, "speed_encoders.json", build, enumerate_, encode, pairs, load, certify)
+    main([build, enumerate_, encode, pairs, load, certify])

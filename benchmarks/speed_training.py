@@ -1,6 +1,6 @@
 """Adversarial training's speed, as ratios to a peer timed in the same run.
 
-    python benchmarks/speed/training.py --data sst2/dev.tsv [step] [freelb] [robust-loss]
+    python -m benchmarks.speed_training --data sst2/dev.tsv [step] [freelb] [robust-loss]
 
 Contenders take turns, so that a drift in the machine's speed falls on all of them. Figures go to
 results/speed_training.json when all three are run.
@@ -20,7 +20,7 @@ import robustnlp as rn
 from robustnlp import _core
 from robustnlp.training._ascent import Ascent, AscentRule
 
-RESULTS = Path(__file__).parents[1] / "results" / "speed_training.json"
+RESULTS = Path(__file__).parent / "results" / "speed_training.json"
 
 
 def race(contenders, rounds, prepare=lambda: None):
