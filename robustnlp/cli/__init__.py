@@ -4,6 +4,7 @@ import argparse
 import importlib
 import os
 import sys
+import textwrap
 import warnings
 from collections.abc import Sequence
 from typing import Any, NoReturn
@@ -27,7 +28,14 @@ def _parser() -> argparse.ArgumentParser:
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for name in _COMMANDS:
         module = importlib.import_module(f"robustnlp.cli._{name}_command")
-        command = commands.add_parser(name, help=module.__doc__, description=module.__doc__, allow_abbrev=False)
+        command = commands.add_parser(
+            name,
+            help=module.__doc__,
+            usage=getattr(module, "USAGE", None),
+            description=f"{module.__doc__}\n\nexample:\n{textwrap.indent(getattr(module, 'EXAMPLE', ''), '  ')}",
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+            allow_abbrev=False,
+        )
         module.add_arguments(command)
         command.set_defaults(run=module.run)
     return parser
