@@ -18,9 +18,9 @@ import warnings
 from pathlib import Path
 
 import numpy as np
-from evasions import EVASIONS, UNPROVED, evaded
 
 import robustnlp as rn
+from benchmarks.support.evasions import EVASIONS, UNPROVED, evaded
 from robustnlp.encoding._encoder import no_encoder
 
 RESULTS = Path(__file__).parent / "results" / "obfuscation.json"
