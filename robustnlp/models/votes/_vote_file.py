@@ -1,10 +1,6 @@
 """Votes as bytes. docs/votes.md gives the layout."""
 
-import hashlib
-import itertools
-import json
 import os
-import struct
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -12,6 +8,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from robustnlp._container import Container
 from robustnlp._files import PathLike, replacing
 from robustnlp.models.votes._piece_votes import PieceVotes
 from robustnlp.models.votes._votes import Votes
@@ -26,11 +23,8 @@ from robustnlp.surfaces._surface import Surface, threat_of
 from robustnlp.surfaces._word_edits import WordEdits
 
 NAME_IN_FOLDER = "robustnlp.votes"
-_MAGIC = b"robustnlp votes\n"
 _VERSION = 1
-_PREAMBLE = struct.Struct(f"<{len(_MAGIC)}sII")
-_CHECKSUM_BYTES = hashlib.sha256().digest_size
-_MAX_FILE_BYTES = 1 << 31
+_CONTAINER = Container("votes", _VERSION)
 
 
 class _Obfuscations(msgspec.Struct, forbid_unknown_fields=True):
@@ -56,7 +50,6 @@ class _Header(msgspec.Struct, forbid_unknown_fields=True):
     biases: tuple[Annotated[int, msgspec.Meta(ge=-(2**48), le=2**48)], ...]
     surface: _Surface
     one_sided: _OneSided | None
-    bytes: list[Annotated[int, msgspec.Meta(ge=0)]]
 
 
 def file_at(path: PathLike) -> Path:
@@ -67,7 +60,7 @@ def holds_votes(path: PathLike) -> bool:
     if not os.path.isfile(file := file_at(path)):
         return False
     with open(file, "rb") as stream:
-        return file.name == NAME_IN_FOLDER or stream.read(len(_MAGIC)) == _MAGIC
+        return file.name == NAME_IN_FOLDER or stream.read(len(_CONTAINER.magic)) == _CONTAINER.magic
 
 
 def save(votes: Votes, path: PathLike) -> None:
@@ -78,13 +71,7 @@ def save(votes: Votes, path: PathLike) -> None:
 
 def load(path: PathLike) -> Votes:
     try:
-        with open(file_at(path), "rb") as stream:
-            start = stream.read(_PREAMBLE.size)
-            if len(start) < _PREAMBLE.size or not start.startswith(_MAGIC):
-                raise ValueError("it does not start as one does")
-            if os.fstat(stream.fileno()).st_size > _MAX_FILE_BYTES:
-                raise ValueError("it is larger than 2 GiB")
-            return _from_bytes(start + stream.read())
+        return _from_bytes(_CONTAINER.read(file_at(path)))
     except (ValueError, RecursionError) as error:
         raise ValueError(f"{file_at(path)} cannot be read as a VoteClassifier's file: {error}") from None
 
@@ -99,32 +86,23 @@ def _to_bytes(votes: Votes) -> bytes:
     else:
         assert isinstance(votes, WordVotes)
         sections = [_lines(votes.words), votes.votes.astype("<i2").tobytes(), votes.characters.astype("<i4").tobytes()]
-    header = _Header(votes.classes, votes.biases, _record(votes.surface), one_sided, list(map(len, sections)))
-    encoded = json.dumps(msgspec.to_builtins(header), sort_keys=True).encode()
-    body = b"".join([_PREAMBLE.pack(_MAGIC, _VERSION, len(encoded)), encoded, *sections])
-    if len(body) + _CHECKSUM_BYTES > _MAX_FILE_BYTES:
-        raise ValueError("the votes' file would be larger than 2 GiB")
-    return body + hashlib.sha256(body).digest()
+    header = _Header(votes.classes, votes.biases, _record(votes.surface), one_sided)
+    return _CONTAINER.pack(_VERSION, msgspec.to_builtins(header), sections)
 
 
 def _from_bytes(data: bytes) -> Votes:
-    _, version, length = _PREAMBLE.unpack_from(data)
-    if version != _VERSION:
-        raise ValueError(f"it has format {version}, and this robustnlp reads {_VERSION}: upgrade it")
-    body = data[:-_CHECKSUM_BYTES]
-    if hashlib.sha256(body).digest() != data[-_CHECKSUM_BYTES:]:
-        raise ValueError("its checksum is wrong, so it is truncated or damaged")
+    fields, sections = _CONTAINER.unpack(data)
+    del fields["bytes"]
     try:
-        header = msgspec.convert(json.loads(body[_PREAMBLE.size : _PREAMBLE.size + length]), _Header)
+        header = msgspec.convert(fields, _Header)
     except (ValueError, msgspec.ValidationError) as error:
         raise ValueError(f"its header is malformed ({error!s:.100})") from None
-    ends = list(itertools.accumulate(header.bytes, initial=_PREAMBLE.size + length))
-    if ends[-1] != len(body) or len(header.bytes) != (3 if header.one_sided is None else 4):
-        raise ValueError("its sections do not add up to its size")
+    if len(sections) != (3 if header.one_sided is None else 4):
+        raise ValueError("it has the wrong number of sections")
     count = len(header.classes)
     if not 2 <= count == len(set(header.classes)) == len(header.biases) or (header.one_sided and count != 2):
         raise ValueError("its classes are malformed")
-    votes = _votes(header, [body[start:end] for start, end in itertools.pairwise(ends)])
+    votes = _votes(header, sections)
     votes.totals(("",))  # The C core checks the tables.
     if not votes.covers(threat_of(votes.surface)):
         raise ValueError("its surface is not one for its kind of votes")
