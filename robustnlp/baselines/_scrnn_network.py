@@ -4,7 +4,6 @@ import collections
 import copy
 import dataclasses
 import itertools
-import math
 import string
 from collections.abc import Sequence
 from random import Random
@@ -14,6 +13,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils import rnn
 from tqdm.auto import trange
+
+from robustnlp.data._split import Part, split
 
 Sentence = Sequence[str]
 
@@ -109,7 +110,7 @@ def train(
 ) -> tuple[Network, list[float]]:
     """The network of the best epoch, and each epoch's word error rate on noised sentences that were held out."""
     random = Random(recipe.seed)
-    training, held_out = _split(sentences, random)
+    training, held_out = _split(sentences, recipe.seed)
     counts = collections.Counter(token for sentence in training for token in sentence)
     characters = collections.Counter("".join(counts.elements()))
     with torch.random.fork_rng(devices=[]):
@@ -134,14 +135,11 @@ def train(
     return network.cpu(), errors
 
 
-def _split(sentences: Sequence[Sentence], random: Random) -> tuple[list[Sentence], list[Sentence]]:
-    """A sentence that is held out is held out with all its repeats."""
-    distinct = list(dict.fromkeys(map(tuple, sentences)))
-    if len(distinct) < 2:
+def _split(sentences: Sequence[Sentence], seed: int) -> tuple[list[Sentence], list[Sentence]]:
+    training, held_out = split(list(map(" ".join, sentences)), None, [Part(0.1, _MOST_HELD_OUT)], seed)
+    if not held_out:
         raise ValueError("an scRNN needs at least two different texts with words: one to learn from and one to check")
-    held_out: list[Sentence] = list(random.sample(distinct, min(_MOST_HELD_OUT, math.ceil(len(distinct) / 10))))
-    barred = set(held_out)
-    return [sentence for sentence in sentences if tuple(sentence) not in barred], held_out
+    return [sentences[row] for row in training], [sentences[row] for row in held_out]
 
 
 def _noised_sentences(sentences: Sequence[Sentence], random: Random) -> list[Sentence]:

@@ -76,9 +76,9 @@ def test_the_noise_is_the_papers():
 
 
 def test_held_out_sentences_are_never_trained_on():
-    training, held_out = _scrnn_network._split([text.split() for text in CORPUS * 2], Random(0))
+    training, held_out = _scrnn_network._split([text.split() for text in CORPUS * 2], 0)
     assert (len(training), len(held_out)) == (216, 12)
-    assert not set(map(tuple, training)) & set(held_out)
+    assert not set(map(tuple, training)) & set(map(tuple, held_out))
 
 
 def test_the_best_epoch_is_kept_and_patience_ends_training(monkeypatch):
