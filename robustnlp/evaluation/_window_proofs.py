@@ -13,6 +13,7 @@ import numpy as np
 
 from robustnlp._texts import Input
 from robustnlp.encoding._reach import WordEncodings
+from robustnlp.evaluation._knapsack import least_sums
 from robustnlp.evaluation._proofs import BRIEF_LOOK, LARGEST_STEP, ListingProof, Proof, proof_for
 from robustnlp.evaluation._runner import Task
 from robustnlp.evaluation._stretches import Filling, Stretch, stretches_of
@@ -243,36 +244,15 @@ def _worst_windows(tables: list[_Table], budget: int) -> _Findings:
 def _worst_sums(tables: list[_Table], budget: int) -> _Findings:
     if sum(min(worst.trusted for worst in table.values()) for table in tables) > 0:
         return None, []
-    trusted, _ = _knapsack([{cost: worst.trusted for cost, worst in table.items()} for table in tables], budget)
+    trusted = least_sums([{cost: worst.trusted for cost, worst in table.items()} for table in tables], budget).floors
     if (trusted > 0).all():
         return None, []
-    margins, split = _knapsack([{cost: worst.margin for cost, worst in table.items()} for table in tables], budget)
+    _, margins, split = least_sums([{cost: worst.margin for cost, worst in table.items()} for table in tables], budget)
     # A tie may fall either way, and a negative margin is a break.
     costs = [*np.flatnonzero(margins == 0)[:1].tolist(), *np.flatnonzero(margins < 0)[:1].tolist()]
     shares = ((cost, zip(tables, split(cost), strict=True)) for cost in costs)
     found = [(cost, tuple(v for table, share in pairs for v in table[share].variants)) for cost, pairs in shares]
     return int((trusted <= 0).argmax()), found
-
-
-def _knapsack(values: list[dict[int, float]], budget: int) -> tuple[Scores, Callable[[int], list[int]]]:
-    """For each total cost, the least sum of one value from each table; and a function that splits such a cost."""
-    sums, picks = np.zeros(1), []
-    for table in values:
-        options = np.full((max(table) + 1, min(len(sums) + max(table), budget + 1)), np.inf)
-        for cost, value in table.items():
-            reached = options[cost, cost : cost + len(sums)]
-            reached[:] = sums[: len(reached)] + value
-        sums = options.min(axis=0)
-        picks.append(options.argmin(axis=0).astype(np.min_scalar_type(max(table))))
-
-    def split(total: int) -> list[int]:
-        shares = []
-        for pick in reversed(picks):
-            shares.append(int(pick[total]))
-            total -= shares[-1]
-        return shares[::-1]
-
-    return sums, split
 
 
 @proof_for.register
