@@ -10,7 +10,6 @@ from robustnlp._once import cached_property
 from robustnlp._texts import Input, length_of
 from robustnlp.data._split import split_rows
 from robustnlp.encoding._encoder import Encoder, stages_of
-from robustnlp.encoding._inspection import foreign_text_doubts
 from robustnlp.encoding._losses import lost_word_doubts
 from robustnlp.evaluation._checkpoint import Record
 from robustnlp.evaluation._runner import Task, Workload, schedule
@@ -81,10 +80,8 @@ class Job:
         return 1 if windows is None else statistics.fmean(len(windows.cut(text)) for text in self.sample)
 
     def losses_through(self, encoder: Encoder) -> list[str]:
-        """Warnings that it hides these texts from the model. The first names a text by its place in the data."""
-        stages, unknown = stages_of(encoder), self.scorer.backend.unknown_token
-        foreign = foreign_text_doubts(stages, self.texts[:_SAMPLED_TEXTS])
-        return foreign or lost_word_doubts(stages, self.sample, unknown)
+        """Warnings that it hides these texts from the model."""
+        return lost_word_doubts(stages_of(encoder), self.sample, self.scorer.backend.unknown_token)
 
     def is_protected(self, answer: Iterable[int]) -> bool:
         """Whether a label or a prediction has a class that the attacker wants to escape."""
