@@ -7,7 +7,6 @@ from typing import Any
 from robustnlp._files import PathLike
 from robustnlp._texts import as_batch, as_whole_number, digest, spread
 from robustnlp.encoding._encoder import stages_of
-from robustnlp.encoding._inspection import foreign_text_doubts
 from robustnlp.encoding._losses import lost_word_doubts
 from robustnlp.evaluation._checkpoint import Identity
 from robustnlp.evaluation._doubts import doubts_about
@@ -85,8 +84,7 @@ def attack(
     examples = tuple(AttackedExample(**fields) for fields in workload.fields(records))
     doubts = [*method._doubts(), *_doubts(examples), *doubts_about(examples)]
     if encoder is not None:
-        stages = stages_of(encoder)
-        doubts += foreign_text_doubts(stages, inputs) or lost_word_doubts(stages, inputs, scorer.backend.unknown_token)
+        doubts += lost_word_doubts(stages_of(encoder), inputs, scorer.backend.unknown_token)
     for doubt in doubts:
         warnings.warn(doubt, stacklevel=2)
     return AttackResult(
