@@ -1,7 +1,6 @@
 #include "python/objects.h"
 
 #include "core/decoding/write_words.h"
-#include "core/text/direction.h"
 
 typedef struct {
     PyObject ob_base;
@@ -25,23 +24,27 @@ static size_t count_rows(PyArrayObject *array, size_t item_size, size_t row_size
 }
 
 static PyObject *skeleton_new(PyTypeObject *type, PyObject *arguments, PyObject *Py_UNUSED(keywords)) {
-    PyObject *fold, *member_object;
+    PyObject *fold, *member_object, *range_object;
     rn_text names;
     int right_to_left;
-    if (!PyArg_ParseTuple(arguments, "O!OO&p", rn_fold_type, &fold, &member_object, rn_to_text, &names, &right_to_left))
+    if (!PyArg_ParseTuple(arguments, "O!OO&pO", rn_fold_type, &fold, &member_object, rn_to_text, &names, &right_to_left,
+                          &range_object))
         return NULL;
     PyArrayObject *members = rn_as_vector(member_object, NPY_UINT32, -1);
-    skeleton_object *self = members ? (skeleton_object *)PyType_GenericAlloc(type, 0) : NULL;
+    PyArrayObject *ranges = members ? rn_as_vector(range_object, NPY_UINT32, -1) : NULL;
+    skeleton_object *self = ranges ? (skeleton_object *)PyType_GenericAlloc(type, 0) : NULL;
     rn_status status = RN_NO_MEMORY;
     if (self) {
         self->fold = Py_NewRef(fold);
         bool is_ragged = false;
         size_t count = count_rows(members, sizeof(uint32_t), sizeof(rn_class_member), &is_ragged);
+        size_t range_count = count_rows(ranges, sizeof(uint32_t), sizeof(rn_direction_range), &is_ragged);
         status = is_ragged ? RN_BAD_CHARACTER_TABLE
                            : rn_skeleton_init(&self->skeleton, &((rn_fold_object *)fold)->fold, PyArray_DATA(members),
-                                              count, names, right_to_left);
+                                              count, names, PyArray_DATA(ranges), range_count, right_to_left);
     }
     Py_XDECREF((PyObject *)members);
+    Py_XDECREF((PyObject *)ranges);
     return rn_keep_if_ok(status, (PyObject *)self);
 }
 
@@ -65,7 +68,7 @@ static rn_status skeleton_of(void *context, size_t Py_UNUSED(index), rn_text tex
 static rn_status shown_order_of(void *context, size_t Py_UNUSED(index), rn_text text, rn_bytes *out,
                                 rn_cancel *cancel) {
     const rn_skeleton *skeleton = ((skeleton_work *)context)->skeleton;
-    return rn_shown_order(skeleton->fold, skeleton->right_to_left, text, out, cancel);
+    return rn_shown_order(skeleton->fold, &skeleton->directions, text, out, cancel);
 }
 
 static PyObject *convert(PyObject *self, PyObject *arguments, rn_converter converter) {

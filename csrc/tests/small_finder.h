@@ -3,7 +3,7 @@
 #define RN_SMALL_FINDER_H
 
 #include "core/decoding/write_words.h"
-#include "core/text/direction.h"
+#include "core/text/levels.h"
 #include "tests/check.h"
 #include "tests/world.h"
 
@@ -15,6 +15,8 @@ typedef struct {
     rn_fold_entry entries[5];
     rn_fold_pair accents[1];
     rn_class_member members[7];
+    rn_direction_range directions[18];
+    uint8_t has_directions;
     char spellings[40], fragments[8];
     rn_found_word words[11];
     rn_word_pair pairs[3];
@@ -40,6 +42,25 @@ static inline finder_file sound_finder_file(void) {
                     {0xFB06, {'b', 't', no}}},
         .accents = {{0x308, 'u', 0xFC}},
         .members = {{'4', 1}, {'7', 3}, {'a', 1}, {'b', 2}, {'t', 3}, {'u', 4}, {0xFC, 5}},
+        .directions = {{0, RN_BIDI_BN, 0},
+                       {'\t', RN_BIDI_S, 0},
+                       {'\n', RN_BIDI_B, 0},
+                       {11, RN_BIDI_WS, 0},
+                       {'#', RN_BIDI_ET, 0},
+                       {'(', RN_BIDI_ON, 3},
+                       {')', RN_BIDI_ON, 2},
+                       {'+', RN_BIDI_ES, 0},
+                       {',', RN_BIDI_CS, 0},
+                       {'0', RN_BIDI_EN, 0},
+                       {':', RN_BIDI_AN, 0},
+                       {'B', RN_BIDI_R, 0},
+                       {'N', RN_BIDI_AL, 0},
+                       {'Z', RN_BIDI_ON, 0},
+                       {'a', RN_BIDI_L, 0},
+                       {0x300, RN_BIDI_NSM, 0},
+                       {0x200B, RN_BIDI_BN, 0},
+                       {0x2029, RN_BIDI_B, 0}},
+        .has_directions = 1,
         .spellings = "\n\n\na\nat\natt\nbut\ntuba\nabut\n\xC3\xBC"
                      "bt\nt\n",
         .fragments = "x\nyy\n",
@@ -68,7 +89,7 @@ static inline rn_status load_finder(small_finder *loaded, const finder_file *fil
     affinities[0] = file->affinity;
     RN_TRY(rn_fold_init(&loaded->fold, file->entries, COUNT(file->entries), file->accents, 1, text_of("")));
     RN_TRY(rn_skeleton_init(&loaded->skeleton, &loaded->fold, file->members, COUNT(file->members), text_of("abtuü"),
-                            false));
+                            file->directions, file->has_directions % 2 * COUNT(file->directions), false));
     rn_finder_tables tables = {.settings = file->settings,
                                .spellings = up_to_nul(file->spellings, sizeof file->spellings),
                                .words = file->words,
@@ -109,7 +130,7 @@ static inline void check_finder(const small_finder *loaded, rn_text text) {
     }
     CHECK(covered == search.skeleton.letters.length);
 
-    OK(rn_shown_order(&loaded->fold, false, text, &shown, NULL));
+    OK(rn_shown_order(&loaded->fold, &loaded->skeleton.directions, text, &shown, NULL));
     CHECK(shown.length <= text.length && rn_utf8_valid(rn_view(&shown)) && !rn_has_direction_controls(rn_view(&shown)));
     /* This takes an ASCII text down the path of all others. */
     if (rn_fold_drops(&loaded->fold, 0x200B) && loaded->fold.pairs.items[0].mark != 0x200B)

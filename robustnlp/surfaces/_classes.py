@@ -7,7 +7,9 @@ from typing import Any
 
 from robustnlp import _core
 from robustnlp._texts import as_text
+from robustnlp.surfaces._directions import direction_table
 from robustnlp.surfaces._disguise_table import fold_for, folded_letters
+from robustnlp.surfaces._drawn_letters import skeleton_fold
 from robustnlp.surfaces._fold import Fold
 from robustnlp.surfaces._skeleton import Skeleton
 
@@ -37,8 +39,18 @@ def as_changes(classes: Any) -> Changes:
 
 @functools.lru_cache(maxsize=64)
 def skeleton_for(language: str, changes: Changes = ()) -> Skeleton:
-    fold, letters = fold_for(language), folded_letters(language)
-    wanted = _folded(changes, fold)
+    fold, right_to_left = skeleton_fold(language), language in _RIGHT_TO_LEFT
+    return Skeleton(fold, _classes(language, _folded(changes, fold)), right_to_left, direction_table(right_to_left))
+
+
+def earlier_skeleton_for(language: str, changes: Changes) -> Skeleton:
+    """What `Obfuscations` meant in the release whose pickles of it hold no tables."""
+    fold = fold_for(language)
+    return Skeleton(fold, _classes(language, _folded(changes, fold)), language in _RIGHT_TO_LEFT)
+
+
+def _classes(language: str, wanted: dict[str, str]) -> tuple[str, ...]:
+    letters = folded_letters(language)
     class_of = {character: character for character in letters + string.digits}
     for name, rest in _LEETSPEAK.items():
         if name in letters and name not in wanted.values():
@@ -48,8 +60,7 @@ def skeleton_for(language: str, changes: Changes = ()) -> Skeleton:
     names = sorted(set(class_of.values()) - {NOISE})
     if not 0 < len(names) <= _core.MAX_CLASSES:
         raise ValueError(f"there would be {len(names)} classes, and there must be from 1 to {_core.MAX_CLASSES}")
-    classes = tuple(name + "".join(sorted(c for c in class_of if class_of[c] == name != c)) for name in names)
-    return Skeleton(fold, classes, language in _RIGHT_TO_LEFT)
+    return tuple(name + "".join(sorted(c for c in class_of if class_of[c] == name != c)) for name in names)
 
 
 def _folded(changes: Changes, fold: Fold) -> dict[str, str]:

@@ -1,7 +1,6 @@
 """From Unicode's data to the fold of one language."""
 
 import functools
-import hashlib
 import string
 import unicodedata
 from importlib import resources
@@ -13,15 +12,6 @@ from robustnlp.surfaces._languages import letters_of
 # Unicode's data does not take the first two apart. The last is the f of the small capitals that people paste.
 _SPELT_OUT = {"æ": "ae", "œ": "oe", "ғ": "f"}
 _SAME_LETTER = {"tr": {"I": "ı", "İ": "i"}, "ro": {"ş": "ș", "ţ": "ț", "Ş": "ș", "Ţ": "ț"}}
-# The start of the SHA-256 of each language's fold, in releases whose Unicode data was older.
-_EARLIER_FOLDS = """
-    02947ae90b050836 0e64d4fe44d77671 16007fd39e27e20b 17c221bdb733a42a 1da99e4d4efa67ea 323381d09ad8eed8
-    346018ca07e2cf0f 448e942362e109dc 5166d1bc66952064 58347e1b5da611c4 5c12c266e6d4d6db 5cf9283cf749c7a7
-    66f9ae8ee06b57dd 6d7b026a47629a24 73001c8b182624b3 77ed51205379218c 7ed2cf7a10f92b64 84afea4b820b75e2
-    86e9f9440b7aebe3 9ec6956ca1eea46e a3411f044ce304f4 a53ff3e0ce1bb665 a826a68812de95ff ade7da08362168cb
-    afdac18ff23f3470 b781215f4155a983 b78450298588365a b7d2e9a08b7e8a9a be213d20c76ec605 cff71e2d2cbec6cb
-    d537dbfbb6f14049 dfea812970491f1e eacae3b4e6699396 ec87e12fa0cd7cf0 f7c1a08b25cc7a0c fe56b67861d8aba7
-"""
 
 
 class _Row(NamedTuple):
@@ -50,10 +40,6 @@ def _data() -> _Data:
             case [character, plain, skeleton, letter, capital]:
                 rows[text(character)] = _Row(text(plain), text(skeleton), letter, bool(capital))
     return _Data(rows, frozenset(unseen))
-
-
-def is_earlier_fold(fold: Fold) -> bool:
-    return hashlib.sha256(fold.entries + fold.pairs).hexdigest()[:16] in _EARLIER_FOLDS.split()
 
 
 def folded_letters(language: str) -> str:

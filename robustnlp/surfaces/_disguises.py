@@ -5,12 +5,12 @@ from random import Random
 from typing import Any, NoReturn
 
 from robustnlp._texts import Input, as_text
-from robustnlp.surfaces._disguise_table import fold_for, is_earlier_fold
+from robustnlp.surfaces._disguise_table import fold_for
 from robustnlp.surfaces._fold import Fold
 from robustnlp.surfaces._languages import as_language, name_of
 from robustnlp.surfaces._layers import LayerThreat, check_inner
 from robustnlp.surfaces._matching import Target
-from robustnlp.surfaces._surface import Surface, Threat, Unextendable, threat_of
+from robustnlp.surfaces._surface import Surface, Threat, Unextendable
 from robustnlp.surfaces._typos import Verbatim
 
 _SAMPLED_SHARE = 0.3
@@ -25,8 +25,8 @@ class Disguises(Unextendable, Surface):
 
     Args:
         surface: Another attack, which is made first. A budget limits that one, and never the disguises.
-        language: Whose letters are told apart. With None, `Encoder.build` and `certify` use the encoder's, and
-            everything else English.
+        language: Whose letters are told apart. None means English. `Encoder.build` makes a copy in its own
+            language, which is the encoder's `surface`.
     """
 
     surface: Surface | None = None
@@ -77,14 +77,7 @@ class DisguiseThreat(LayerThreat):
 
     @property
     def has_older_tables(self) -> bool:
-        return is_earlier_fold(self.fold)
-
-    def against(self, built_for: Surface, language: str) -> Disguises:
-        """Against an encoder from an earlier release, disguises are what they were in that release."""
-        named: Disguises = super().against(built_for, language)
-        if named._stored is not None or (named.language or "en") != language or not isinstance(built_for, Disguises):
-            return named
-        return dataclasses.replace(named, _stored=built_for._stored) if threat_of(built_for).has_older_tables else named
+        return self.fold != fold_for(self.surface.language or "en")
 
     def costs_at_most(self, text: Input, candidate: Input, budget: int | None) -> bool:
         return self.inner.costs_at_most(text, candidate, budget) or super().costs_at_most(text, candidate, budget)

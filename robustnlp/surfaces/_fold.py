@@ -9,7 +9,7 @@ import numpy as np
 from robustnlp import _core
 from robustnlp._once import cached_property
 
-_IMAGE_LENGTH = 3
+IMAGE_LENGTH = 3
 _NO_POINT = 2**32 - 1
 
 
@@ -24,7 +24,7 @@ class Fold:
     @classmethod
     def of(cls, images: Mapping[str, str], composed: Mapping[tuple[str, str], str]) -> Self:
         entries = [
-            [ord(character), *map(ord, image), *[_NO_POINT] * (_IMAGE_LENGTH - len(image))]
+            [ord(character), *map(ord, image), *[_NO_POINT] * (IMAGE_LENGTH - len(image))]
             for character, image in sorted(images.items())
         ]
         pairs = sorted((ord(mark), ord(base), ord(letter)) for (base, mark), letter in composed.items())
@@ -40,7 +40,7 @@ class Fold:
     @cached_property
     def images(self) -> dict[str, str]:
         """Of the characters that do not stay as they are."""
-        rows = np.frombuffer(self.entries, "<u4").reshape(-1, 1 + _IMAGE_LENGTH).tolist()
+        rows = np.frombuffer(self.entries, "<u4").reshape(-1, 1 + IMAGE_LENGTH).tolist()
         return {chr(point): "".join(chr(part) for part in image if part != _NO_POINT) for point, *image in rows}
 
     @cached_property

@@ -28,21 +28,15 @@ class LayerThreat(Threat):
         if inner is not None and inner is not self.surface.surface:
             # ß folds to two letters, so one typo with it would turn any word into an unknown one.
             inner = threat_of(inner).writing(folded_letters(language))
-        return dataclasses.replace(self._of_language(language), surface=inner)
-
-    def against(self, built_for: Surface, language: str) -> Any:
-        return self._of_language(language)
+        if self.surface.language is not None or language == "en":
+            return dataclasses.replace(self.surface, surface=inner)
+        return dataclasses.replace(self.surface, surface=inner, language=language, _stored=None)
 
     def check_budget(self, budget: int | None) -> None:
         self.inner.check_budget(budget)
 
     def most_cost(self, budget: int | None) -> int | None:
         return self.inner.most_cost(budget)
-
-    def _of_language(self, language: str) -> Any:
-        if self.surface.language is not None or language == "en":
-            return self.surface
-        return dataclasses.replace(self.surface, language=language, _stored=None)
 
 
 def check_inner(layer: Surface, inner: Any) -> None:

@@ -7,7 +7,7 @@ from random import Random
 from typing import Any, NoReturn
 
 from robustnlp._texts import Input, as_input, as_text, from_parts, parts_of
-from robustnlp.surfaces._classes import as_changes, skeleton_for
+from robustnlp.surfaces._classes import as_changes, earlier_skeleton_for, skeleton_for
 from robustnlp.surfaces._evasions import Evader
 from robustnlp.surfaces._languages import as_language, name_of
 from robustnlp.surfaces._layers import LayerThreat, check_inner
@@ -29,8 +29,8 @@ class Obfuscations(Unextendable, Surface):
     Args:
         surface: Another attack, such as ``Edits(1)``, which is made first, on the text in the order in which it is
             shown. It writes no direction controls. A budget limits that attack, and never the obfuscations.
-        language: Whose letters are told apart. With None, `Encoder.build`, `certify` and `verify` use that of the
-            encoder or the votes, and everything else, `allows` too, English.
+        language: Whose letters are told apart. None means English. `Encoder.build` makes a copy in its own
+            language, which is the encoder's `surface`.
         classes: Changes to the table of characters that are read as one letter. Each entry replaces that letter's
             row: ``{"b": "8", "i": "1l"}`` reads 8 as b, and ``!`` as nothing. Those under ``""`` are dropped.
     """
@@ -51,6 +51,15 @@ class Obfuscations(Unextendable, Surface):
                 skeleton_for(self.language or "en", as_changes(self.classes or {}))
         for name in ("split", "edit_links"):
             object.__setattr__(self, name, getattr(self.surface or _EVERY_WORD, name))
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle holds the tables, so that it means the same texts in every release."""
+        return vars(self) | {"_stored": ObfuscationThreat(self).skeleton}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        language, changes = state["language"] or "en", as_changes(state["classes"] or {})
+        skeleton = state["_stored"] or earlier_skeleton_for(language, changes)
+        vars(self).update(state, _stored=None if skeleton == skeleton_for(language, changes) else skeleton)
 
     def skeleton(self, text: str) -> str:
         """What is left of a text when every obfuscation is forgotten: ``Fr33 c.a.$.h`` is ``frecash``."""
@@ -105,7 +114,14 @@ class ObfuscationThreat(LayerThreat):
 
     def tables(self) -> list[Any]:
         skeleton = self.skeleton
-        return [skeleton.fold.entries.hex(), skeleton.fold.pairs.hex(), skeleton.classes, skeleton.right_to_left]
+        tables = [skeleton.fold.entries.hex(), skeleton.fold.pairs.hex(), skeleton.classes, skeleton.right_to_left]
+        # The checkpoints of earlier releases hold the digest of those four.
+        return [*tables, skeleton.directions.hex()] if skeleton.directions else tables
+
+    @property
+    def has_older_tables(self) -> bool:
+        today = skeleton_for(self.surface.language or "en")
+        return (self.skeleton.fold, self.skeleton.directions) != (today.fold, today.directions)
 
     def costs_at_most(self, text: Input, candidate: Input, budget: int | None) -> bool:
         # A proof's counterexample is the inner attack alone, which is checked without listing any spellings.

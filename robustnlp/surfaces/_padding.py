@@ -77,8 +77,9 @@ class _PaddingThreat(Threat):
     def in_language(self, language: str) -> Padding:
         return Padding(self.surface.surface and self.unpadded.in_language(language))
 
-    def against(self, built_for: Surface, language: str) -> Padding:
-        return Padding(self.surface.surface and self.unpadded.against(built_for, language))
+    @property
+    def has_older_tables(self) -> bool:
+        return self.unpadded.has_older_tables
 
     def check_budget(self, budget: int | None) -> None:
         self.unpadded.check_budget(budget)

@@ -20,20 +20,25 @@ _WITHOUT_CONTROLS = dict.fromkeys(map(ord, DIRECTION_CONTROLS))
 
 @dataclasses.dataclass(frozen=True)
 class Skeleton:
-    """Each of the `classes` is some folded characters, of which the first is written for all."""
+    """Each of the `classes` is some folded characters, of which the first is written for all.
+
+    `directions` is the table of csrc/core/text/direction.h. What the first releases stored has none.
+    """
 
     fold: Fold
     classes: tuple[str, ...]
     right_to_left: bool
+    directions: bytes = dataclasses.field(default=b"", repr=False)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.fold, self.classes, self.right_to_left)
+        return type(self), (self.fold, self.classes, self.right_to_left, self.directions)
 
     @cached_property
     def native(self) -> _core.Skeleton:
         members = sorted((ord(c), number) for number, members in enumerate(self.classes, 1) for c in members)
         table = np.array(members, np.uint32).reshape(-1)
-        return _core.Skeleton(self.fold.native, table, self.names, self.right_to_left)
+        directions = np.frombuffer(self.directions, "<u4")
+        return _core.Skeleton(self.fold.native, table, self.names, self.right_to_left, directions)
 
     @property
     def names(self) -> str:
@@ -51,9 +56,9 @@ class Skeleton:
 
     @cached_property
     def stand_ins(self) -> str:
-        """One character for each set of those that do the same to a skeleton, wherever they stand.
+        """One character for each set of those that do the same to the skeleton of a text with no direction controls.
 
-        Direction controls are left out. Where a text has none, the end of a paragraph is like any other character.
+        Those are left out.
         """
         fold, special = self.fold, DIRECTION_CONTROLS + PARAGRAPH_ENDS
         bases = {base for base, _ in fold.composed}
@@ -87,7 +92,7 @@ class Skeleton:
     def undoes(self, other: "Skeleton") -> bool:
         """Whether texts to which the other gives one skeleton are given one by this too."""
         return (
-            (self.fold, self.right_to_left) == (other.fold, other.right_to_left)
+            (self.fold, self.right_to_left, self.directions) == (other.fold, other.right_to_left, other.directions)
             and self.class_of.keys() <= other.class_of.keys()
             and all(len({self.class_of.get(character) for character in members}) == 1 for members in other.classes)
         )

@@ -141,7 +141,7 @@ class Threat:
         return self
 
     def in_language(self, language: str) -> Surface:
-        """The surface with this language's letters, unless it was given its own."""
+        """What to build for: a copy with this language's letters, unless the surface was given its own."""
         return self.surface
 
     def against(self, built_for: Surface, language: str) -> Surface:
@@ -150,7 +150,7 @@ class Threat:
 
     @property
     def has_older_tables(self) -> bool:
-        """Whether its look-alikes are those of an earlier release."""
+        """Whether it came from a stored encoder or votes, whose tables of characters are an earlier release's."""
         return False
 
     def writing(self, characters: str) -> Surface:

@@ -188,8 +188,18 @@ def test_the_reach_of_an_edit_is_brute_forces(seed):
     alphabet = odd_characters(table)
     fixed = ["au\u200bt tt", "u\u200b \u0308u", "a \u202etaob\nat", "\u202eu\u0308b\u2066at\u2069\u202co"][seed]
     for text in (fixed, *(hard_text(generator, 5) for _ in range(7))):
-        check_reach(encoder, text, WITH_AN_EDIT, edits(twin.shown(text, table), alphabet, 1))
-        check_reach(encoder, text, rn.Edits(1), edits(text, alphabet + twin.CONTROLS + twin.ENDS, 1))
+        check_reach(encoder, text, WITH_AN_EDIT, edits(table.shown(text), alphabet, 1))
+        if set(text).isdisjoint(twin.CONTROLS):
+            check_reach(encoder, text, rn.Edits(1), edits(text, alphabet + twin.CONTROLS + twin.ENDS + "\t\u200f", 1))
+
+
+def test_an_edit_beside_a_direction_control_is_not_said_to_be_listed():
+    """A tab does what no space does, and with two edits the attacker writes the control too."""
+    encoder = small_encoder()
+    assert encoder.encode("\u202etub\ta") != encoder.encode("\u202etub a")
+    assert missing(encoder, "\u202etuba", rn.Edits(1)) == (1, Gap.OPEN_TO_ANY_CHARACTER)
+    assert missing(encoder, "a", rn.Edits(2), 10**6) == (2, Gap.OPEN_TO_ANY_CHARACTER)
+    assert missing(encoder, "\u202etuba", rn.Edits(1, alphabet="a\t")) is None
 
 
 @pytest.mark.parametrize("text", ["not to", ("at", "u\u0308"), ("", "tu")])

@@ -3,6 +3,7 @@
 import pickle
 import random
 import zlib
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -10,8 +11,8 @@ import transformers
 
 import robustnlp as rn
 from robustnlp.cli import main
+from robustnlp.surfaces._surface import threat_of
 from tests.obfuscation import CORPUS, WEIGHTS, hard_text, small_encoder, table_of
-from tests.reference import skeleton as twin
 from tests.reference.text import edits
 from tests.small_transformers import small_model, small_tokenizer
 
@@ -28,7 +29,7 @@ def check_verdicts(classifier, texts):
     surface = rn.Obfuscations(rn.Edits(1, alphabet=ALPHABET), "de")
     result = rn.certify(classifier, texts, surface=surface, progress=False)
     for text, example in zip(texts, result.examples, strict=True):
-        edited = list(edits(twin.shown(text, table_of(surface)), ALPHABET, 1))
+        edited = list(edits(table_of(surface).shown(text), ALPHABET, 1))
         answers = classifier.predict([text, *rn.Obfuscations(language="de").sample(edited, seed=0)])
         assert example.verdict == ("certified" if len(set(answers.tolist())) == 1 else "broken")
     return {example.verdict for example in result.examples}
@@ -61,11 +62,34 @@ def test_a_proof_takes_one_encoding():
     assert rn.attack(classifier, texts, progress=False).attacked_accuracy == 1
 
 
-@pytest.mark.parametrize("surface", [rn.Disguises(), rn.Obfuscations(classes={"b": "8"})])
+@pytest.mark.parametrize(
+    "surface", [rn.Disguises(language="de"), rn.Obfuscations(None, "de", {"b": "8"}), rn.Obfuscations()]
+)
 def test_what_the_skeleton_does_not_forget_is_never_certified(surface):
     classifier = rn.Classifier(fickle(2), encoder=small_encoder())
     result = rn.certify(classifier, [f"a boat {word}" for word in WEIGHTS], surface=surface, progress=False)
     assert result.counts["certified"] == 0 < result.counts["broken"]
+
+
+@pytest.mark.parametrize("layer", [rn.Obfuscations, rn.Disguises])
+def test_a_surface_does_not_take_the_encoders_language(layer):
+    surface = layer()
+    encoder = rn.Encoder.build(WEIGHTS, language="de", surface=surface)
+    classifier = rn.Classifier(lambda texts: [[0.5, "ü" in text] for text in texts], encoder=encoder)
+    assert encoder.surface == layer(language="de")
+    assert surface.allows("tute", "tüte")
+    assert not encoder.surface.allows("tute", "tüte")
+    assert [rn.verify(classifier, ["tut"], named)[0].certified for named in (surface, None)] == [False, True]
+
+
+def test_a_stored_encoder_is_certified_for_its_own_tables_alone():
+    encoder = rn.Encoder.load(Path(__file__).parents[1] / "fixtures" / "encoder-v2.bin")
+    classifier, today = rn.Classifier(fickle(2**40), encoder=encoder), rn.Obfuscations(language="de")
+    assert today.allows("at", "\u202ea\tt")
+    assert encoder.encode("at") != encoder.encode("\u202ea\tt")
+    assert [rn.verify(classifier, ["at"], named)[0].certified for named in (today, None)] == [False, True]
+    assert threat_of(encoder.surface).has_older_tables
+    assert not threat_of(today).has_older_tables
 
 
 @pytest.mark.parametrize("inner", [None, rn.Edits(1)])

@@ -12,8 +12,8 @@ EDGE, UNLISTED, NUMBER = range(3)
 WIDTH, NAMESAKES = 3, 6
 
 
-def shown(text, table):
-    """Rules X1 to X9 and L2 of UAX #9, for texts that nest less than 125 deep."""
+def earlier_order(text, table):
+    """Rules X1 to X9 and L2 of UAX #9, for texts that nest less than 125 deep. python-bidi is the twin of today's."""
     against = (LRE, LRO, LRI) if table.right_to_left else (RLE, RLO, RLI)
     scopes, cells, last = [], [], PDF
     for character in text:
@@ -42,7 +42,8 @@ def shown(text, table):
 
 
 def skeleton(text, table):
-    letters = [members[0] for c in fold(shown(text, table), table.fold) for members in table.classes if c in members]
+    shown = table.shown(text) if table.directions else earlier_order(text, table)
+    letters = [members[0] for c in fold(shown, table.fold) for members in table.classes if c in members]
     return "".join(letter for letter, _ in itertools.groupby(letters))
 
 

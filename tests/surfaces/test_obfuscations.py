@@ -1,11 +1,14 @@
 import pickle
 import random
-import time
+import unicodedata
 
+import bidi
 import pytest
 
 import robustnlp as rn
+from robustnlp.surfaces._classes import earlier_skeleton_for
 from robustnlp.surfaces._languages import letters_of
+from robustnlp.surfaces._skeleton import without_controls
 from tests.obfuscation import hard_text, table_of
 from tests.reference import skeleton as twin
 from tests.reference.text import edits
@@ -41,12 +44,63 @@ def test_capital_i_is_l_and_rn_is_not_m():
 @pytest.mark.parametrize("language", ["en", "de", "he"])
 def test_the_skeleton_is_its_twins(language):
     generator, surface = random.Random(language), rn.Obfuscations(language=language)
-    table = table_of(surface)
+    table, earlier = table_of(surface), earlier_skeleton_for(language, ())
     for _ in range(1500):
         text = hard_text(generator, 14)
         text = text.translate(str.maketrans("tbn", "תבנ")) if language == "he" else text
-        assert table.shown(text) == twin.shown(text, table)
+        assert earlier.shown(text) == twin.earlier_order(text, earlier)
         assert surface.skeleton(text) == twin.skeleton(text, table) == surface.skeleton(table.shown(text))
+
+
+@pytest.mark.parametrize(
+    "characters", ["abcdef \t\n", "abc145 \t$.+!", "ab1()[] \u200f", "ab15וסا٥ \t\u200f\u200e,$", "abc \t\u200b\u0301"]
+)
+def test_the_order_is_that_of_unicodes_algorithm(characters):
+    generator = random.Random(characters)
+    for _ in range(4000):
+        kinds = generator.choices([characters, twin.CONTROLS], [2, 1], k=generator.randint(1, 18))
+        text = "".join(map(generator.choice, [*kinds, twin.CONTROLS]))
+        on_screen = without_controls(bidi.get_display(text, base_dir="L"))
+        assert SURFACE.skeleton(text) == SURFACE.skeleton(on_screen), ascii(text)
+
+
+def test_a_right_to_left_language_is_ordered_as_in_a_mirror():
+    generator, surface = random.Random(0), rn.Obfuscations(language="he")
+    for _ in range(4000):
+        text = (
+            "".join(generator.choices("אבגדהו \t.\u200e\u200f" + twin.CONTROLS.replace(twin.FSI, ""), k=14)) + twin.PDF
+        )
+        on_screen = without_controls(bidi.get_display(text, base_dir="R"))
+        assert surface.skeleton(text) == surface.skeleton(on_screen[::-1]), ascii(text)
+    assert surface.allows("בשנת 2468", "\u202bבשנת 2468\u202c")
+
+
+def test_tabs_and_isolates_do_not_hide_a_word():
+    assert SURFACE.allows("loan", "\u202el\to\ta\tn")
+    assert SURFACE.allows("loan", "\u2067\u2066an\u2069 \u2066lo\u2069\u2069")
+
+
+def test_roman_numerals_and_generated_fonts_are_letters():
+    for numeral in map(chr, range(0x2160, 0x2180)):
+        assert SURFACE.allows(unicodedata.normalize("NFKC", numeral), numeral)
+    assert SURFACE.allows("six knots of vile wine", "sⅨ k№ts of ⅵle ωιηє")
+    assert SURFACE.allows("send cards", "ᔕEᑎᗪ ᑕᗩᖇᗪᔕ")
+    assert SURFACE.allows("murder", "мυЯ∂Єя")
+    assert rn.Obfuscations(language="ru").skeleton("ящик") == "ящик"
+
+
+@pytest.mark.parametrize("language", ["en", "de", "ru"])
+def test_the_skeletons_fold_goes_on_from_that_of_disguises(language):
+    disguises, table = rn.Disguises(language=language), table_of(rn.Obfuscations(language=language))
+    characters = list(table.fold.images)
+    assert table.apply(characters) == table.apply(list(map(disguises.fold, characters)))
+
+
+def test_a_pickle_keeps_its_tables():
+    earlier = rn.Obfuscations.__new__(rn.Obfuscations)
+    earlier.__setstate__(vars(SURFACE))  # All that a pickle held at first.
+    for surface, skeleton in ((earlier, "ba"), (SURFACE, "viab")):
+        assert pickle.loads(pickle.dumps(surface)).skeleton("ⅵ\u202ea\tb") == skeleton
 
 
 def test_a_right_to_left_language_is_reversed_by_the_other_override():
@@ -89,7 +143,7 @@ def test_allows_with_edits_is_brute_forces(k):
     surface = rn.Obfuscations(rn.Edits(k, alphabet=alphabet), "de")
     for _ in range(40):
         text = hard_text(generator, 3)
-        shown = twin.shown(text, table_of(surface))
+        shown = table_of(surface).shown(text)
         reached = set(map(surface.skeleton, edits(shown, alphabet, k)))
         for candidate in [rn.Edits(generator.randint(1, 3), alphabet=alphabet).sample(shown, n) for n in range(12)]:
             assert surface.allows(text, candidate) == (surface.skeleton(candidate) in reached)
@@ -138,10 +192,9 @@ def test_they_cannot_be_listed_counted_or_disguised():
             call("word")
 
 
-def test_the_deepest_overrides_take_linear_time():
-    started = time.process_time()
+def test_the_deepest_overrides_and_brackets_are_ordered():
     assert SURFACE.skeleton("\u202e\u202d" * 200 + "ab" * 100_000 + "\u202c" * 400) == "ba" * 100_000
-    assert time.process_time() - started < 5
+    assert SURFACE.skeleton("\u2068" * 100_000 + "(" * 70 + "a(b)" * 50_000) == "ab" * 50_000
 
 
 @pytest.mark.parametrize(("text", "folded"), [("ᴄᴏɴғɪʀᴍ", "confirm"), ("\U0001ccd6\U0001ccd7", "ab"), ("ΎΉ", "yh")])

@@ -1,18 +1,8 @@
 #include "core/text/direction.h"
 
-enum { LRE = 0x202A, RLE, PDF, LRO, RLO, LRI = 0x2066, RLI, FSI, PDI };
-enum { MAX_LEVEL = 125 };
+#include "core/text/levels.h"
 
-/* Even levels run in the language's direction, and odd ones against it. */
-typedef struct {
-    uint8_t level;
-    bool overrides, isolates;
-} scope;
-
-typedef struct {
-    scope open[MAX_LEVEL + 1];
-    size_t depth, excess_embeddings, excess_isolates, isolates;
-} scopes;
+enum { LRE = 0x202A, RLO = 0x202E, LRI = 0x2066, PDI = 0x2069 };
 
 /* A character with what stays behind it. The two ends of an isolate are empty ones. */
 typedef struct {
@@ -20,7 +10,10 @@ typedef struct {
     uint8_t level;
 } cluster;
 
-typedef RN_VECTOR(cluster) clusters;
+typedef struct {
+    RN_VECTOR(rn_bidi_character) characters;
+    RN_VECTOR(cluster) clusters;
+} paragraph;
 
 static bool is_control(uint32_t point) {
     return (point >= LRE && point <= RLO) || (point >= LRI && point <= PDI);
@@ -28,6 +21,15 @@ static bool is_control(uint32_t point) {
 
 static bool ends_paragraph(uint32_t point) {
     return point == '\n' || point == '\r' || (point >= 0x1C && point <= 0x1E) || point == 0x85 || point == 0x2029;
+}
+
+bool rn_directions_are_valid(const rn_directions *directions) {
+    for (size_t i = 0; i < directions->ranges.length; i++) {
+        const rn_direction_range *range = &directions->ranges.items[i];
+        if ((i ? range[-1].first >= range->first : range->first != 0) || range->class > RN_BIDI_ON)
+            return false;
+    }
+    return true;
 }
 
 bool rn_has_direction_controls(rn_text text) {
@@ -42,73 +44,56 @@ bool rn_has_direction_controls(rn_text text) {
     return false;
 }
 
-static uint8_t current_level(const scopes *state) {
-    scope top = state->open[state->depth];
-    return (uint8_t)(top.level + (!top.overrides && top.level % 2));
+static uint8_t control_class(uint32_t point, bool right_to_left) {
+    static const uint8_t classes[][2] = {
+        {RN_BIDI_LRE, RN_BIDI_RLE}, {RN_BIDI_RLE, RN_BIDI_LRE}, {RN_BIDI_PDF, RN_BIDI_PDF},
+        {RN_BIDI_LRO, RN_BIDI_RLO}, {RN_BIDI_RLO, RN_BIDI_LRO}, {RN_BIDI_LRI, RN_BIDI_RLI},
+        {RN_BIDI_RLI, RN_BIDI_LRI}, {RN_BIDI_FSI, RN_BIDI_FSI}, {RN_BIDI_PDI, RN_BIDI_PDI}};
+    return classes[point <= RLO ? point - LRE : point - LRI + (RLO - LRE + 1)][right_to_left];
 }
 
-static void open_scope(scopes *state, bool against, bool overrides, bool isolates) {
-    unsigned level = state->open[state->depth].level + 1u;
-    level += level % 2 != against;
-    if (level <= MAX_LEVEL && !state->excess_embeddings && !state->excess_isolates) {
-        state->open[++state->depth] = (scope){(uint8_t)level, overrides, isolates};
-        state->isolates += isolates;
-    } else if (isolates) {
-        state->excess_isolates++;
-    } else if (!state->excess_isolates) {
-        state->excess_embeddings++;
+static rn_bidi_character classified(const rn_directions *directions, uint32_t point) {
+    if (is_control(point))
+        return (rn_bidi_character){.class = control_class(point, directions->right_to_left)};
+    if (!directions->ranges.length)
+        return (rn_bidi_character){.class = ends_paragraph(point) ? RN_BIDI_B : RN_BIDI_L};
+    const rn_direction_range *ranges = directions->ranges.items;
+    size_t low = 0;
+    for (size_t high = directions->ranges.length; high - low > 1;) {
+        size_t middle = low + (high - low) / 2;
+        *(ranges[middle].first <= point ? &low : &high) = middle;
     }
+    return (rn_bidi_character){.class = (uint8_t)ranges[low].class, .bracket = ranges[low].bracket};
 }
 
-static void close_embedding(scopes *state) {
-    if (state->excess_isolates)
-        return;
-    if (state->excess_embeddings)
-        state->excess_embeddings--;
-    else if (state->depth && !state->open[state->depth].isolates)
-        state->depth--;
-}
-
-static void close_isolate(scopes *state) {
-    if (state->excess_isolates) {
-        state->excess_isolates--;
-    } else if (state->isolates) {
-        while (!state->open[state->depth].isolates)
-            state->depth--;
-        state->depth--;
-        state->isolates--;
-        state->excess_embeddings = 0;
+static rn_status read_paragraph(const rn_directions *directions, rn_text text, size_t *position, paragraph *found,
+                                rn_cancel *cancel) {
+    found->characters.length = 0;
+    for (bool has_ended = false; !has_ended && *position < text.length;) {
+        size_t start = *position;
+        RN_TRY(rn_cancel_check_sometimes(cancel, found->characters.length));
+        rn_bidi_character character = classified(directions, rn_utf8_read(text, position));
+        character.start = start;
+        has_ended = character.class == RN_BIDI_B;
+        RN_TRY(RN_PUSH(&found->characters, character));
     }
+    return RN_OK;
 }
 
-static rn_status find_clusters(const rn_fold *fold, bool right_to_left, rn_text text, clusters *found,
-                               rn_cancel *cancel) {
-    scopes state = {0};
-    bool can_extend = false;
-    for (size_t position = 0, step = 0; position < text.length; step++) {
-        RN_TRY(rn_cancel_check_sometimes(cancel, step));
-        size_t start = position;
-        uint32_t point = rn_utf8_read(text, &position);
-        bool against = point != FSI && (point == RLE || point == RLO || point == RLI) != right_to_left;
-        if (point == PDF) {
-            close_embedding(&state);
-        } else if (point == PDI) {
-            close_isolate(&state);
-            RN_TRY(RN_PUSH(found, ((cluster){start, start, current_level(&state)})));
-        } else if (point >= LRI && point <= FSI) {
-            RN_TRY(RN_PUSH(found, ((cluster){start, start, current_level(&state)})));
-            open_scope(&state, against, false, true);
-        } else if (is_control(point)) {
-            open_scope(&state, against, point == LRO || point == RLO, false);
-        } else if (ends_paragraph(point)) {
-            state.depth = state.excess_embeddings = state.excess_isolates = state.isolates = 0;
-            RN_TRY(RN_PUSH(found, ((cluster){start, position, 0})));
-        } else if (can_extend && rn_fold_drops(fold, point)) {
-            found->items[found->length - 1].end = position;
+static rn_status find_clusters(const rn_fold *fold, rn_text text, paragraph *found) {
+    found->clusters.length = 0;
+    for (size_t i = 0; i < found->characters.length; i++) {
+        const rn_bidi_character *own = &found->characters.items[i];
+        size_t end = own->start;
+        if (rn_is_bidi_control(own->class)) {
+            if (!rn_is_bidi_removed(own->class))
+                RN_TRY(RN_PUSH(&found->clusters, ((cluster){end, end, own->level})));
+        } else if (rn_fold_drops(fold, rn_utf8_read(text, &end)) && i > 0 && !rn_is_bidi_control(own[-1].class) &&
+                   own[-1].level == own->level) {
+            found->clusters.items[found->clusters.length - 1].end = end;
         } else {
-            RN_TRY(RN_PUSH(found, ((cluster){start, position, current_level(&state)})));
+            RN_TRY(RN_PUSH(&found->clusters, ((cluster){own->start, end, own->level})));
         }
-        can_extend = !is_control(point) && !ends_paragraph(point);
     }
     return RN_OK;
 }
@@ -121,15 +106,16 @@ static void reverse(cluster *items, size_t start, size_t end) {
     }
 }
 
-static rn_status reorder(clusters *found, rn_cancel *cancel) {
+/* L2. */
+static rn_status reorder(cluster *items, size_t count, rn_cancel *cancel) {
     uint8_t highest = 0;
-    for (size_t i = 0; i < found->length; i++)
-        highest = found->items[i].level > highest ? found->items[i].level : highest;
+    for (size_t i = 0; i < count; i++)
+        highest = items[i].level > highest ? items[i].level : highest;
     for (uint8_t level = highest; level > 0; level--) {
         RN_TRY(rn_cancel_check(cancel));
-        for (size_t start = 0, end = 0; end <= found->length; end++) {
-            if (end == found->length || found->items[end].level < level) {
-                reverse(found->items, start, end);
+        for (size_t start = 0, end = 0; end <= count; end++) {
+            if (end == count || items[end].level < level) {
+                reverse(items, start, end);
                 start = end + 1;
             }
         }
@@ -137,15 +123,27 @@ static rn_status reorder(clusters *found, rn_cancel *cancel) {
     return RN_OK;
 }
 
-rn_status rn_shown_order(const rn_fold *fold, bool right_to_left, rn_text text, rn_bytes *out, rn_cancel *cancel) {
+static rn_status show_paragraphs(const rn_fold *fold, const rn_directions *directions, rn_text text, paragraph *room,
+                                 rn_bytes *out, rn_cancel *cancel) {
+    for (size_t position = 0; position < text.length;) {
+        RN_TRY(read_paragraph(directions, text, &position, room, cancel));
+        RN_TRY(
+            rn_resolve_levels(room->characters.items, room->characters.length, directions->ranges.length > 0, cancel));
+        RN_TRY(find_clusters(fold, text, room));
+        RN_TRY(reorder(room->clusters.items, room->clusters.length, cancel));
+        for (size_t i = 0; i < room->clusters.length; i++)
+            RN_TRY(rn_append(out, rn_slice(text, room->clusters.items[i].start, room->clusters.items[i].end)));
+    }
+    return RN_OK;
+}
+
+rn_status rn_shown_order(const rn_fold *fold, const rn_directions *directions, rn_text text, rn_bytes *out,
+                         rn_cancel *cancel) {
     if (!rn_has_direction_controls(text))
         return rn_append(out, text);
-    clusters found = {0};
-    rn_status status = find_clusters(fold, right_to_left, text, &found, cancel);
-    if (status == RN_OK)
-        status = reorder(&found, cancel);
-    for (size_t i = 0; status == RN_OK && i < found.length; i++)
-        status = rn_append(out, rn_slice(text, found.items[i].start, found.items[i].end));
-    free(found.items);
+    paragraph room = {0};
+    rn_status status = show_paragraphs(fold, directions, text, &room, out, cancel);
+    free(room.characters.items);
+    free(room.clusters.items);
     return status;
 }

@@ -1,7 +1,5 @@
 #include "core/text/skeleton.h"
 
-#include "core/text/direction.h"
-
 static uint8_t class_of(const rn_skeleton *skeleton, uint32_t point) {
     const rn_class_member *members = skeleton->members.items;
     size_t low = 0, high = skeleton->members.length;
@@ -40,7 +38,7 @@ rn_status rn_skeleton_letters(const rn_skeleton *skeleton, rn_text text, rn_lett
     out->letters.length = out->shown.length = out->folded.length = 0;
     if (skeleton->has_ascii && is_ascii(text))
         return ascii_letters(skeleton, text, out);
-    RN_TRY(rn_shown_order(skeleton->fold, skeleton->right_to_left, text, &out->shown, cancel));
+    RN_TRY(rn_shown_order(skeleton->fold, &skeleton->directions, text, &out->shown, cancel));
     RN_TRY(rn_fold_text(skeleton->fold, rn_view(&out->shown), &out->folded, cancel));
     rn_text folded = rn_view(&out->folded);
     uint8_t last = RN_NOISE;
@@ -73,7 +71,8 @@ static bool tables_are_valid(const rn_skeleton *skeleton) {
             member->class > skeleton->names.length)
             return false;
     }
-    return skeleton->names.length <= RN_MAX_CLASSES && !rn_fold_reduces(skeleton->fold);
+    return skeleton->names.length <= RN_MAX_CLASSES && !rn_fold_reduces(skeleton->fold) &&
+           rn_directions_are_valid(&skeleton->directions);
 }
 
 static rn_status tabulate_ascii(rn_skeleton *skeleton) {
@@ -91,8 +90,11 @@ static rn_status tabulate_ascii(rn_skeleton *skeleton) {
 }
 
 rn_status rn_skeleton_init(rn_skeleton *skeleton, const rn_fold *fold, const rn_class_member *members,
-                           size_t member_count, rn_text names, bool right_to_left) {
-    *skeleton = (rn_skeleton){.fold = fold, .right_to_left = right_to_left};
+                           size_t member_count, rn_text names, const rn_direction_range *ranges, size_t range_count,
+                           bool right_to_left) {
+    *skeleton = (rn_skeleton){.fold = fold, .directions.right_to_left = right_to_left};
+    for (size_t i = 0; i < range_count; i++)
+        RN_TRY(RN_PUSH(&skeleton->directions.ranges, ranges[i]));
     for (size_t i = 0; i < member_count; i++)
         RN_TRY(RN_PUSH(&skeleton->members, members[i]));
     RN_TRY(rn_decode(names, &skeleton->names));
@@ -102,5 +104,6 @@ rn_status rn_skeleton_init(rn_skeleton *skeleton, const rn_fold *fold, const rn_
 void rn_skeleton_free(rn_skeleton *skeleton) {
     free(skeleton->members.items);
     free(skeleton->names.items);
+    free(skeleton->directions.ranges.items);
     memset(skeleton, 0, sizeof *skeleton);
 }

@@ -7,7 +7,7 @@
 #ifndef RN_SKELETON_H
 #define RN_SKELETON_H
 
-#include "core/text/fold.h"
+#include "core/text/direction.h"
 
 #define RN_MAX_CLASSES 127
 /* Classes are numbered from 1. */
@@ -22,7 +22,7 @@ typedef struct {
     const rn_fold *fold;                /* Borrowed. */
     RN_VECTOR(rn_class_member) members; /* Ascending. */
     rn_u32s names;                      /* What is written for each class, from the first. */
-    bool right_to_left;
+    rn_directions directions;
     bool has_ascii; /* Whether `ascii` can stand in for the fold, on a text of nothing else. */
     uint8_t ascii[128];
 } rn_skeleton;
@@ -35,7 +35,8 @@ typedef struct {
 
 /* Copies and checks the tables, which may come from a file. Free the skeleton whatever the status. */
 rn_status rn_skeleton_init(rn_skeleton *skeleton, const rn_fold *fold, const rn_class_member *members,
-                           size_t member_count, rn_text names, bool right_to_left);
+                           size_t member_count, rn_text names, const rn_direction_range *ranges, size_t range_count,
+                           bool right_to_left);
 void rn_skeleton_free(rn_skeleton *skeleton);
 
 /* Replaces the contents of `out->letters` with the classes of the text's skeleton. No two neighbours are equal. */

@@ -27,6 +27,7 @@ _ARRAYS = {
     "letter_spellings": "<u2",
     "digits": "u1",
 }
+# One more section, the table of directions, comes last. The first files have none.
 _SECTIONS = 5 + len(_ARRAYS)
 
 
@@ -44,20 +45,22 @@ class SkeletonContent:
 
 
 def to_bytes(content: SkeletonContent) -> bytes:
-    fold, tables = content.reading.skeleton.fold, content.tables
+    skeleton, tables = content.reading.skeleton, content.tables
     sections = [
-        fold.entries,
-        fold.pairs,
+        skeleton.fold.entries,
+        skeleton.fold.pairs,
         content.corpus.astype("<u8").tobytes(),
         tables.spellings.encode(),
         tables.fragments.encode(),
         *(getattr(tables, name).astype(kind).tobytes() for name, kind in _ARRAYS.items()),
+        *filter(None, [skeleton.directions]),
     ]
     return _encoder_file.packed(VERSION, _header(content.reading) | {"credit": content.credit}, sections)
 
 
 def from_bytes(data: bytes) -> SkeletonContent:
     header, sections = _encoder_file.unpacked(data)
+    directions = sections.pop() if len(sections) > _SECTIONS and sections[-1] else b""
     if {key: type(value) for key, value in header.items()} != _HEADER_TYPES or len(sections) != _SECTIONS:
         raise ValueError("its header is malformed")
     entries, accents, corpus, spellings, fragments, *rest = sections
@@ -66,7 +69,7 @@ def from_bytes(data: bytes) -> SkeletonContent:
         tables = Tables(spellings.decode(), fragments.decode(), **arrays)
     except ValueError:
         raise ValueError("the word finder's tables are malformed") from None
-    reading = _parse_reading(header, Fold(entries, accents))
+    reading = _parse_reading(header, Fold(entries, accents), directions)
     return SkeletonContent(
         reading, as_text(header["credit"], "its credit"), _encoder_file.parse_digests(corpus), tables
     )
@@ -81,10 +84,10 @@ def _header(reading: ObfuscationsReading) -> dict[str, Any]:
     }
 
 
-def _parse_reading(header: dict[str, Any], fold: Fold) -> ObfuscationsReading:
+def _parse_reading(header: dict[str, Any], fold: Fold, directions: bytes) -> ObfuscationsReading:
     with contextlib.suppress(ValueError, LookupError, TypeError, AttributeError, RecursionError):
         classes = tuple(as_text(members, "a class") for members in header["classes"])
-        skeleton = Skeleton(fold, classes, header["right_to_left"])
+        skeleton = Skeleton(fold, classes, header["right_to_left"], directions)
         reading = ObfuscationsReading.stored(header["surface"], as_language(header["language"]), skeleton)
         # A setting that is not understood, or a table of the wrong shape, could change the output.
         if skeleton.native is not None and _encoder_file.as_json(header | _header(reading)) == _encoder_file.as_json(

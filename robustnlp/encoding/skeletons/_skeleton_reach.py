@@ -38,6 +38,11 @@ class SkeletonReach:
         self._add([parts], 0)
         if threat.inner is threat:
             gap = self._list(parts, budget, threat, keeps_controls=True)
+            if threat.writes_any_character and self._skeleton.directions:
+                # Beside a control, a tab or a digit can change the order, and the stand-ins do not tell those apart.
+                cost = 2 if all(without_controls(part) == part for part in parts) else 1
+                if cost <= threat.largest_cost(text, budget) and (gap is None or cost < gap[0]):
+                    gap = cost, Gap.OPEN_TO_ANY_CHARACTER
         elif threat.skeleton is not None and self._skeleton.undoes(threat.skeleton):
             gap = self._list(tuple(map(self._skeleton.shown, parts)), budget, threat.inner, keeps_controls=False)
         else:
