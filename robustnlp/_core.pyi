@@ -68,7 +68,15 @@ class Orthography:
     def normalise(self, words: tuple[str, ...], /) -> list[str]: ...
 
 class Skeleton:
-    def __init__(self, fold: Fold, members: NDArray[np.uint32], names: str, right_to_left: bool, /) -> None: ...
+    def __init__(
+        self,
+        fold: Fold,
+        members: NDArray[np.uint32],
+        names: str,
+        right_to_left: bool,
+        directions: NDArray[np.uint32],
+        /,
+    ) -> None: ...
     def apply(self, texts: tuple[str, ...], /) -> list[str]: ...
     def shown(self, texts: tuple[str, ...], /) -> list[str]: ...
 

@@ -42,9 +42,7 @@ FAULTS = {
     "collapse-stops-at-noise": Fault(
         "csrc/core/text/skeleton.c", "last = letter != RN_NOISE ? letter : last;", "last = letter;", SKELETON
     ),
-    "reverse-accents-too": Fault(
-        "csrc/core/text/direction.c", "can_extend && rn_fold_drops(fold, point)", "can_extend && !fold", SKELETON
-    ),
+    "reverse-accents-too": Fault("csrc/core/text/direction.c", "&end)) && i > 0", "&end)) && !fold", SKELETON),
     "forget-the-shared-letter": Fault(
         "csrc/core/decoding/find_words.c",
         "open_cell(grid, sharing, &from);",

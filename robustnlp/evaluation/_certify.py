@@ -97,7 +97,7 @@ def certify(
         doubts.append(corpus_warning(seen, len(inputs)))
     if threat.inner.in_language(encoder.language) != threat.inner.surface:
         doubts.append(alphabet_warning(encoder.language))
-    if surface is not None and threat.has_older_tables and not threat_of(surface).has_older_tables:
+    if threat.has_older_tables:
         doubts.append(OLDER_TABLES_WARNING)
     if is_random or scorer.backend.was_random or any(example.reason == RANDOM_MODEL for example in examples):
         examples, doubts = [without_certificate(example) for example in examples], [RANDOM_WARNING, *doubts]

@@ -14,8 +14,8 @@ from robustnlp.results._examples import RANDOM_MODEL, AttackedExample, Certified
 from robustnlp.surfaces._languages import letters_of, name_of
 
 OLDER_TABLES_WARNING = (
-    "the encoder holds an older table of look-alikes, and the certificate covers only those: build it again to cover "
-    "the newer ones"
+    "the encoder or the votes hold an older table of look-alikes and directions, and the certificate covers only what "
+    "that allows: build them again to cover today's surface"
 )
 RANDOM_WARNING = (
     "the model is random: it gave different scores for the same input, so nothing is certified. "

@@ -83,9 +83,6 @@ class Claim:
         if scorer_of(classifier).corrector is not None:
             raise ValueError("a classifier with a corrector cannot be certified: attack it, or use an encoder instead")
         encoder, budget = classifier.encoder or no_encoder(), as_budget(budget)
-        if backend.surface is not None and isinstance(surface, Surface):
-            own = threat_of(backend.surface).unpadded.surface
-            surface = threat_of(surface).against(own, getattr(own, "language", None) or "en")
         is_summed = isinstance(surface, Surface) and proof_for(backend).sums(backend, threat_of(surface))
         if is_summed:
             threat_of(surface).check_budget(budget)

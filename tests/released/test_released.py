@@ -3,6 +3,7 @@
 import json
 import pickle
 import tarfile
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -67,7 +68,7 @@ def test_what_was_certified_against_disguises_still_is(archive, folders):
     assert encoders
     for encoder in encoders:
         classifier = rn.Classifier(lambda texts: [[0.0, 1.0]] * len(texts), encoder=encoder)
-        result = rn.certify(classifier, ["a boat"], surface=rn.Disguises(), progress=False)
+        result = rn.certify(classifier, ["a boat"], surface=replace(encoder.surface, surface=None), progress=False)
         assert result.certified_accuracy == 1
         assert any("older table" in warning for warning in result.warnings) or archive.name != "5a13cd1.tar.xz"
 

@@ -36,13 +36,13 @@ def core_calls():
     sharers = np.arange(count + 1, dtype=np.uintp), np.arange(count, dtype=np.uint32)
     counts = tuple(content.counts.smoothing), content.counts.priors, content.counts.bigrams.tobytes()
     members = np.array([97, 1, 98, 2, 116, 3], np.uint32)
-    skeleton, found = _core.Skeleton(fold, members, "abt", False), obfuscation.small_encoder()._stages
+    skeleton, found = _core.Skeleton(fold, members, "abt", False, members[:0]), obfuscation.small_encoder()._stages
     tables = [getattr(found.content.tables, field.name) for field in dataclasses.fields(found.content.tables)]
     votes = character_table(), ("abt", "é"), np.array([1, 0, 0, 2], np.int16), np.zeros(2, np.int64)
     words, pieces = _core.WordVotes(*votes), _core.PieceVotes(("ab", "bt"), np.ones(2, np.uint16))
     orthography = content.orthography.native(surface)
     return {
-        "Skeleton": (_core.Skeleton, (fold, members, "abt", False)),
+        "Skeleton": (_core.Skeleton, (fold, members, "abt", False, members[:0])),
         "Skeleton.apply": (skeleton.apply, ((text, "\u202eab"),)),
         "shown": (skeleton.shown, ((text, "\u202eab"),)),
         "Finder": (_core.Finder, (found.skeleton.native, *tables)),
