@@ -23,7 +23,7 @@ from robustnlp.evaluation.attacks._textfooler import TextFooler
 from robustnlp.models._classifier import Classifier, scorer_of
 
 _CONSTRAINTS = ("one_edit_per_word", "min_word_length", "no_edit_first", "no_edit_last")
-_RESOURCES = ("synonyms", "hops", "synonym_model", "sentence_encoder", "part_of_speech")
+_RESOURCES = ("synonyms", "hops", "sentence_encoder", "part_of_speech")
 # Each method, and its keywords that have flags.
 _METHODS: dict[str, tuple[Callable[..., Attack], tuple[str, ...]]] = {
     "beam": (BeamSearch, ("width", "budget", "candidates")),
@@ -58,12 +58,11 @@ def _add_method_arguments(parser: argparse.ArgumentParser) -> None:
     add("--min-word-length", type=int, metavar="N", help="charmer: leave shorter words alone")
     for end in ("first", "last"):
         add(f"--no-edit-{end}", action="store_true", default=None, help=f"charmer: keep a word's {end} character")
-    add("--synonyms", metavar="FILE", help="textfooler: a table of neighbours, or word vectors")
+    add("--synonyms", metavar="FILE", help="textfooler, required: a table of synonyms, or counter-fitted vectors")
     add("--hops", type=int, metavar="N", help="textfooler: 2 adds neighbours of neighbours from a table (default: 1)")
-    add("--synonym-model", metavar="MODEL", help="textfooler: gives neighbours if there is no file (default: MiniLM)")
     add("--sentence-encoder", metavar="MODEL|none", help="textfooler (default: sentence-transformers/all-MiniLM-L6-v2)")
     add("--part-of-speech", action=switch, help="textfooler: whether a synonym must keep it (default: yes)")
-    add("--word-similarity", type=float, metavar="COSINE", help="textfooler: the least (default: 0.5; a model's 0.35)")
+    add("--word-similarity", type=float, metavar="COSINE", help="textfooler: the least, for vectors (default: 0.5)")
     add("--sentence-similarity", type=float, metavar="S", help="textfooler: the least, angular (default: 0.84)")
 
 
@@ -97,8 +96,6 @@ def _method_options(arguments: argparse.Namespace) -> dict[str, Any]:
             raise ValueError(f"{flag(name)} is for --method {' or '.join(owners)}, not {arguments.method}")
     if arguments.method != "beam" and not given_build_flags(arguments) and given_surface_flags(arguments):
         raise ValueError(f"{arguments.method} keeps to no surface: leave out the flags for one, or use --method beam")
-    if "synonyms" in options and "synonym_model" in options:
-        raise ValueError("--synonyms and --synonym-model both say where neighbours come from: give one of them")
     for end in ("first", "last"):
         if options.pop(f"no_edit_{end}", False):
             options[f"edit_{end}"] = False

@@ -20,7 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--minutes", type=float, default=5, help="the time that it may take (default: 5)")
     add("--protect", nargs="+", metavar="CLASS", help="attack only the texts of these classes, as for a filter")
     add("--language", default="en", metavar="CODE", help="of the texts (default: en)")
-    add("--substitutions", metavar="FILE", help="a word, a tab and its synonyms on each line (default: MiniLM's)")
+    add("--substitutions", metavar="FILE", help="attack by synonyms too: on each line a word, a tab and its synonyms")
     add("--seed", type=int, default=0, help="it draws the rows (default: 0)")
     add("--checkpoint", metavar="FILE", help="keep each step here, and resume from it, or go on with more --minutes")
     parser.set_defaults(no_labels=False)

@@ -60,13 +60,9 @@ class FewSynonyms(TextFooler):
 
     surface: WordEdits
 
-    def __init__(self, surface: WordEdits, table: Mapping[str, Any] | None) -> None:
-        super().__init__(
-            table, sentence_encoder=None, part_of_speech=table is None, candidates=_SYNONYMS_OF_A_WORD, device="cpu"
-        )
+    def __init__(self, surface: WordEdits, table: Mapping[str, Any]) -> None:
+        super().__init__(table, sentence_encoder=None, part_of_speech=False, candidates=_SYNONYMS_OF_A_WORD)
         self.surface = surface
-        if self._tag is not None:
-            self._tag(["load"])  # So that loading the tagger is not taken for the cost of an example.
 
     def _replacements(
         self, template: Template, words: tuple[str, ...], index: int, random: Random

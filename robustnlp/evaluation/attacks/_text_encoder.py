@@ -1,4 +1,4 @@
-"""A pretrained text encoder, as a source of sentence vectors and of word vectors."""
+"""A pretrained text encoder, as a source of sentence vectors."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -35,15 +35,3 @@ class TextEncoder:
         mask = batch["attention_mask"].unsqueeze(-1)
         vectors: NDArray[np.float32] = ((states * mask).sum(dim=1) / mask.sum(dim=1)).cpu().numpy()
         return vectors
-
-    def word_vectors(self) -> dict[str, NDArray[np.float32]]:
-        """The input embedding of each lower-case word that is one token."""
-        pieces = self._tokenizer.batch_decode([[number] for number in range(len(self._tokenizer))])
-        words = sorted({word for word in map(str.strip, pieces) if word.isalpha() and word.islower()})
-        if not words:
-            raise ValueError("the model has no whole words among its tokens, so it cannot give synonyms")
-        tokens = self._tokenizer([f" {word}" for word in words], add_special_tokens=False)["input_ids"]
-        whole = {word: ids[0] for word, ids in zip(words, tokens, strict=True) if len(ids) == 1}
-        matrix = self._model.get_input_embeddings().weight[list(whole.values())].cpu().numpy()
-        # Embeddings share a large common part, which would make unrelated words look near.
-        return dict(zip(whole, matrix - matrix.mean(axis=0), strict=True))

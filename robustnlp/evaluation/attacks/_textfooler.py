@@ -1,6 +1,5 @@
 """TextFooler (Jin et al. 2020), as TextAttack has it and Zhu & Rao (2023) used it."""
 
-import functools
 import math
 import numbers
 import os
@@ -14,13 +13,15 @@ from robustnlp._files import PathLike
 from robustnlp._quiet import needing_packages
 from robustnlp._texts import Input, as_whole_number
 from robustnlp.evaluation.attacks._greedy import TEXTFOOLER_STOP_WORDS, GreedyAttack, Replacement
-from robustnlp.evaluation.attacks._synonyms import Synonyms, Vectors, as_synonyms
+from robustnlp.evaluation.attacks._synonyms import Vectors, as_synonyms
 from robustnlp.evaluation.attacks._template import Template, replaced, word_spans
 
 _MINILM = "sentence-transformers/all-MiniLM-L6-v2"
+WHERE_SYNONYMS_COME_FROM = (
+    "a line for each word, with a tab and its synonyms, such as the counter-fitted neighbours of Jia et al. (2019). "
+    "The manual's page on training shows how to make one from WordNet"
+)
 _COSINE = 0.5
-# Embeddings lie further apart than counter-fitted vectors: in MiniLM's, 0.5 leaves a word under two neighbours.
-_MODEL_COSINE = 0.35
 _WINDOW = 15
 _TAGGED_BEFORE, _TAGGED_AFTER = 4, 3
 # The open classes of the universal tag set, by the start of a Penn Treebank tag, and the closed ones that it merges.
@@ -45,29 +46,29 @@ class TextFooler(GreedyAttack):
     Its figures depend on its resources, which the result names. No typo certificate covers it.
 
     Args:
-        synonyms: A file or a mapping that gives each word its neighbours, or its vector. By default, neighbours come
-            from the input embeddings of `synonym_model`, and some of those are antonyms.
-        synonym_model: A Hugging Face text encoder, used only without `synonyms`.
+        synonyms: Required. A file or a mapping that gives each word its synonyms, the nearest first, or its
+            counter-fitted vector. Ordinary embeddings will not do: in them, antonyms are neighbours.
         sentence_encoder: A Hugging Face text encoder, whose states are averaged; a function from a list of texts to
             their vectors; or None for no such filter.
         part_of_speech: True for TextBlob's English tagger; a function from a list of words to their tags, among which
             ``"NOUN"`` and ``"VERB"`` may replace each other; or False for no such filter.
         candidates: How many of a word's neighbours are considered.
         hops: For a table: 2 adds the neighbours of a word's neighbours, to fill a short list up to `candidates`.
-        word_similarity: The least cosine of a word and its neighbour: by default 0.5, or 0.35 in a model's
-            embeddings. A table has no cosines, and is used as it is.
+        word_similarity: For vectors: the least cosine of a word and its neighbour, by default 0.5.
         sentence_similarity: The least 1 - angle / π between the 15 words around a replacement, before and after.
             Shorter texts always pass.
         stop_words: Words to leave alone, compared with their case. By default, the method's 266.
         second_only: Whether to leave the first text of a pair alone, as is usual for a premise.
-        device: Where the models run. By default, on a CUDA GPU if there is one.
+        device: Where the sentence encoder runs. By default, on a CUDA GPU if there is one.
     """
+
+    _from_model = False
+    """True only in a stored pickle, whose neighbours came from a model's embeddings."""
 
     def __init__(
         self,
         synonyms: PathLike | Mapping[str, Any] | None = None,
         *,
-        synonym_model: PathLike = _MINILM,
         sentence_encoder: PathLike | Callable[[list[str]], Any] | None = _MINILM,
         part_of_speech: bool | Callable[[list[str]], Sequence[str]] = True,
         candidates: int = 50,
@@ -78,33 +79,32 @@ class TextFooler(GreedyAttack):
         second_only: bool = False,
         device: str | None = None,
     ) -> None:
+        if synonyms is None:
+            raise ValueError(
+                f"TextFooler needs a table of synonyms, as synonyms= (--synonyms): {WHERE_SYNONYMS_COME_FROM}"
+            )
         super().__init__(stop_words, TEXTFOOLER_STOP_WORDS, second_only)
         self._candidates = as_whole_number(candidates, "candidates", 1)
         self._least_similarity = _as_similarity(sentence_similarity, "sentence_similarity")
-        if word_similarity is None:
-            word_similarity = _MODEL_COSINE if synonyms is None else _COSINE
-        least_cosine = _as_similarity(word_similarity, "word_similarity")
+        least_cosine = _as_similarity(_COSINE if word_similarity is None else word_similarity, "word_similarity")
         hops = as_whole_number(hops, "hops", 1)
         if not (isinstance(part_of_speech, bool) or callable(part_of_speech)):
             raise ValueError(f"part_of_speech must be True, False or a function, not {part_of_speech!r:.60}")
         self._tag = textblob_tags if part_of_speech is True else part_of_speech or None
 
-        load = functools.cache(functools.partial(_text_encoder, device=device))
-        self._from_model = synonyms is None
-        self._synonyms: Synonyms
-        if synonyms is None:
-            name = _model_name(synonym_model, "synonym_model")
-            self._synonyms = Vectors(load(name).word_vectors(), f"the input embeddings of {name}", least_cosine)
-        else:
-            self._synonyms = as_synonyms(synonyms, least_cosine, hops)
+        self._synonyms = as_synonyms(synonyms, least_cosine, hops)
         if hops > 1 and isinstance(self._synonyms, Vectors):
             raise ValueError("hops is for a table of neighbours: with vectors, lower word_similarity instead")
         self._embed: Callable[[list[str]], Any] | None
         if sentence_encoder is None or callable(sentence_encoder):
             self._embed, self._encoder_name = sentence_encoder, _function_name(sentence_encoder)
+        elif isinstance(sentence_encoder, str | os.PathLike):
+            self._encoder_name = os.fspath(sentence_encoder)
+            with needing_packages("TextFooler's sentence_encoder"):
+                from robustnlp.evaluation.attacks._text_encoder import TextEncoder
+            self._embed = TextEncoder(self._encoder_name, device)
         else:
-            self._encoder_name = _model_name(sentence_encoder, "sentence_encoder")
-            self._embed = load(self._encoder_name)
+            raise ValueError(f"sentence_encoder must be a model's name or folder, not {sentence_encoder!r:.60}")
 
     @property
     def description(self) -> str:
@@ -179,21 +179,8 @@ def _as_similarity(value: Any, name: str) -> float:
     return float(value)
 
 
-def _model_name(value: Any, name: str) -> str:
-    if not isinstance(value, str | os.PathLike):
-        raise ValueError(f"{name} must be a model's name or folder, not {value!r:.60}")
-    return str(os.fspath(value))
-
-
 def _function_name(function: Any) -> str:
     return "none" if function is None else f"the function {getattr(function, '__name__', type(function).__name__)}"
-
-
-def _text_encoder(name: str, device: str | None) -> Any:
-    with needing_packages("TextFooler with a model"):
-        from robustnlp.evaluation.attacks._text_encoder import TextEncoder
-
-    return TextEncoder(name, device)
 
 
 def textblob_tags(words: Sequence[str]) -> list[str]:

@@ -9,6 +9,7 @@ from robustnlp.evaluation.attacks._attempt import AttackSettings, Attempt
 from robustnlp.evaluation.attacks._beam import BeamSearch
 from robustnlp.evaluation.attacks._brief import LONGEST_FOR_A_BEAM, FewEdits, FewSynonyms, RandomThenBeam, ready_for
 from robustnlp.evaluation.attacks._interface import Attack
+from robustnlp.evaluation.attacks._textfooler import WHERE_SYNONYMS_COME_FROM
 from robustnlp.models._scorer import Reply
 from robustnlp.results._examples import OUT_OF_QUERIES
 from robustnlp.surfaces._edits import Edits
@@ -18,14 +19,13 @@ from robustnlp.surfaces._surface import Surface, threat_of
 from robustnlp.surfaces._typos import ED1
 from robustnlp.surfaces._word_edits import WordEdits
 from robustnlp.workflows.audit._clock import Pace
-from robustnlp.workflows.audit._job import EDITS, Job, Paced, Part, Skipped, questions_for_one_row, run_tasks
+from robustnlp.workflows.audit._job import EDITS, Job, Paced, Part, questions_for_one_row, run_tasks
 
 _FEWEST_QUERIES = 30
 _MOST_QUERIES = 2000
 _PADDING_WORDS = 200
 # A search writes a copy of the text for each of its words, and the clock cannot be read meanwhile.
 _LONGEST_ATTACKED = 20_000
-_SECONDS_TO_LOAD_SYNONYMS = 4
 
 
 class Attacker(Part):
@@ -102,18 +102,13 @@ class _Synonyms(Attacker):
     description = f"{EDITS} words replaced by synonyms, by TextFooler with no sentence filter"
 
     def obstacle(self) -> str | None:
-        if self.job.table is None and self.job.language != "en":
-            return "the default synonyms are English: give a table with --substitutions (substitutions=)"
+        if self.job.table is None:
+            return f"it needs a table of synonyms, as --substitutions (substitutions=): {WHERE_SYNONYMS_COME_FROM}"
         return None
 
-    def seconds_for(self, size: list[int], pace: Pace) -> float:
-        return 0 if self.job.table else _SECONDS_TO_LOAD_SYNONYMS * pace.slowness
-
     def method(self, queries: int) -> Attack:
-        try:
-            return FewSynonyms(WordEdits(EDITS), self.job.table.words if self.job.table else None)
-        except (ValueError, ModuleNotFoundError) as error:
-            raise Skipped(f"{error}; or give a table of synonyms with --substitutions (substitutions=)") from None
+        assert self.job.table is not None
+        return FewSynonyms(WordEdits(EDITS), self.job.table.words)
 
 
 class _Padding(Attacker):

@@ -53,8 +53,8 @@ def audit(
         minutes: The time that it may take, with loading the model and any earlier runs of the checkpoint.
         protect: The classes that the attacker wants to escape. Figures are then their recall.
         language: The texts' language, as for `Encoder.build`.
-        substitutions: Words, each with a list of its synonyms, the nearest first. By default they are neighbours in
-            MiniLM's embeddings, and no encoder is built against them.
+        substitutions: Words, each with a list of its synonyms, the nearest first. Without them, the attacker
+            that swaps synonyms is left out.
         seed: It draws the rows, and fixes the attacks' random choices. How many rows are reached depends on the clock.
         checkpoint: A file that gets each step as it comes. The same call resumes, and one with more minutes goes on.
         distributed: Whether processes under torchrun share the work. All must then make the same call.

@@ -142,10 +142,5 @@ def _doubts(
             f"many searches for {listed(cut)} were cut short and count as survived, so the model may be much weaker: "
             f"{_MORE_TIME}, or shorter texts"
         )
-    if "synonyms" in figures and job.table is None:
-        yield (
-            "the synonyms are neighbours in MiniLM's embeddings, and some are antonyms, which overstates that attack: "
-            "read its examples, or give a table with --substitutions (substitutions=)"
-        )
     for name, step in turns.prepared.items():
         yield from (f"{name}: {doubt}" for doubt in step["warnings"])

@@ -86,6 +86,7 @@ def test_flags_reach_the_attack(command, flags, key, phrase):
         ("--no-edit-last", "--no-edit-last is for --method charmer"),
         ("--method charmer --split whitespace", "keeps to no surface"),
         ("--method textfooler --synonyms missing.tsv", "missing.tsv: No such file"),
+        ("--method textfooler", "needs a table of synonyms"),
         ("--model defended --corrector scrnn", "not both"),
         ("--corrector near.tsv", "not a saved scRNN"),
         ("--output data.tsv", "would overwrite"),

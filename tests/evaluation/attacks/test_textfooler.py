@@ -129,12 +129,9 @@ def test_the_result_names_its_resources(tmp_path):
         rn.compare(result, run(counting("good"), ["good"], None, textfooler()))
 
 
-def test_with_no_file_a_model_gives_the_candidates(masked_model):
-    method = rn.TextFooler(synonym_model=masked_model, sentence_encoder=masked_model, word_similarity=0, stop_words=[])
-    with pytest.warns(UserWarning, match="antonyms"):
-        result = run(counting("aa"), ["aa"], None, method)
-    assert result.examples[0].counterexample in set(TextEncoder(str(masked_model), "cpu").word_vectors()) - {"aa"}
-    assert result.resources["synonyms"].startswith(f"the input embeddings of {masked_model}")
+def test_with_no_table_there_is_no_figure_and_the_error_says_where_to_get_one():
+    with pytest.raises(ValueError, match=r"needs a table of synonyms.*--synonyms.*WordNet"):
+        rn.TextFooler()
 
 
 def test_a_sentences_vector_is_its_mean_state_whatever_the_padding(masked_model):

@@ -1,6 +1,7 @@
 """What an audit finds and recommends."""
 
 import random
+import re
 
 import pytest
 
@@ -192,14 +193,10 @@ def test_an_encoder_that_hides_the_words_is_warned_of(time, is_own):
     assert any(warning.startswith(start) for warning in warnings), warnings
 
 
-def test_synonyms_that_cannot_be_loaded_are_skipped_aloud(time, monkeypatch):
-    def refuse(name, device):
-        raise ValueError(f"cannot load {name}")
-
-    monkeypatch.setattr("robustnlp.evaluation.attacks._textfooler._text_encoder", refuse)
-    synonyms = audit(time.model(), *messages(10), substitutions=None).attackers["synonyms"]
-    assert synonyms.attacked is None
-    assert "Not measured: cannot load" in synonyms.verdict
+def test_with_no_table_the_attack_by_synonyms_is_left_out_and_the_report_says_how_to_add_it(time):
+    result = audit(time.model(), *messages(10), substitutions=None)
+    assert result.attackers["synonyms"].attacked is None
+    assert re.search(r"Not measured: it needs a table.*--substitutions.*WordNet", " ".join(repr(result).split()))
 
 
 def test_a_large_file_gives_the_encoders_a_corpus_of_other_rows(time, monkeypatch):
