@@ -1,10 +1,11 @@
 """A file of finished examples: a line that says what the job is, then a checksummed line for each."""
 
+import contextlib
 import json
 import os
 import re
 import zlib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
@@ -52,7 +53,8 @@ class Checkpoint:
             raise ValueError(f"another run is using the checkpoint {path}")
 
     def close(self) -> None:
-        self._stream.close()
+        with self._naming_the_file():
+            self._stream.close()
 
     def resume(self) -> dict[int, Record]:
         """Every record that can be seen from here."""
@@ -72,7 +74,7 @@ class Checkpoint:
         """Leave the first process's file with every record. This closes each file, as Windows can neither replace
         nor remove one that is open."""
         if self._rank == 0:
-            with replacing(self._path) as stream:
+            with self._naming_the_file(), replacing(self._path) as stream:
                 stream.write(self._header())
                 stream.writelines(_line(index, record) for index, record in sorted(records.items()))
                 self.close()
@@ -92,8 +94,17 @@ class Checkpoint:
         return json.dumps(header).encode() + b"\n"
 
     def _write(self, data: bytes) -> None:
-        self._stream.write(data)
-        self._stream.flush()
+        with self._naming_the_file():
+            self._stream.write(data)
+            self._stream.flush()
+
+    @contextlib.contextmanager
+    def _naming_the_file(self) -> Iterator[None]:
+        """The error of a full disk names none. What could not be written fails again when the file is closed."""
+        try:
+            yield
+        except OSError as error:
+            raise OSError(error.errno, error.strerror, os.fspath(self._own)) from None
 
     def _read(self, path: Path, records: dict[int, Record]) -> int:
         """Adds the file's records, and returns the length of its whole lines: a kill can leave half of the last."""

@@ -6,6 +6,8 @@ the clock is decided from numbers that the processes have exchanged, so they all
 
 import contextlib
 import dataclasses
+import itertools
+import math
 import warnings
 from collections.abc import Iterable
 from typing import Any
@@ -13,7 +15,7 @@ from typing import Any
 from robustnlp.evaluation._checkpoint import Checkpoint, Record
 from robustnlp.evaluation._runner import Processes
 from robustnlp.workflows.audit._clock import Clock, OutOfTime, Pace
-from robustnlp.workflows.audit._job import NO_TIME, Job, Measure, Part, Skipped
+from robustnlp.workflows.audit._job import NO_TIME, Job, Measure, Paced, Part, Skipped
 
 # Shares of the whole time: what one turn aims at, and the most for timing the model before anything else.
 _TURN = 0.015
@@ -21,6 +23,8 @@ _TIMING = 0.01
 _ROWS_FOR_TIMING = 16
 # The share of the time that is left that one build may be expected to take. It can take three times as long.
 _MOST_FOR_A_BUILD = 1 / 3
+# Stands for the record of a row whose step was deleted from the checkpoint.
+_LOST: Record = {}
 
 
 @dataclasses.dataclass(eq=False)
@@ -55,14 +59,16 @@ class Turns:
     def run(self, clean: Series, others: list[Series], bar: Any) -> None:
         """`clean` is the model's answers with no attacker, which also show how fast it is."""
         waiting = [clean, *others]
-        self._restore(waiting)
         parts = {series.part.name: series.part for series in waiting if series.part}
         self.skipped = {name: reason for name, part in parts.items() if (reason := part.obstacle())}
+        self._restore(waiting)
         self._clock.add_earlier_runs(self.elapsed)
         self._slowness, now = map(max, zip(*self._exchange(self._clock.slowness()), strict=True))
+        for series in waiting:
+            self._redo_lost_rows(series, self._pace(clean))
         # A checkpoint that has nothing left to do gives the result that it gave before.
         if not self._steps or (now < self._clock.seconds and any(self._unfinished(waiting))):
-            self.elapsed = now
+            self.elapsed = max(self.elapsed, now)
         else:
             waiting = []
         while self._left > 0 and (waiting := list(self._unfinished(waiting))):
@@ -75,7 +81,7 @@ class Turns:
             else:
                 # Nothing moves during a build, so the bar must say so beforehand.
                 bar.set_postfix_str(f"preparing {series.part.name}")
-                self._prepare(series.part, pace)
+                self._prepare(series.part, pace, _MOST_FOR_A_BUILD * self._left)
             bar.update(min(int(self.elapsed), bar.total) - bar.n)
         failures = {step["failed"]: step["reason"] for step in self._steps if "failed" in step}
         self.skipped |= {name: reason for name, reason in failures.items() if name not in self.prepared}
@@ -85,18 +91,42 @@ class Turns:
         return self._clock.seconds - self.elapsed
 
     def _restore(self, all_series: list[Series]) -> None:
-        by_name = {series.name: series for series in all_series}
+        by_name = {series.name: series for series in all_series if not self._is_skipped(series)}
+        sized = set()
         for step in self._steps:
-            # After a line that was deleted as damaged, a series' later turns no longer follow on.
-            if (series := by_name.get(step.get("series", ""))) and step["start"] <= len(series.records):
-                # Given more time, a turn that the end cut short is taken again.
-                if self._left > 0 and None in step["records"]:
-                    continue
-                series.records[step["start"] :] = step["records"]
+            sized.add(step.get("part"))
+            series = by_name.get(step.get("series", ""))
+            # Given more time, a turn that the end cut short is taken again.
+            if series is None or (self._left > 0 and None in step["records"]):
+                continue
+            start, records = step["start"], step["records"]
+            if series.part is None or series.part.name in sized:
                 series.seconds += step["seconds"]
+            else:  # Without its size the part cannot be made again, so what was measured of it does not count.
+                records = [_LOST] * len(records)
+            series.records += [_LOST] * (start - len(series.records))
+            series.records[start : start + len(records) if step.get("redone") else None] = records
+
+    def _redo_lost_rows(self, series: Series, pace: Pace) -> None:
+        """Whatever time is left: later rows stand on them, and they took little before."""
+        if (
+            _LOST in series.records
+            and series.part
+            and not (series.part.name in self._ready or self._is_skipped(series))
+        ):
+            self._prepare(series.part, pace, math.inf)
+        if self._is_skipped(series):
+            series.records.clear()
+        while _LOST in series.records:
+            start = series.records.index(_LOST)
+            count = len(list(itertools.takewhile(lambda record: record is _LOST, series.records[start:])))
+            self._measure(series, start, count, lambda ask: ask, redone=True)
+
+    def _is_skipped(self, series: Series) -> bool:
+        return series.part is not None and series.part.name in self.skipped
 
     def _unfinished(self, waiting: list[Series]) -> Iterable[Series]:
-        return (s for s in waiting if len(s.records) < len(s.rows) and not (s.part and s.part.name in self.skipped))
+        return (s for s in waiting if len(s.records) < len(s.rows) and not self._is_skipped(s))
 
     def _pace(self, clean: Series) -> Pace:
         rows = clean.rows[: len(clean.records)]
@@ -104,27 +134,30 @@ class Turns:
         return Pace(self._clock.seconds, self._slowness, per_text, per_character)
 
     def _take_turn(self, series: Series, pace: Pace) -> None:
-        done, rank, count = len(series.records), self._processes.rank, self._processes.count
+        done, count = len(series.records), self._processes.count
         # At most twice as many as before, as a few rows say little of what the next will take.
         size = max(done // count, 1)
         if series.seconds:
             size = max(1, min(size, int(min(_TURN * self._clock.seconds, self._left) * done / series.seconds)))
-        rows = series.rows[done : done + size * count]
+        self._measure(series, done, size * count, lambda ask: self._clock.paced(ask, pace))
+
+    def _measure(self, series: Series, start: int, count: int, paced: Paced, **marks: bool) -> None:
+        rows, processes = series.rows[start : start + count], self._processes
         before, found = self._clock.elapsed, {}
         with contextlib.suppress(OutOfTime):
-            for row, record in series.measure(rows[rank::count], lambda ask: self._clock.paced(ask, pace)):
+            for row, record in series.measure(rows[processes.rank :: processes.count], paced):
                 found[row] = record
         shares, times = zip(*self._exchange((found, self._clock.elapsed - before)), strict=True)
         found = {row: record for share, _ in shares for row, record in share.items()}
         records, seconds = [found.get(row) for row in rows], sum(seconds for _, seconds in shares)
-        series.records += records
+        series.records[start : start + count] = records
         series.seconds += seconds
-        self._keep({"series": series.name, "start": done, "records": records, "seconds": seconds}, max(times))
+        self._keep({"series": series.name, "start": start, "records": records, "seconds": seconds} | marks, max(times))
 
-    def _prepare(self, part: Part, pace: Pace) -> None:
+    def _prepare(self, part: Part, pace: Pace, most_seconds: float) -> None:
         try:
             size = self.prepared[part.name]["size"] if part.name in self.prepared else part.size_for(pace)
-            if part.seconds_for(size, pace) > _MOST_FOR_A_BUILD * self._left:
+            if part.seconds_for(size, pace) > most_seconds:
                 raise Skipped(NO_TIME)
         except Skipped as reason:
             self.skipped[part.name] = str(reason)

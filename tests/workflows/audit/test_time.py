@@ -2,6 +2,8 @@
 
 import json
 import multiprocessing
+import signal
+import sys
 from pathlib import Path
 
 import pytest
@@ -119,6 +121,43 @@ def test_an_interrupted_audit_resumes_within_the_same_time(time):
     for change, name in (({"seed": 1}, "seed"), ({"protect": "spam"}, "protect")):
         with pytest.raises(ValueError, match=f"whose {name} was different"):
             audit(model, *data, checkpoint="checkpoint", **change)
+
+
+@pytest.mark.parametrize("step", ['"the model", "start": 0', '"typos", "start": 1', '"part": "typo encoder"'])
+def test_a_step_that_was_deleted_as_damaged_is_redone_though_the_time_is_up(time, step):
+    def figures(result):
+        encoder = result.defences["typo encoder"]
+        return result.clean, result.attackers, result.recommendation.defence, encoder.clean, encoder.certified
+
+    model, data = time.model(lambda text: 0.05), messages(300)
+    whole = audit(model, *data, minutes=1, checkpoint="checkpoint")
+    lines = Path("checkpoint").read_text().splitlines(keepends=True)
+    lines.remove(next(line for line in lines if step in line))
+    Path("checkpoint").write_text("".join(lines))
+    time.now = 0
+    mended = audit(model, *data, minutes=1, checkpoint="checkpoint")
+    assert figures(mended) == figures(whole)
+    assert 0 < time.now < 10
+    time.asked = 0
+    assert audit(model, *data, minutes=1, checkpoint="checkpoint") == mended
+    assert time.asked < 10
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="it has no limit on a file's size")
+def test_a_full_disk_names_the_checkpoint_which_then_resumes(time):
+    import resource
+
+    model, data = time.model(), messages(20)
+    limits, handler = resource.getrlimit(resource.RLIMIT_FSIZE), signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (2000, limits[1]))
+    try:
+        with pytest.raises(OSError, match="too large") as caught:
+            audit(model, *data, checkpoint="my-steps")
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+        signal.signal(signal.SIGXFSZ, handler)
+    assert caught.value.filename == "my-steps"
+    assert audit(model, *data, checkpoint="my-steps") == audit(model, *data)
 
 
 def test_processes_of_different_speeds_agree(time, monkeypatch, tmp_path):
