@@ -116,6 +116,6 @@ def _words(name: str, value: Any) -> Iterator[str]:
     if isinstance(value, bool):
         yield f"--{flag}" if value else f"--no-{flag}"
     elif values := [str(one) for one in (value if isinstance(value, list | tuple) else [value]) if one is not None]:
-        # Apart, such a value would be taken for a flag.
-        is_like_flag = len(values) == 1 and values[0].startswith("-")
-        yield from [f"--{flag}={values[0]}"] if is_like_flag else [f"--{flag}", *values]
+        # On its own, such a value would be taken for a flag. A flag that is repeated collects its values.
+        is_like_flag = any(one.startswith("-") for one in values)
+        yield from (f"--{flag}={one}" for one in values) if is_like_flag else (f"--{flag}", *values)
