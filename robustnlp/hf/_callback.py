@@ -1,4 +1,4 @@
-"""Runs a monitor inside transformers' Trainer."""
+"""What runs inside transformers' Trainer: the monitor, and a check of the flood level."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -6,7 +6,19 @@ from typing import Any
 
 import transformers
 
+from robustnlp.training._auto_flood import check_can_flood
 from robustnlp.training._monitor import Monitor, rehearse
+from robustnlp.training.adversaries._adversary import Adversary
+
+
+class FloodCheck(transformers.TrainerCallback):
+    def __init__(self, adversary: Adversary) -> None:
+        self._adversary = adversary
+
+    def on_train_begin(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
+        # A run that resumes may have chosen its level, or watched some epochs, before.
+        if state.global_step == 0:
+            check_can_flood(self._adversary.flood, state.num_train_epochs)
 
 
 class MonitorCallback(transformers.TrainerCallback):

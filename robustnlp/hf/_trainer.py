@@ -19,7 +19,7 @@ from transformers.training_args import OptimizerNames
 
 from robustnlp._files import replacing
 from robustnlp.encoding._encoder import stages_of
-from robustnlp.hf._callback import MonitorCallback
+from robustnlp.hf._callback import FloodCheck, MonitorCallback
 from robustnlp.hf._shares import Share, Shares
 from robustnlp.training._collator import Collator
 from robustnlp.training._embedding import Perturb, checked_perturb
@@ -76,6 +76,7 @@ class Trainer(transformers.Trainer):
         self._unlogged: list[StepStatistics] = []
         if adversary is not None:
             self._check_setup()
+            self.add_callback(FloodCheck(adversary))
         if monitor is not None:
             self._set_up(monitor)
 

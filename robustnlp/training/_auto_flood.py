@@ -26,6 +26,8 @@ _STANDARD_ERRORS = 3
 _MOST_STEPS_ADDED = 8
 # With fewer in an epoch, a model that is still learning is too often taken for one that memorises.
 _FEWEST_UPDATES = 16
+# The first three are needed to see a model get going, and then memorise.
+_UNFLOODED_EPOCHS = 3
 _ROUNDING = 1e-6
 _PREFIX = "flood."
 _COUNTERS = tuple(each.name for each in fields(Epochs) if each.name not in ("starts", "visits"))
@@ -107,7 +109,7 @@ class AutoFlood:
     def _choose(self) -> float:
         """Judges the epoch that has just ended. A step too small or too noisy alone is added to those before it."""
         latest = len(self.epochs.starts) - 2
-        if latest < 2:
+        if latest + 1 < _UNFLOODED_EPOCHS:
             return 0.0
         # Rounding may leave the sum of the shares just short of a whole number.
         if max(sum(self.weights[self._batches(epoch)]) for epoch in (latest - 1, latest)) < _FEWEST_UPDATES - 0.01:
@@ -147,6 +149,20 @@ class AutoFlood:
                 "come round sooner. Use smaller batches, or give a level such as flood=0.1",
                 stacklevel=1,
             )
+
+
+def check_can_flood(flood: float | str, epochs: float, updates: float = math.inf) -> None:
+    """For a loop that knows how many epochs it will run, and how many `updates` each has."""
+    if flood == "auto" and epochs <= _UNFLOODED_EPOCHS:
+        raise ValueError(
+            f'flood="auto" watches {_UNFLOODED_EPOCHS} epochs before it floods, and the run has {epochs:g}: train for '
+            "more epochs, or give a level such as 0.1"
+        )
+    if flood == "auto" and updates < _FEWEST_UPDATES:
+        raise ValueError(
+            f'flood="auto" needs epochs of at least {_FEWEST_UPDATES} updates, and these have {updates:g}: use smaller '
+            "batches, or give a level such as 0.1"
+        )
 
 
 def is_flood_state(name: str) -> bool:

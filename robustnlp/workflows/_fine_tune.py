@@ -1,23 +1,28 @@
 """Fine-tuning a Hugging Face classifier on chosen rows of a training set, with an adversary and the monitor."""
 
 import abc
+import contextlib
 import math
 import random
+import sys
 import warnings
-from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import torch
 from tqdm import tqdm
 
+from robustnlp._files import PathLike, new_folder
+from robustnlp._quiet import quiet_transformers
 from robustnlp._texts import Input, as_whole_number, magnitude, parts_of
+from robustnlp.models._classifier import Classifier, scorer_of
+from robustnlp.training._auto_flood import check_can_flood
 from robustnlp.training._collator import Collator, as_labels
-from robustnlp.training._monitor import Monitor
-from robustnlp.training._robust_loss import robust_loss
+from robustnlp.training._monitor import Monitor, rehearse
 from robustnlp.training.adversaries._adversary import Adversary
-from robustnlp.training.adversaries._methods import PGD
+from robustnlp.workflows._base_model import length_limit
 
 # Examples are sorted by length within this many batches: little padding, and batches still differ between epochs.
 _BATCHES_SORTED_TOGETHER = 16
@@ -55,7 +60,7 @@ class TokenizedTexts(Rows):
         self._tokenizer = tokenizer
         self._encoded = tokenizer(*columns, truncation=True, max_length=max_length)
         self._lengths = [len(ids) for ids in self._encoded["input_ids"]]
-        self.labels = labels
+        self._labels = labels
         if 0 in self._lengths:
             raise ValueError(f"text {self._lengths.index(0) + 1} has no tokens for this model to read: remove it")
         if full := self._lengths.count(max_length):
@@ -67,7 +72,7 @@ class TokenizedTexts(Rows):
     def batch(self, rows: Sequence[int]) -> dict[str, Any]:
         features = {name: [values[row] for row in rows] for name, values in self._encoded.items()}
         padded = self._tokenizer.pad(features, return_tensors="pt", return_attention_mask=True)
-        return {**padded, "labels": as_labels([self.labels[row] for row in rows])}
+        return {**padded, "labels": as_labels([self._labels[row] for row in rows])}
 
 
 class RawTexts(Rows):
@@ -81,29 +86,11 @@ class RawTexts(Rows):
         return self._collator([(self._texts[row], self._targets[row]) for row in rows])
 
 
-def stratified_sample(labels: Sequence[int], rows: Sequence[int], size: int, seed: int) -> list[int]:
-    """About ``size`` of the rows, with the classes in proportion. A class of two or more is both in and out of it."""
-    if size >= len(rows):
-        return list(rows)
-    by_class = defaultdict(list)
-    for row in rows:
-        by_class[labels[row]].append(row)
-    generator = random.Random(seed)
-    sample = []
-    for members in by_class.values():
-        share = max(1, round(size * len(members) / len(rows)))
-        sample += generator.sample(members, min(share, len(members) - 1))
-    return sorted(sample)
-
-
-def hold_out(labels: Sequence[int], in_data: int, size: int, seed: int) -> tuple[list[int], list[int]]:
-    """The rows to train on and those to hold out: any past ``in_data``, or else a sample of up to a tenth."""
-    held_out = set(
-        range(in_data, len(labels)) or stratified_sample(labels, range(in_data), min(size, in_data // 10), seed)
-    )
-    if not held_out:
-        raise ValueError("no class has a row to spare for scoring; give more rows, or held-out ones (--held-out)")
-    return [row for row in range(in_data) if row not in held_out], sorted(held_out)
+def token_limit(student: Classifier, wanted: int | None) -> int:
+    """Where to cut texts for training: never after the place where the classifier does."""
+    scorer = scorer_of(student)
+    limit = length_limit(scorer.model, scorer.backend.tokenizer, wanted)
+    return min(limit, scorer.backend.max_length or limit)
 
 
 def _chunks(rows: Sequence[int], size: int) -> Iterator[Sequence[int]]:
@@ -127,23 +114,38 @@ class Recipe:
         if self.learning_rate is not None and magnitude("the learning rate", self.learning_rate) == 0:
             raise ValueError("the learning rate must be above zero")
 
+    def check_flood(self, adversary: Adversary, rows: int) -> None:
+        check_can_flood(adversary.flood, self.epochs, math.ceil(rows / self.batch_size))
+
+    def report(self, line: str) -> None:
+        if self.progress:
+            print(f"robustnlp: {line}", file=sys.stderr)
+
+
+@contextlib.contextmanager
+def workplace(output: PathLike | None, seed: int) -> Iterator[Path | None]:
+    """Seeds PyTorch until the block ends, and yields the folder that then becomes `output`."""
+    place = contextlib.nullcontext() if output is None else new_folder(output)
+    with place as folder, quiet_transformers(), torch.random.fork_rng(devices=[]):
+        torch.manual_seed(seed)
+        yield folder
+
+
+def save_with_curves(folder: Path, trained: Classifier, monitor: Monitor) -> None:
+    trained.save(folder)
+    monitor.save(folder / "curves.json")
+    monitor.plot(folder / "curves.png")
+
 
 def fine_tune(
-    model: Any,
-    data: Rows,
-    rows: Sequence[int],
-    adversary: Adversary,
-    monitor: Monitor | None,
-    recipe: Recipe,
-    after_epoch: Callable[[dict[str, float]], object],
+    model: Any, data: Rows, rows: Sequence[int], adversary: Adversary, monitor: Monitor | None, recipe: Recipe
 ) -> None:
     """Train on these rows with AdamW, a linear warm-up and decay, and clipping. The model is left at its last epoch."""
     steps_per_epoch = math.ceil(len(rows) / recipe.batch_size)
     optimizer, scheduler = _optimization(model, recipe, steps_per_epoch * recipe.epochs)
     adversary.attach(model, optimizer, embedding=None if monitor is None else monitor.embedding)
-    if monitor is not None and monitor.attack is not None:
-        # Plain training would meet a wrong embedding only when the monitor attacks, a whole epoch later.
-        robust_loss(model, [data.batch(rows[:1])], PGD(steps=1), embedding=monitor.embedding)
+    if monitor is not None:
+        rehearse(monitor, model)
     generator = random.Random(recipe.seed)
     model.train()
     for epoch in range(1, recipe.epochs + 1):
@@ -172,7 +174,8 @@ def fine_tune(
             record[f"step_{name}"] = sum(getattr(step, name) for step in statistics) / len(statistics)
         if adversary.flood == "auto":
             record["step_flood_level"] = statistics[-1].flood_level
-        after_epoch(record)
+        recipe.report(_describe_epoch(record))
+    model.eval()
 
 
 def describe_held_out(record: dict[str, float]) -> str:
@@ -183,11 +186,12 @@ def describe_held_out(record: dict[str, float]) -> str:
     )
 
 
-def describe_epoch(record: dict[str, float]) -> str:
+def _describe_epoch(record: dict[str, float]) -> str:
     training = f"training loss {record['step_loss']:.3f}, {record['step_flooded']:.0%} of passes flooded"
     if (level := record.get("step_flood_level")) is not None:
         training += f" at the chosen level of {level:.3g}" if level else " (no level chosen yet)"
-    return f"epoch {record['epoch']}: {training}; {describe_held_out(record)}"
+    held_out = f"; {describe_held_out(record)}" if "held_out_clean_loss" in record else ""
+    return f"epoch {record['epoch']}: {training}{held_out}"
 
 
 def _optimization(

@@ -1,39 +1,66 @@
-"""The model that `harden` trains: a classifier of our own, which can be changed without changing the caller's."""
+"""The model that is trained: a classifier of our own, which can be changed without changing the caller's."""
 
 import copy
 import os
-from typing import Any
+from collections.abc import Iterable
+from typing import Any, Literal
 
 from robustnlp._devices import choose_device
+from robustnlp._texts import as_list
+from robustnlp.data._labels import are_label_sets
 from robustnlp.models._classifier import Classifier, Thresholds, scorer_of
 from robustnlp.models.serving._model_folder import read_settings
 from robustnlp.workflows import _base_model
 
+# In tokens. None is a classifier's own or, for a named model, up to 512; "whole" sets no new limit at all.
+Length = int | Literal["whole"] | None
+
 _USUAL_THRESHOLD = 0.5
 
 
-def copy_of(
+def for_labels(
+    model: Any,
+    labels: list[Any] | None,
+    classes: Iterable[str] | None,
+    thresholds: Thresholds | None,
+    max_length: Length,
+    device: str | None,
+) -> Classifier:
+    """A copy of a classifier, or the named model with a head for the classes of the training `labels`."""
+    names = None if classes is None else as_list(classes, "classes")
+    if isinstance(model, Classifier):
+        return _copy_of(model, names, thresholds, max_length, device)
+    assert labels is not None
+    name, multi_label = name_of(model, "model"), thresholds is not None or are_label_sets(labels)
+    names = names or (_base_model.label_set_names if multi_label else _base_model.class_names)(name, labels)
+    return with_head(name, names, multi_label, thresholds, max_length, device)
+
+
+def _copy_of(
     model: Classifier,
     classes: list[str] | None,
     thresholds: Thresholds | None,
-    max_length: int | None,
+    max_length: Length,
     device: str | None,
 ) -> Classifier:
     scorer = scorer_of(model)
+    if model.window is not None:
+        raise ValueError("training reads whole texts: train the model without window=, and then add that")
     if (
         scorer.backend.tokenizer is None
         or len(scorer.backend.classes or ()) < 2
         or scorer.model.config.problem_type == "regression"
     ):
         raise ValueError(
-            "harden trains a Hugging Face classifier with two outputs or more: for any other model, use WorstCase in "
+            "this trains a Hugging Face classifier with two outputs or more: for any other model, use an adversary in "
             "your own loop"
         )
     network, tokenizer = copy.deepcopy(scorer.model).float(), copy.deepcopy(scorer.backend.tokenizer)
     _base_model.allow_padding(network, tokenizer)
     network = network if device is None else network.to(choose_device(device))
-    own_length = scorer.backend.max_length
-    max_length = own_length if max_length is None else _base_model.length_limit(network, tokenizer, max_length)
+    length = scorer.backend.max_length
+    if max_length is not None and max_length != "whole":
+        length = _base_model.length_limit(network, tokenizer, max_length)
     thresholds = model.thresholds if thresholds is None else thresholds
     if thresholds is not None:
         # Left unset, transformers would guess it from the first batch.
@@ -44,7 +71,7 @@ def copy_of(
         tokenizer,
         encoder=model.encoder,
         classes=names,
-        max_length=max_length,
+        max_length=length,
         tolerance=scorer.tolerance,
         thresholds=thresholds,
         cutoff=model.cutoff,
@@ -57,12 +84,12 @@ def with_head(
     classes: list[str],
     multi_label: bool,
     thresholds: Thresholds | None,
-    max_length: int | None,
+    max_length: Length,
     device: str | None,
 ) -> Classifier:
     """A pretrained model with a head for these classes. A saved decision rule is kept if it is for the same ones."""
     network, tokenizer = _base_model.load_for_training(name, classes, multi_label)
-    length = _base_model.length_limit(network, tokenizer, max_length)
+    length = None if max_length == "whole" else _base_model.length_limit(network, tokenizer, max_length)
     saved = read_settings(name)
     rule: dict[str, Any] = {}
     if multi_label:

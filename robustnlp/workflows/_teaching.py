@@ -1,6 +1,6 @@
 """What a student is trained towards: labels, a teacher's probabilities, or a mix."""
 
-import warnings
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -11,13 +11,12 @@ from torch import Tensor
 from robustnlp._texts import Input
 from robustnlp.data._labels import match_labels
 from robustnlp.models._classifier import Classifier, scorer_of
-
-# A class's index or, for a multi-label model, a 0 or a 1 for each class.
-Truth = int | tuple[int, ...]
+from robustnlp.workflows._examples import Truth
 
 _TEACHERS_SHARE = 0.5
 # Probabilities in bfloat16, or rounded to two places, add up to 1 only roughly.
 _SUM_TOLERANCE = 0.05
+_STANDARD_ERRORS = 3
 
 
 class Answers(NamedTuple):
@@ -51,11 +50,11 @@ def check_agreement(truths: Sequence[Truth], answers: Answers) -> None:
     if not truths:
         return
     agreement = float(np.mean(np.array(truths) == np.array(answers.decisions[: len(truths)])))
-    if agreement < 1 / (answers.chances.shape[1] if isinstance(truths[0], int) else 2):
-        warnings.warn(
-            f"the teacher agrees with {agreement:.0%} of the labels, which is worse than chance: check the order of "
-            "its classes",
-            stacklevel=3,
+    chance = 1 / (answers.chances.shape[1] if isinstance(truths[0], int) else 2)
+    if agreement < chance - _STANDARD_ERRORS * math.sqrt(chance * (1 - chance) / len(truths)):
+        raise ValueError(
+            f"the teacher agrees with {agreement:.0%} of the labels, which is worse than chance: name its classes in "
+            "their right order, with Classifier.from_pretrained(name, classes=...)"
         )
 
 

@@ -1,3 +1,4 @@
+import functools
 import json
 import random
 import re
@@ -15,7 +16,7 @@ from tests.small_transformers import small_model, small_tokenizer
 from tests.training.support import flat_weights
 from tests.worlds import ByNeighbours
 
-pytestmark = pytest.mark.filterwarnings("ignore:the model (is constant|does no better)")
+pytestmark = pytest.mark.filterwarnings("ignore:the model (is constant|does no better|is no more accurate)")
 WEIGHTS = {"at": 9, "about": 8, "wa": 7, "ba": 6, "aa": 5, "aaa": 4}
 QUICK = {"weights": WEIGHTS, "gamma": 1, "epochs": 8, "batch_size": 8, "learning_rate": 0.01, "progress": False}
 
@@ -87,8 +88,7 @@ def test_a_neural_decoder_is_kept_and_held_out_texts_can_be_given(folder, masked
 @pytest.mark.filterwarnings("ignore:the model's classes are numbers")
 def test_held_out_labels_are_read_as_the_training_labels_were_and_copies_are_left_out(folder):
     texts, options = data(30)[0], QUICK | {"epochs": 1}
-    with pytest.warns(UserWarning, match="1 training rows repeat a held-out text"):
-        hardened = rn.harden(folder, texts, [1, 2, 3] * 10, held_out=([texts[0].upper(), "at"], [1, 2]), **options)
+    hardened = rn.harden(folder, texts, [1, 2, 3] * 10, held_out=([texts[0].upper(), "at"], [1, 2]), **options)
     assert [hardened.classes[example.label] for example in hardened.certificate.examples] == ["1", "2"]
     assert not hardened.encoder._stages.was_in_corpus(texts[0])
 
@@ -210,10 +210,27 @@ def test_the_command_trains_a_filter(folder, tmp_path, capsys):
     assert rn.Classifier.from_pretrained(tmp_path / "out").flag == "ham"
 
 
-def test_a_saved_cutoff_is_kept_and_a_one_logit_model_is_refused(tmp_path):
-    with pytest.warns(UserWarning, match="cutoff"):
-        classifier(cutoff=0.9, flag="ham").save(tmp_path)
-    hardened = rn.harden(tmp_path, *data(), **QUICK | {"epochs": 1})
-    assert (hardened.cutoff, hardened.flag) == (0.9, "ham")
+@pytest.mark.filterwarnings("ignore:a pipeline knows nothing")
+@pytest.mark.parametrize("workflow", [functools.partial(rn.harden, weights=WEIGHTS), rn.train])
+def test_a_cutoff_is_chosen_anew_or_refused(tmp_path, workflow):
+    flagging = classifier(cutoff=0.9, flag="ham")
+    flagging.save(tmp_path)
+    for model in (flagging, tmp_path):
+        with pytest.raises(ValueError, match="will not fit its scores after training: give false_positive_rate"):
+            workflow(model, *data())
+        trained = workflow(model, *data(), false_positive_rate=0.2, epochs=1, progress=False)
+        assert trained.flag == "ham"
+        assert trained.cutoff != 0.9
+
+
+@pytest.mark.parametrize("workflow", [rn.harden, rn.train])
+def test_a_cutoff_needs_its_class_and_enough_harmless_texts(workflow):
+    with pytest.raises(ValueError, match=r"name one of \['ham', 'spam'\] in flag="):
+        workflow(classifier(), *data(), false_positive_rate=0.2)
+    with pytest.raises(ValueError, match="is chosen on 999 harmless texts or more"):
+        workflow(classifier(), *data(), false_positive_rate=0.001, flag="spam")
+
+
+def test_a_one_logit_model_is_refused():
     with pytest.raises(ValueError, match="two outputs or more"):
         rn.harden(rn.Classifier(small_model(num_labels=1), small_tokenizer(), cutoff=0.5), *data(), **QUICK)

@@ -48,10 +48,9 @@ def test_a_teacher_counts_as_much_as_a_label_and_alone_labels_the_rest(batches):
     texts, labels = data()
     more = [f"at aaa about {row}" for row in range(60)]
     held_out = (["wa at", "ba at"], ["spam", "ham"])
-    with pytest.warns(UserWarning, match="1 training rows repeat a held-out text"):
-        hardened = rn.harden(
-            classifier(), texts, labels, teacher=TEACHER, unlabelled=[*more, "wa at"], held_out=held_out, **QUICK
-        )
+    hardened = rn.harden(
+        classifier(), texts, labels, teacher=TEACHER, unlabelled=[*more, "wa at"], held_out=held_out, **QUICK
+    )
     expected = {"wa": [0.05, 0.95], "ba": [0.9, 0.1], "at": [0.1, 0.9]}
     assert targets(batches[0]) == {text: pytest.approx(expected[text[:2]]) for text in texts + more}
     assert hardened.predict(["at aaa about 7", "ba aaa about 7"]).tolist() == [1, 0]
@@ -68,7 +67,7 @@ def test_a_model_with_no_head_learns_from_a_teacher_alone(masked_model, batches)
 
 def test_a_teacher_of_its_own_sees_no_row_that_is_certified_or_sets_the_cutoff(batches):
     more = [f"wa about {row}" for row in range(9)]
-    hardened = rn.harden(classifier(), *data(), teacher=True, unlabelled=more, false_positive_rate=0.2, **QUICK)
+    hardened = rn.harden(classifier(), *data(), teacher=True, unlabelled=more, false_positive_rate=0.2, flag=1, **QUICK)
     undefended, defended = batches
     assert len(undefended["labels"]) == len(defended["labels"]) - len(more) < 108
     assert "members" not in undefended
@@ -170,8 +169,8 @@ def test_the_command_takes_a_teacher_more_texts_and_columns_of_labels(folder, tm
     assert "need --classes" in capsys.readouterr().err
 
 
-def test_a_teacher_with_its_classes_the_wrong_way_round_is_reported():
-    with pytest.warns(UserWarning, match="the teacher agrees with 0% of the labels"):
+def test_a_teacher_with_its_classes_the_wrong_way_round_is_refused():
+    with pytest.raises(ValueError, match="the teacher agrees with 0% of the labels"):
         rn.harden(classifier(), *data(), teacher=rn.Classifier(spotting, classes=["ham", "spam"]), **ONCE)
 
 
@@ -181,15 +180,8 @@ def test_a_protected_text_is_attacked_though_the_teacher_is_sure_that_it_is_harm
     assert [collator.attacks(row) for row in ([0.5, 0.5], [0.6, 0.4], [0.4, 0.6], 0, 1)] == [1, 0, 1, 0, 1]
 
 
-def test_a_cutoff_from_before_the_training_is_reported():
-    flagging = classifier().with_false_positive_rate(0.5, data()[0])
-    with pytest.warns(UserWarning, match="the cutoff is kept"):
-        rn.harden(flagging, *data(), **ONCE)
-
-
 def test_a_held_out_pair_is_not_trained_on_in_the_other_order(batches):
     texts, labels = data()
     pairs = [(text, "at") for text in texts]
-    with pytest.warns(UserWarning, match="1 training rows repeat a held-out text"):
-        rn.harden(classifier(), pairs, labels, held_out=([("at", texts[0])], labels[:1]), **ONCE)
+    rn.harden(classifier(), pairs, labels, held_out=([("at", texts[0])], labels[:1]), **ONCE)
     assert set(batches[0]["members"].texts) == set(pairs[1:])

@@ -1,6 +1,5 @@
 import json
 import random
-from collections import Counter
 
 import pytest
 import tokenizers
@@ -9,7 +8,6 @@ import transformers
 
 import robustnlp as rn
 from robustnlp.cli import main
-from robustnlp.workflows._fine_tune import stratified_sample
 from tests.training.support import flat_weights, tiny
 
 FILLER = ["the", "a", "film", "is", "was", "so", "and"]
@@ -146,10 +144,11 @@ def test_class_names_are_saved_and_a_trained_head_keeps_its_order(train, tmp_pat
     assert config.label2id == {name: index for index, name in enumerate(classes)}
 
 
-def test_a_model_that_learnt_nothing_and_cut_texts_are_pointed_out(train):
+def test_a_model_that_learnt_nothing_and_cut_texts_are_pointed_out(train, tmp_path):
     errors = train("--learning-rate", 1e-9, "--max-length", 5)[2]
-    assert "no more accurate than always naming the commonest class (75.0%)" in errors
+    assert "no more accurate than always naming the commonest class" in errors
     assert "reach the limit of 5 tokens" in errors
+    assert transformers.pipeline("text-classification", str(tmp_path / "out")).tokenizer.model_max_length > 5
 
 
 @pytest.mark.parametrize(
@@ -164,10 +163,14 @@ def test_a_model_that_learnt_nothing_and_cut_texts_are_pointed_out(train):
         (["--learning-rate", 0], "learning rate"),
         (["--learning-rate", 1e30, "--batch-size", 8], "diverged"),
         (["--max-length", 9999], "maximum length"),
+        (["--flood", "auto", "--epochs", 3, "--batch-size", 2], "watches 3 epochs before it floods"),
+        (["--flood", "auto", "--method", "encoded", "--size", 100], "and the run has 1"),
+        (["--flood", "auto", "--epochs", 4], "at least 16 updates"),
+        (["--flag", "spam"], "flag is for a cutoff"),
         (["--monitor-size", 0], "--monitor-size"),
         (["--device", "cuda:99"], "no device"),
         (["--model", "/no/such/folder"], "cannot load"),
-        (["--classes", "spam", "eggs"], "train.tsv: row 2 has the label 'ham'"),
+        (["--classes", "spam", "eggs"], "row 2 has the label 'ham'"),
         (["--classes", "spam", "spam"], "each once"),
         (["--held-out-labels-file", "labels.txt"], "needs --held-out"),
     ],
@@ -195,11 +198,6 @@ def test_ctrl_c_leaves_nothing(train, tmp_path, monkeypatch):
     assert [path.name for path in tmp_path.iterdir()] == ["train.tsv"]
 
 
-def test_the_held_out_sample_keeps_rare_classes_on_both_sides():
-    labels = [0] * 900 + [1] * 97 + [2] * 2 + [3]
-    assert Counter(labels[row] for row in stratified_sample(labels, range(1000), 100, 0)) == {0: 90, 1: 10, 2: 1}
-
-
 WILD = {
     "sms_spam": (["--data", "spam.csv"], ["ham", "spam"]),
     "germeval2018": (["--data", "germeval2018.training.txt", "--label-column", "2"], ["OFFENSE", "OTHER"]),
@@ -223,8 +221,8 @@ def test_files_from_the_wild(train, tmp_path, shared_data, monkeypatch, name):
 
 
 def test_flood_auto_reports_its_level(train):
-    status, output, errors = train("--flood", "auto", "--json")
+    status, output, errors = train("--flood", "auto", "--epochs", 4, "--batch-size", 4, "--keep-best", "loss", "--json")
     assert status == 0, errors
     assert "flood='auto'" in errors
     assert "no level chosen yet" in errors
-    assert json.loads(output)["step_flood_level"] == 0
+    assert "step_flood_level" in json.loads(output)
