@@ -6,6 +6,7 @@ Run it from the repository's root. The folder holds sst2, mnli, qqp, qnli, mrpc,
 Figures go to results/words_recovered.json.
 """
 
+import itertools
 import random
 import re
 import runpy
@@ -13,6 +14,8 @@ import statistics
 import unicodedata
 import warnings
 from pathlib import Path
+
+import wordfreq
 
 import robustnlp as rn
 from benchmarks.support.running import main
@@ -130,6 +133,19 @@ def languages(_):
     }
 
 
+def one_encoding(_):
+    """The share of running text that no typo can change: each language's 3,000 commonest words, by their frequency."""
+    figures = {}
+    for language in SENTENCES["SENTENCES"]:
+        listed = itertools.islice(wordfreq.get_frequency_dict(language).items(), 3000)
+        weights = {word: weight for word, weight in listed if not any(map(str.isdigit, word))}
+        for name, value in (("default", None), ("gamma 0.3", 0.3)):
+            encoder = rn.Encoder.build(language=language, gamma=value, decoder=None)
+            stable = sum(weight for word, weight in weights.items() if encoder.reach(word).count == 1)
+            figures.setdefault(language, {})[name] = 100 * stable / sum(weights.values())
+    return figures
+
+
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    main([gamma, pairs, german, languages])
+    main([gamma, pairs, german, languages, one_encoding])

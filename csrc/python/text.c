@@ -43,9 +43,9 @@ static PyObject *apply(PyObject *self, PyObject *arguments) {
 static PyObject *orthography_new(PyTypeObject *type, PyObject *arguments, PyObject *Py_UNUSED(keywords)) {
     PyObject *surface, *forms;
     rn_text elided, vowels;
-    int dotless_i, joins_elided;
-    if (!PyArg_ParseTuple(arguments, "O!O!O&O&pp", rn_surface_type, &surface, rn_fold_type, &forms, rn_to_text, &elided,
-                          rn_to_text, &vowels, &dotless_i, &joins_elided))
+    int dotless_i, joins_elided, typos_first;
+    if (!PyArg_ParseTuple(arguments, "O!O!O&O&ppp", rn_surface_type, &surface, rn_fold_type, &forms, rn_to_text,
+                          &elided, rn_to_text, &vowels, &dotless_i, &joins_elided, &typos_first))
         return NULL;
     rn_orthography_object *self = (rn_orthography_object *)PyType_GenericAlloc(type, 0);
     if (!self)
@@ -53,7 +53,7 @@ static PyObject *orthography_new(PyTypeObject *type, PyObject *arguments, PyObje
     self->surface = Py_NewRef(surface);
     self->forms = Py_NewRef(forms);
     return rn_keep_if_ok(rn_orthography_init(&self->orthography, &((rn_fold_object *)forms)->fold, elided, vowels,
-                                             dotless_i, joins_elided),
+                                             dotless_i, joins_elided, typos_first),
                          (PyObject *)self);
 }
 

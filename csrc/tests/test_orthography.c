@@ -81,10 +81,10 @@ int main(void) {
     const rn_fold_entry entries[] = {{0xDF, {'s', 's', RN_NO_POINT}}, {0x301, {RN_NO_POINT, RN_NO_POINT, RN_NO_POINT}}};
     rn_fold forms;
     OK(rn_fold_init(&forms, entries, COUNT(entries), &(rn_fold_pair){0x301, 'e', 0xE9}, 1, text_of("")));
-    for (unsigned variant = 0; variant < 8; variant++) {
+    for (unsigned variant = 0; variant < 16; variant++) {
         rn_orthography orthography;
-        OK(rn_orthography_init(&orthography, &forms, text_of("l'qu'llllllll'"), text_of("ae\u00e9"), true,
-                               variant & 4));
+        OK(rn_orthography_init(&orthography, &forms, text_of("l'qu'llllllll'"), text_of("ae\u00e9"), true, variant & 4,
+                               variant & 8));
         check_surface(variant & 1 ? RN_PERMUTATION : RN_ED1, variant & 2 ? RN_SPLIT_WORDS : RN_SPLIT_WHITESPACE,
                       &orthography);
         rn_orthography_free(&orthography);

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 
 from robustnlp import _core
 from robustnlp._texts import as_text
-from robustnlp.encoding._orthography import Orthography, letters_with_accents
+from robustnlp.encoding._orthography import Orthography, common_elisions, letters_with_accents
 from robustnlp.encoding._readings import Reading
 from robustnlp.surfaces._languages import letters_of
 
@@ -66,6 +66,8 @@ def word_list(reading: Reading, is_plain: bool = True) -> tuple[dict[str, float]
         others = {word: weight for word, weight in frequencies.items() if word not in words}
         for word, weight in _accented_or_joined(reading, others):
             words[word] = words.get(word, 0) + weight
+        if not reading.reduces:
+            words |= common_elisions(language, words)
     return words if reading.fold is not None else _as_typed(words, language), credit
 
 

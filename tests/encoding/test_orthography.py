@@ -69,6 +69,38 @@ def test_the_default_french_encoder_tells_love_from_loathing():
     assert encoder.encode("J'adore ce film") != encoder.encode("J'abhorre ce film")
 
 
+@pytest.mark.parametrize(
+    ("language", "words"),
+    [
+        ("en", "it's i'm i've he's we'd i'll o'clock y'all ma'am"),
+        ("fr", "c'est j'ai n'est d'un d'une qu'il s'est l'homme aujourd'hui"),
+        ("it", "c'è l'ha un'altra dell'anno"),
+        ("ca", "d'un s'ha l'any"),
+        ("bn", "না করা কথা"),
+    ],
+)
+def test_the_commonest_words_have_one_encoding(language, words):
+    assert rn.Encoder.build(language=language, decoder=None, size=30_000).reach(words).count == 1
+
+
+def test_a_contraction_that_the_corpus_sets_apart_has_one_encoding():
+    encoder = rn.Encoder.build(corpus=["we ca n't go"] * 9, surface=rn.ED1("whitespace"), size=5000)
+    assert list(encoder.reach("ca n't")) == ["ca n't"]
+
+
+def test_only_a_much_commoner_word_takes_an_elision_for_its_typo():
+    encoder = rn.Encoder.build({"c'est": 50, "et": 900, "t'aimme": 1, "aime": 900}, language="fr", gamma=1)
+    assert encoder.encode("c'et t'aime") == "c'est t'aime"
+
+
+def test_a_file_from_before_typos_came_first_still_cuts_at_the_apostrophe(tmp_path):
+    content = rn.Encoder.build({"c'est": 50, "et": 900}, language="fr")._stages.content
+    older = dataclasses.replace(content, orthography=dataclasses.replace(content.orthography, typos_first=False))
+    (tmp_path / "encoder").write_bytes(_encoder_file.to_bytes(older))
+    assert b"typos_first" not in (tmp_path / "encoder").read_bytes()
+    assert rn.Encoder.load(tmp_path / "encoder").encode("c'et") == "c'et"
+
+
 def test_a_typo_anywhere_in_an_elided_word_is_undone():
     encoder = rn.Encoder.build({"abhorre": 1, "ailleurs": 1}, language="fr", case="keep")
     assert list(encoder.reach("J'abhorre qu’ailleurs")) == ["J'abhorre qu'ailleurs"]
@@ -217,6 +249,7 @@ def test_a_version_3_file_gives_the_output_that_it_always_gave():
         {"forms": {"é": "\ud800"}},
         {"accents": {"e": "é"}},
         {"stems": True},
+        {"typos_first": False},
     ],
     ids=json.dumps,
 )

@@ -7,6 +7,8 @@ enum { ROOM = RN_LONGEST_READ(RN_MAX_WORD_LENGTH) + 1, LONGEST_UNLISTED_HEAD = 2
 /* A word as typed gives way only to one that is this many times as frequent. Lists hold `ast` and `ust`, which would
  * each give c'est one more encoding. */
 #define EXACT_ODDS 2000
+/* A word is about this many times as frequent by itself as after a given elided one. */
+#define ELIDED_ODDS 200
 
 typedef struct {
     const rn_lexicon *lexicon;
@@ -150,7 +152,14 @@ rn_read_word rn_read_elision(const rn_lexicon *lexicon, rn_word string) {
             start = end;
         }
     }
-    if (s.best.word == RN_NO_WORD && !lexicon->orthography->joins_elided)
+    s.best.has_usual_head = s.best.word != RN_NO_WORD;
+    if (!s.best.has_usual_head && !lexicon->orthography->joins_elided)
         search_with_unlisted_head(&s);
     return s.best;
+}
+
+bool rn_beats_typo(const rn_lexicon *lexicon, const rn_read_word *elision, uint32_t source) {
+    if (source == RN_NO_WORD || !lexicon->orthography->typos_first || lexicon->orthography->joins_elided)
+        return true;
+    return elision->has_usual_head && lexicon->weights[elision->word] / ELIDED_ODDS > lexicon->weights[source];
 }

@@ -11,8 +11,9 @@
 #define RN_LONGEST_READ(longest) ((longest) + RN_LONGEST_ELIDED + 2)
 
 typedef struct {
-    uint32_t word; /* Or RN_NO_WORD. */
-    bool is_exact; /* False for a typo. */
+    uint32_t word;       /* Or RN_NO_WORD. */
+    bool is_exact;       /* False for a typo. */
+    bool has_usual_head; /* Whether the language elides that word, as French does l, and English does not `it`. */
     size_t elided_length;
     uint32_t elided[RN_LONGEST_ELIDED]; /* What stands before the word, without its apostrophe. */
 } rn_read_word;
@@ -20,5 +21,8 @@ typedef struct {
 /* The likeliest reading of a lower-case string as two words. The lexicon must have an orthography. If its surface only
  * reorders, every order of a string gets the same reading. */
 rn_read_word rn_read_elision(const rn_lexicon *lexicon, rn_word string);
+
+/* Whether a string that is exactly this elision is read so, though it is also a typo of `source`, or RN_NO_WORD. */
+bool rn_beats_typo(const rn_lexicon *lexicon, const rn_read_word *elision, uint32_t source);
 
 #endif

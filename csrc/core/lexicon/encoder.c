@@ -24,8 +24,8 @@ static rn_read_word alone(uint32_t word) {
     return (rn_read_word){.word = word};
 }
 
-/* What is listed comes first, in either form, and only then what is a typo of it. reach/shortcuts.c relies on the
- * order. */
+/* A string may be a typo, another form of a listed word, or an elision. Against permutations reach/shortcuts.c relies
+ * on the order in which these are tried. */
 static rn_read_word read_unlisted(const rn_lexicon *lexicon, rn_text typed, rn_word lowered) {
     if (!lexicon->orthography)
         return alone(rn_lexicon_source(lexicon, lowered, 0));
@@ -38,13 +38,15 @@ static rn_read_word read_unlisted(const rn_lexicon *lexicon, rn_text typed, rn_w
         return alone(source);
     bool differs = normal.length <= lexicon->longest + 1 &&
                    (lowered.length > lexicon->longest + 1 || !rn_word_equal(normal, lowered));
-    if (differs && (found = rn_lexicon_find(lexicon, normal)) != RN_NO_WORD)
+    /* Where the attacker's letters can join, as two Bengali vowel signs do, the commoner word wins. */
+    if (differs && (found = rn_lexicon_find(lexicon, normal)) != RN_NO_WORD &&
+        (found <= source || !lexicon->orthography->typos_first))
         return alone(found);
     rn_read_word elision = rn_read_elision(lexicon, normal);
-    if (elision.is_exact)
-        return elision;
     if (differs && source == RN_NO_WORD)
         source = rn_lexicon_source(lexicon, normal, 0);
+    if (elision.is_exact && rn_beats_typo(lexicon, &elision, source))
+        return elision;
     return source != RN_NO_WORD ? alone(source) : elision;
 }
 

@@ -3,8 +3,9 @@
 enum { SIGMA = 0x3C3, FINAL_SIGMA = 0x3C2 };
 
 rn_status rn_orthography_init(rn_orthography *orthography, const rn_fold *forms, rn_text elided, rn_text vowels,
-                              bool dotless_i, bool joins_elided) {
-    *orthography = (rn_orthography){.forms = forms, .dotless_i = dotless_i, .joins_elided = joins_elided};
+                              bool dotless_i, bool joins_elided, bool typos_first) {
+    *orthography = (rn_orthography){
+        .forms = forms, .dotless_i = dotless_i, .joins_elided = joins_elided, .typos_first = typos_first};
     RN_TRY(rn_decode(elided, &orthography->elided));
     RN_TRY(rn_decode(vowels, &orthography->vowels));
     size_t letters = 0;

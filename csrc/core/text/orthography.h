@@ -15,11 +15,12 @@ typedef struct {
     rn_u32s vowels;       /* What a word must start with, for the one before it to be elided. */
     bool dotless_i;       /* Whether I is the capital of the Turkish letter. */
     bool joins_elided;    /* Whether the encoder's fold has dropped every apostrophe. */
+    bool typos_first;     /* Whether a typo of a common word can beat an elision, or a rarer word's other form. */
 } rn_orthography;
 
 /* Copies and checks the texts, which may come from a file. Free it whatever the status. */
 rn_status rn_orthography_init(rn_orthography *orthography, const rn_fold *forms, rn_text elided, rn_text vowels,
-                              bool dotless_i, bool joins_elided);
+                              bool dotless_i, bool joins_elided, bool typos_first);
 void rn_orthography_free(rn_orthography *orthography);
 
 /* As rn_lower. The orthography may be NULL. */
