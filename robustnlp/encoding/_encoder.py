@@ -250,7 +250,7 @@ class Encoder:
 
 def stages_from(data: bytes, chooser: Decoder | None = None) -> Stages:
     """From a file's bytes. A pickle gives the decoder beside them, as a file cannot hold a user's own."""
-    if _encoder_file.version_of(data) == skeletons.VERSION:
+    if _encoder_file.CONTAINER.version_of(data) == skeletons.VERSION:
         return skeletons.SkeletonStages(skeletons.from_bytes(data))
     content = _encoder_file.from_bytes(data)
     return ClusterStages(content if chooser is None else dataclasses.replace(content, chooser=chooser))
@@ -259,7 +259,7 @@ def stages_from(data: bytes, chooser: Decoder | None = None) -> Stages:
 def _read_stages(path: PathLike, folder: str) -> Stages:
     """`folder` is where a copy of the decoder's model may be."""
     try:
-        stages = stages_from(_encoder_file.read_bytes(path))
+        stages = stages_from(_encoder_file.CONTAINER.read(path))
         if (chooser := stages.content.chooser) is not None:
             chooser._open(folder)
         return stages

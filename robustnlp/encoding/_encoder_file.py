@@ -2,16 +2,14 @@
 
 import contextlib
 import dataclasses
-import hashlib
 import json
-import os
-import struct
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from robustnlp._files import PathLike
+from robustnlp._container import Container
+from robustnlp._container import as_json as as_json
 from robustnlp._quiet import needing_packages
 from robustnlp._texts import as_text
 from robustnlp.encoding._orthography import Orthography
@@ -22,15 +20,11 @@ from robustnlp.surfaces._fold import Fold
 from robustnlp.surfaces._languages import as_language
 from robustnlp.surfaces._typos import ED1, Permutation, TypoSurface, Verbatim
 
-_MAGIC = b"robustnlp encoder\n"
 _VERSION = 1
 # Version 2 is an encoder for obfuscations. Version 3 is the first with two more keys in its header.
 _NEWEST = 3
-_PREAMBLE = struct.Struct(f"<{len(_MAGIC)}sII")
-_CHECKSUM_BYTES = hashlib.sha256().digest_size
-# In version 1. Later headers hold the whole surface, which may have a large table of substitutions.
-_MAX_HEADER_BYTES = 1 << 20
-_MAX_FILE_BYTES = 1 << 31
+CONTAINER = Container("encoder", _NEWEST)
+packed, unpacked = CONTAINER.pack, CONTAINER.unpack
 
 _TYPOS: dict[str, type[TypoSurface]] = {"ED1": ED1, "Permutation": Permutation, "Verbatim": Verbatim}
 _SECTIONS = ("characters", "words", "weights", "representatives")
@@ -98,62 +92,18 @@ def to_bytes(content: Content) -> bytes:
         sections += _purpose_sections(content.reading)
     pairs = {} if counts is None or counts.pair_confidence is None else _together(counts.pair_confidence)
     if content.orthography is None and not pairs:
-        return packed(_VERSION, header, sections)
+        return CONTAINER.pack(_VERSION, header, sections)
     orthography = {} if content.orthography is None else content.orthography.record()
-    return packed(_NEWEST, header | {"orthography": orthography, "pairs": pairs}, sections)
+    return CONTAINER.pack(_NEWEST, header | {"orthography": orthography, "pairs": pairs}, sections)
 
 
 def _together(confidence: float) -> dict[str, Any]:
     return {"decoded": "together", "confidence": confidence}
 
 
-def as_json(header: dict[str, Any]) -> bytes:
-    return json.dumps(header, sort_keys=True).encode()
-
-
-def packed(version: int, header: dict[str, Any], sections: list[bytes]) -> bytes:
-    header_bytes = as_json(header | {"bytes": [len(section) for section in sections]})
-    body = b"".join([_PREAMBLE.pack(_MAGIC, version, len(header_bytes)), header_bytes, *sections])
-    if len(body) + _CHECKSUM_BYTES > _MAX_FILE_BYTES:
-        raise ValueError("the encoder's file would be larger than 2 GiB: use a smaller lexicon or corpus")
-    return body + hashlib.sha256(body).digest()
-
-
-def read_bytes(path: PathLike) -> bytes:
-    """The file's bytes, unless its start or its size already shows that it is no encoder."""
-    with open(path, "rb") as stream:
-        start = stream.read(_PREAMBLE.size)
-        _header_length(start)
-        if os.fstat(stream.fileno()).st_size > _MAX_FILE_BYTES:
-            raise ValueError("it is larger than 2 GiB")
-        return start + stream.read()
-
-
-def version_of(data: bytes) -> int:
-    _header_length(data)
-    return int(_PREAMBLE.unpack_from(data)[1])
-
-
-def unpacked(data: bytes) -> tuple[dict[str, Any], list[bytes]]:
-    """The header and the sections, if the checksum and the sizes are right."""
-    header_length = _header_length(data)
-    body = memoryview(data)[:-_CHECKSUM_BYTES]
-    if hashlib.sha256(body).digest() != data[-_CHECKSUM_BYTES:]:
-        raise ValueError("its checksum is wrong, so it is truncated or damaged")
-    position = _PREAMBLE.size + header_length
-    header = _parse_header(bytes(body[_PREAMBLE.size : position]))
-    if position + sum(header["bytes"]) != len(body):
-        raise ValueError("its sections do not add up to its size")
-    sections = []
-    for length in header["bytes"]:
-        sections.append(bytes(body[position : position + length]))
-        position += length
-    return header, sections
-
-
 def from_bytes(data: bytes) -> Content:
-    header, sections = unpacked(data)
-    _check_header(header, _NEWEST_HEADER_TYPES if version_of(data) == _NEWEST else {})
+    header, sections = CONTAINER.unpack(data)
+    _check_header(header, _NEWEST_HEADER_TYPES if CONTAINER.version_of(data) == _NEWEST else {})
     corpus, priors, bigrams, *purpose = sections[len(_SECTIONS) :] or (b"", b"", b"")
     typos = _parse_typos(header["surface"], header["surface_options"])
     reading = _parse_purpose(purpose, typos) if purpose else reading_type(typos)(typos, "en", typos)
@@ -175,30 +125,6 @@ def from_bytes(data: bytes) -> Content:
         used_vectors=header.get("vectors", False),
         orthography=Orthography.from_record(header["orthography"]) if header.get("orthography") else None,
     )
-
-
-def _header_length(data: bytes) -> int:
-    if not _MAGIC.startswith(data[: len(_MAGIC)]):
-        raise ValueError("it is not a robustnlp encoder file")
-    if len(data) < _PREAMBLE.size:
-        raise ValueError("it is empty or truncated")
-    _, version, length = _PREAMBLE.unpack_from(data)
-    if version > _NEWEST:
-        raise ValueError(f"it has format version {version}, newer than this robustnlp's {_NEWEST}: upgrade robustnlp")
-    if version == 0 or length > (_MAX_HEADER_BYTES if version == 1 else _MAX_FILE_BYTES):
-        raise ValueError("its header is damaged")
-    return int(length)
-
-
-def _parse_header(text: bytes) -> dict[str, Any]:
-    try:
-        header: dict[str, Any] = json.loads(text)
-    except (ValueError, RecursionError):
-        raise ValueError("its header is not JSON") from None
-    lengths = header.get("bytes") if isinstance(header, dict) else None
-    if type(lengths) is not list or not all(type(length) is int and length >= 0 for length in lengths):
-        raise ValueError("its header is malformed")
-    return header
 
 
 def _check_header(header: dict[str, Any], newer_types: dict[str, Any]) -> None:

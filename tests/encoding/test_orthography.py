@@ -254,9 +254,9 @@ def test_a_version_3_file_gives_the_output_that_it_always_gave():
     ids=json.dumps,
 )
 def test_a_version_3_setting_that_is_not_understood_is_refused(change, tmp_path):
-    header, sections = _encoder_file.unpacked(FIXTURE.read_bytes())
+    header, sections = _encoder_file.CONTAINER.unpack(FIXTURE.read_bytes())
     header |= change if "pairs" in change else {"orthography": header["orthography"] | change}
-    (tmp_path / "encoder").write_bytes(_encoder_file.packed(3, header, sections))
+    (tmp_path / "encoder").write_bytes(_encoder_file.CONTAINER.pack(3, header, sections))
     with pytest.raises(ValueError, match=r"malformed|character table"):
         rn.Encoder.load(tmp_path / "encoder")
 

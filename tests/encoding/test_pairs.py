@@ -84,7 +84,7 @@ def test_the_file_says_which_way_it_decodes(tmp_path):
     older = dataclasses.replace(content, counts=dataclasses.replace(content.counts, pair_confidence=None))
     (tmp_path / "older").write_bytes(data := _encoder_file.to_bytes(older))
     together.save(tmp_path / "newer")
-    assert _encoder_file.version_of(data) == 1
+    assert _encoder_file.CONTAINER.version_of(data) == 1
     assert rn.Encoder.load(tmp_path / "older").encode([PAIR]) == [("b aunt", "7 at wa")]
     assert rn.Encoder.load(tmp_path / "newer").encode([PAIR]) == together.encode([PAIR]) != [("b aunt", "7 at wa")]
 

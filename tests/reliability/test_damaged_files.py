@@ -6,7 +6,6 @@ csrc/fuzz/fuzz_file.c does the same for the core alone. ROBUSTNLP_DAMAGE_ROUNDS 
 import collections
 import contextlib
 import hashlib
-import itertools
 import json
 import os
 import pickle
@@ -17,8 +16,8 @@ from pathlib import Path
 import pytest
 
 import robustnlp as rn
-from robustnlp.encoding import _encoder_file
 from robustnlp.encoding._encoder import stages_from
+from robustnlp.encoding._encoder_file import CONTAINER
 from tests.worlds import FICKLE_WEIGHTS
 
 ROUNDS = int(os.environ.get("ROBUSTNLP_DAMAGE_ROUNDS", "100"))
@@ -85,10 +84,7 @@ def damage_bytes(data, generator):
 
 
 def damaged(data, generator):
-    magic, version, length = _encoder_file._PREAMBLE.unpack_from(data)
-    start = _encoder_file._PREAMBLE.size + length
-    header = json.loads(data[_encoder_file._PREAMBLE.size : start])
-    sections = [data[a:b] for a, b in itertools.pairwise(itertools.accumulate(header["bytes"], initial=start))]
+    version, (header, sections) = CONTAINER.version_of(data), CONTAINER.unpack(data)
     targets = generator.sample(["header", "purpose", "section"], generator.choice([1, 1, 2]))
     if "purpose" in targets and len(sections) > PURPOSE and version == 1:
         sections[PURPOSE] = json.dumps(damage_json(json.loads(sections[PURPOSE]), generator), sort_keys=True).encode()
@@ -97,7 +93,7 @@ def damaged(data, generator):
         sections[index] = damage_bytes(sections[index], generator)
     header["bytes"] = list(map(len, sections))
     text = json.dumps(damage_json(header, generator) if "header" in targets else header).encode()
-    body = b"".join([_encoder_file._PREAMBLE.pack(magic, version, len(text)), text, *sections])
+    body = b"".join([CONTAINER.magic, struct.pack("<II", version, len(text)), text, *sections])
     return body + hashlib.sha256(body).digest()
 
 
