@@ -36,8 +36,10 @@ class Gap(enum.Enum):
     TOO_MANY_MEMBERS = "has too many encodings to list"
     TOO_LONG = "is too long for its encodings to be listed"
     OPEN_TO_ANY_CHARACTER = "has too many encodings to list, as the encoder was not built for any character"
-    OPEN_TO_DISGUISES = "has endless encodings, as the encoder was not built for these disguises"
-    OPEN_TO_OBFUSCATIONS = "has endless encodings, as the encoder was not built for these obfuscations"
+    OPEN_TO_DISGUISES = "has endless encodings, as the encoder was not built for these disguises: use encoder.surface"
+    OPEN_TO_OBFUSCATIONS = (
+        "has endless encodings, as the encoder was not built for these obfuscations: use encoder.surface"
+    )
 
 
 class Member(NamedTuple):

@@ -114,11 +114,7 @@ class Stages(abc.ABC):
         """The surface that a user named against this encoder, checked. By default, the encoder's own."""
         if surface is not None and not isinstance(surface, Surface):
             raise ValueError(f"surface must be a Surface such as ED1(), not {surface!r}")
-        chosen = (
-            self.reading.surface
-            if surface is None
-            else threat_of(surface).against(self.reading.surface, self.reading.language)
-        )
+        chosen: Surface = self.reading.surface if surface is None else surface
         threat_of(chosen).check_listable()
         threat_of(chosen).check_budget(budget)
         return chosen
