@@ -4,6 +4,8 @@ import os
 
 import torch
 
+_QUANTIZERS = ("torch.ao.", "torchao", "bitsandbytes", "optimum.quanto")
+
 
 def choose_device(device: str | None) -> torch.device:
     """The named device, checked, or a CUDA GPU if there is one: this process's own under torchrun."""
@@ -41,3 +43,9 @@ def has_reduced_precision(model: torch.nn.Module) -> bool:
     parameters = list(model.parameters())
     is_narrow = any(parameter.dtype not in (torch.float32, torch.float64) for parameter in parameters)
     return is_narrow or multiplies_coarsely(parameters[0].device) or convolves_coarsely(model, parameters[0].device)
+
+
+def is_quantized(model: torch.nn.Module) -> bool:
+    """Whether any layer or weight is of a library that computes in integers."""
+    kinds = {*map(type, model.modules()), *map(type, model.parameters())}
+    return any(kind.__module__.startswith(_QUANTIZERS) for kind in kinds)

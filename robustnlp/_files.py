@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import secrets
 import shutil
 import stat
@@ -15,17 +16,32 @@ PathLike = str | os.PathLike[str]
 
 
 @contextlib.contextmanager
+def naming(path: PathLike) -> Iterator[None]:
+    """A write that fails, as on a full disk, names no file. And Rust's libraries raise errors of their own for it."""
+    try:
+        yield
+    except OSError as error:
+        if error.filename is None and error.errno is not None:
+            raise OSError(error.errno, error.strerror, os.fspath(path)) from None
+        raise
+    except Exception as error:
+        if found := re.search(r"\(os error (\d+)\)", str(error)):
+            raise OSError(int(found[1]), os.strerror(int(found[1])), os.fspath(path)) from None
+        raise
+
+
+@contextlib.contextmanager
 def replacing(path: PathLike) -> Iterator[BinaryIO]:
     """Yield a file that takes the place of ``path`` once the block has ended without an exception."""
     if os.path.exists(path) and not os.path.isfile(path):
         # A device or a pipe must be written to, not replaced; a folder gets the usual error.
-        with open(path, "wb") as stream:
+        with naming(path), open(path, "wb") as stream:
             yield stream
         return
     target = Path(os.path.realpath(path))
     temporary = target.with_name(f".robustnlp-{secrets.token_hex(8)}.tmp")
     try:
-        with open(temporary, "xb") as stream:
+        with naming(path), open(temporary, "xb") as stream:
             if target.exists():
                 os.chmod(temporary, stat.S_IMODE(target.stat().st_mode))
             yield stream

@@ -6,12 +6,15 @@ from collections.abc import Iterator
 
 @contextlib.contextmanager
 def quiet_transformers() -> Iterator[None]:
-    """Progress bars and tables of weights would bury a one-line error. Ours name what matters in them."""
+    """Progress bars and tables of weights would bury a one-line error. Only downloads still show their progress."""
+    from huggingface_hub import utils as hub
     from transformers import logging
 
     verbosity, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
     logging.set_verbosity_error()
-    logging.disable_progress_bar()
+    if bars:
+        logging.disable_progress_bar()
+        hub.enable_progress_bars()
     try:
         yield
     finally:

@@ -4,15 +4,12 @@ import argparse
 import json
 from typing import Any
 
-from robustnlp._quiet import quiet_transformers
 from robustnlp.cli._checks import check_outputs
 from robustnlp.cli._data_options import add_data_arguments, load_dataset
 from robustnlp.cli._encoder_options import add_encoder_arguments
 from robustnlp.data._dataset import Dataset, LabelUse
 from robustnlp.evaluation._runner import is_first_process
 from robustnlp.models._classifier import Classifier
-from robustnlp.models.votes._vote_classifier import VoteClassifier
-from robustnlp.models.votes._vote_file import holds_votes
 from robustnlp.results._audit_result import AuditResult
 from robustnlp.results._result import Result
 from robustnlp.results._result_file import check_json_name
@@ -77,7 +74,4 @@ def write_result(result: Result | AuditResult, arguments: argparse.Namespace) ->
 
 
 def load_quietly(name: str, **options: Any) -> Classifier:
-    if holds_votes(name):
-        return VoteClassifier.from_pretrained(name, **options)
-    with quiet_transformers():
-        return Classifier.from_pretrained(name, **options)
+    return Classifier.from_pretrained(name, **options)

@@ -1,25 +1,30 @@
-"""What a classifier needs from a model, and the backends for plain functions and scikit-learn."""
+"""What a classifier needs from a model. Only a backend knows the runtime behind it."""
 
 import abc
 import contextlib
-import re
 import sys
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
 from robustnlp._texts import Input, length_of
+from robustnlp.encoding._encoder import Encoder
 from robustnlp.encoding._reach import Encodings
 from robustnlp.encoding._stages import UNKNOWN
 from robustnlp.surfaces._surface import Surface
 
 Scores = NDArray[np.floating[Any]]
+RuleKind = Literal["highest", "cutoff", "thresholds"]
 
 # A batch's make-up moves DistilBERT's logits by about 2e-6 in float32 and 0.06 in bfloat16.
 FULL_PRECISION_TOLERANCE = 1e-4
 REDUCED_PRECISION_TOLERANCE = 0.25
+
+SINGLE_LABEL = "single_label_classification"
+MULTI_LABEL = "multi_label_classification"
+REGRESSION = "regression"
 
 
 def are_close(first: Scores, second: Scores, tolerance: float) -> bool:
@@ -27,14 +32,22 @@ def are_close(first: Scores, second: Scores, tolerance: float) -> bool:
 
 
 class Backend(abc.ABC):
-    """Scores texts that have been encoded."""
+    """Scores texts that have been encoded. It holds no decision rule, so several classifiers can share one."""
 
+    kind: str | None = None
+    """Its row in the table of serving/_opening.py, which names the module that saves and loads it."""
+    model: Any = None
+    """The user's own object, if there is one."""
     unknown_token: str = UNKNOWN
     classes: tuple[str, ...] | None = None
+    """The name of each output."""
     tolerance: float = FULL_PRECISION_TOLERANCE
     """A margin below this could change sign with a text's batch mates."""
     gives_logits: bool = False
+    is_int8: bool = False
+    """Its weights were rounded, so what was proved or tuned for the original does not hold for it."""
     tokenizer: Any = None
+    """A PyTorch model's tokenizer from transformers. No other backend has one."""
     max_length: int | None = None
     was_random: bool = False
     """Whether the model has been seen to give one batch two sets of scores."""
@@ -58,6 +71,20 @@ class Backend(abc.ABC):
     def tokenizer_fingerprint(self) -> str | None:
         return None
 
+    @property
+    def name(self) -> str:
+        model = self if self.model is None else self.model
+        return str(getattr(model, "name_or_path", None) or getattr(model, "__name__", None) or type(model).__name__)
+
+    @property
+    def problem_type(self) -> str | None:
+        """`SINGLE_LABEL`, `MULTI_LABEL` or `REGRESSION`, if the model says which it is for."""
+        return None
+
+    def for_rule(self, rule: RuleKind) -> "Backend":
+        """The same model, with the scores that suit this kind of decision rule."""
+        return self
+
     def fills_window(self, request: Any) -> bool:
         """If not, the input that it came from was not truncated."""
         return False
@@ -65,14 +92,32 @@ class Backend(abc.ABC):
     def truncated(self, inputs: Sequence[Input]) -> list[bool]:
         return [False] * len(inputs)
 
+    def read_back(self, texts: Sequence[str]) -> list[str]:
+        """What is left of each text in the model's input: without unknown tokens, and before any cut."""
+        return list(texts)
+
     def visible(self, reach: Encodings) -> Encodings:
         """A part of the reach that gives every request that the whole gives, at no higher cost."""
         return reach
 
+    def served_model(self) -> Any:
+        """What `Classifier.model` is."""
+        return self if self.model is None else self.model
+
+    def served_tokenizer(self, encoder: Encoder | None) -> Any:
+        """A tokenizer that gives `served_model` the ids that were certified, if the model takes ids."""
+        return None
+
+    def to_onnx(self, int8: bool) -> "Backend":
+        """The model on ONNX Runtime. It is another model if `is_int8` has changed."""
+        raise ValueError(
+            f"only a Hugging Face model can be exported to ONNX, and {self.name} is none: serve it as it is"
+        )
+
 
 class FunctionBackend(Backend):
     def __init__(self, function: Callable[[list[Any]], Any], batch_size: int | None) -> None:
-        self._function = function
+        self.model = function
         self._batch_size = batch_size or 256
 
     def requests(self, inputs: Sequence[Input]) -> list[Hashable]:
@@ -80,10 +125,10 @@ class FunctionBackend(Backend):
 
     def run(self, requests: Sequence[Input]) -> Scores:
         order = np.argsort([length_of(request) for request in requests], kind="stable")
-        with _without_dropout(self._function) as function:
+        with self._ready() as (function, size):
             batches = [
-                self._call(function, [requests[index] for index in order[start : start + self._batch_size]])
-                for start in range(0, len(order), self._batch_size)
+                self._call(function, [requests[index] for index in order[start : start + size]])
+                for start in range(0, len(order), size)
             ]
         if len({batch.shape[1] for batch in batches}) > 1:
             raise ValueError("the model returned different numbers of classes for different batches")
@@ -91,7 +136,21 @@ class FunctionBackend(Backend):
         return scores
 
     def fingerprint(self) -> str:
-        return str(getattr(self._function, "__qualname__", type(self._function).__qualname__))
+        return str(getattr(self.model, "__qualname__", type(self.model).__qualname__))
+
+    @contextlib.contextmanager
+    def _ready(self) -> Iterator[tuple[Callable[[list[Any]], Any], int]]:
+        """The function to call, with any dropout off, and the most texts to give it at once."""
+        torch, model = sys.modules.get("torch"), self.model
+        if torch is None or not isinstance(model, torch.nn.Module):
+            yield model, self._batch_size
+            return
+        from robustnlp._devices import is_quantized
+        from robustnlp.models._twin import evaluating_twin, is_training
+
+        # A user's own module may count or cache its calls, so it is run itself wherever it can be.
+        with torch.no_grad(), evaluating_twin(model) if is_training(model) else contextlib.nullcontext(model) as run:
+            yield run, 1 if is_quantized(model) else self._batch_size
 
     def _call(self, function: Callable[[list[Any]], Any], batch: list[Input]) -> Scores:
         count, output = len(batch), function(batch)
@@ -111,56 +170,4 @@ class FunctionBackend(Backend):
 
 
 class Estimator:
-    """A fitted scikit-learn classifier or pipeline, as a function whose highest score is the estimator's `predict`."""
-
-    def __init__(self, estimator: Any, checks_decisions: bool) -> None:
-        if not hasattr(estimator, "classes_"):
-            raise ValueError(f"the {type(estimator).__name__} has no classes: fit it first, as a classifier")
-        if not (hasattr(estimator, "predict_proba") or hasattr(estimator, "decision_function")):
-            raise ValueError(f"the {type(estimator).__name__} has neither predict_proba nor decision_function")
-        self._estimator, self._checks_decisions = estimator, checks_decisions
-        last = estimator[-1] if hasattr(estimator, "steps") else estimator
-        # A support vector machine's probabilities come from another fit than its decisions.
-        self.gives_margins = not hasattr(last, "predict_proba") or getattr(last, "probability", None) is True
-        # What a checkpoint knows it by: its settings, without the addresses that change from run to run.
-        self.__qualname__ = re.sub(r"\s+|at 0x\w+", "", repr(estimator))
-
-    def __call__(self, texts: list[Input]) -> Scores:
-        last, features = self._estimator, texts
-        if len(getattr(last, "steps", ())) > 1:
-            last, features = last[-1], last[:-1].transform(texts)
-        scores = np.array(last.decision_function(features) if self.gives_margins else last.predict_proba(features))
-        if scores.ndim == 1:
-            scores = np.stack([np.zeros_like(scores), scores], axis=1)
-        if self._checks_decisions:
-            self._follow(scores, np.asarray(last.predict(features)))
-        return scores
-
-    def _follow(self, scores: Scores, predicted: NDArray[Any]) -> None:
-        if predicted.ndim > 1:
-            raise ValueError("the estimator gives several labels for a text: give thresholds=, as 0.5")
-        is_chosen, best = predicted[:, None] == np.asarray(self._estimator.classes_), scores.max(axis=1)
-        if self.gives_margins and scores.shape[1] > 2 and is_chosen.sum() == len(scores):
-            # An SVC breaks a tie of votes in its own way. Its choice wins, by too little to be certified.
-            scores[is_chosen] = np.where(scores.argmax(1) == is_chosen.argmax(1), best, np.nextafter(best, np.inf))
-        if is_chosen.sum() != len(scores) or (scores[is_chosen] < best).any():
-            raise ValueError(
-                "the estimator's predict does not always choose its highest score, so a certificate would not hold "
-                "for it: if it has a threshold of its own, give that as cutoff=, and serve the Classifier"
-            )
-
-
-@contextlib.contextmanager
-def _without_dropout(function: Any) -> Iterator[Any]:
-    torch = sys.modules.get("torch")
-    if torch is None or not isinstance(function, torch.nn.Module):
-        yield function
-        return
-    from robustnlp.models._twin import evaluating_twin, is_training
-
-    # A user's own module may count or cache its calls, so it is run itself wherever it can be.
-    with (
-        torch.no_grad(),
-        evaluating_twin(function) if is_training(function) else contextlib.nullcontext(function) as run,
-    ):
-        yield run
+    """Only a name, under which release 2cb1234 pickled a scikit-learn model. See _old_pickles.py."""

@@ -3,7 +3,6 @@
 import dataclasses
 import math
 import numbers
-import warnings
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -12,7 +11,7 @@ from numpy.typing import NDArray
 
 from robustnlp._texts import as_list, as_whole_number
 from robustnlp.data._labels import class_indices
-from robustnlp.models._backend import Scores
+from robustnlp.models._backend import MULTI_LABEL, REGRESSION, SINGLE_LABEL, Backend, Scores
 
 NO_DECISION = -1
 # Probabilities in bfloat16, or rounded to two places, add up to 1 only roughly.
@@ -123,10 +122,18 @@ def as_probability(value: Any, name: str) -> float:
     return float(value)
 
 
-def as_cutoff(probability: Any, flag: Any, classes: tuple[str, ...] | None, reads_logits: bool) -> Cutoff:
+def as_cutoff(
+    probability: Any, flag: Any, classes: tuple[str, ...] | None, backend: Backend, thresholds: Any = None
+) -> Cutoff:
     probability = as_probability(probability, "cutoff")
+    has_several = backend.problem_type == MULTI_LABEL and len(backend.classes or ()) > 1
+    if thresholds is not None or has_several or backend.problem_type == REGRESSION:
+        raise ValueError(
+            "a cutoff is for a model that chooses one class, and thresholds are for a multi-label or regression "
+            "model: give only the one that fits"
+        )
     index, is_named = as_flag(flag, classes, "a cutoff")
-    return Cutoff(index, probability, reads_logits, is_named)
+    return Cutoff(index, probability, backend.gives_logits, is_named)
 
 
 def as_flag(flag: Any, classes: tuple[str, ...] | None, purpose: str) -> Flag:
@@ -149,12 +156,11 @@ def cutoff_for_rate(chances: Scores, rate: float) -> float:
     # A new text is as likely to fall into each of the gaps between these, of which there is one more than texts.
     allowed = math.floor(rate * (len(chances) + 1) + 1e-9) - 1
     if allowed < 0:
-        warnings.warn(
-            f"{len(chances):,} harmless texts cannot show a false-positive rate of {rate:g}, so the cutoff is just "
-            f"above all of them: give {math.ceil(1 / rate - 1):,} or more",
-            stacklevel=3,
+        raise ValueError(
+            f"{len(chances):,} harmless texts cannot show a false-positive rate of {rate:g}: give "
+            f"{math.ceil(1 / rate - 1 - 1e-9):,} or more, or ask for a higher rate"
         )
-    highest_passed = float(np.sort(chances)[::-1][max(allowed, 0)])
+    highest_passed = float(np.sort(chances)[::-1][allowed])
     next_up = float(chances[chances > highest_passed].min(initial=1))
     # Clear of both, so that rounding cannot move either text across.
     cutoff = highest_passed + min((next_up - highest_passed) / 2, _CLEARANCE * (1 - highest_passed))
@@ -180,22 +186,25 @@ def as_thresholds(thresholds: Any, outputs: tuple[str, ...] | None) -> tuple[flo
     return tuple(map(float, values))
 
 
-def transformer_rule(config: Any, thresholds: tuple[float, ...] | None) -> Rule:
-    """Thresholds are on what a pipeline shows: the sigmoid of each logit, or a regression's own value."""
-    problem = config.problem_type
+def cuts_for(backend: Backend, thresholds: tuple[float, ...] | None) -> tuple[float, ...] | None:
+    """In the model's own units. Thresholds are on the sigmoid of a logit, and on any other score as it is."""
+    problem, has_one = backend.problem_type, len(backend.classes or ()) == 1
     if thresholds is None:
-        if config.num_labels == 1 or problem in ("multi_label_classification", "regression"):
-            kind = "has one output" if config.num_labels == 1 else f"is set up for {problem.replace('_', ' ')}"
+        if has_one or problem in (MULTI_LABEL, REGRESSION):
+            kind = "has one output" if has_one else f"is set up for {str(problem).replace('_', ' ')}"
             raise ValueError(
                 f"the model {kind}, so its highest score is not its decision: give thresholds= (--thresholds), as 0.5"
             )
-        return Rule(None)
-    if problem == "single_label_classification":
+        return None
+    if problem == SINGLE_LABEL:
         raise ValueError(
             "thresholds are for multi-label and one-logit models, and this one chooses one class of several"
         )
-    if problem == "regression":
-        return Rule(thresholds)
+    if problem == REGRESSION or not backend.gives_logits:
+        return thresholds
     if not all(0 < threshold < 1 for threshold in thresholds):
-        raise ValueError(f"thresholds are probabilities for this model, between 0 and 1, not {list(thresholds)}")
-    return Rule(tuple(float(np.log(threshold / (1 - threshold))) for threshold in thresholds))
+        raise ValueError(
+            f"thresholds are probabilities for this model, between 0 and 1, not {list(thresholds)}: 0.5 is a logit or "
+            "a margin of 0"
+        )
+    return tuple(float(np.log(threshold / (1 - threshold))) for threshold in thresholds)

@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import itertools
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple, Self, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,8 +12,9 @@ from numpy.typing import NDArray
 from robustnlp._texts import Input, as_text, length_of, map_texts
 from robustnlp.encoding._encoder import Encoder, stages_of
 from robustnlp.encoding._reach import Encodings
-from robustnlp.models._backend import Backend, Scores
-from robustnlp.models._decision import Rule
+from robustnlp.models._backend import REGRESSION, Backend, Scores
+from robustnlp.models._decision import NO_DECISION, Rule
+from robustnlp.models._settings import Settings
 from robustnlp.models._windows import Windows
 
 Corrector = Callable[[str], str]
@@ -65,6 +66,19 @@ class Scorer:
     corrector: Corrector | None
     windows: Windows | None = None
     """With these, a request is a tuple of windows, each a tuple of the backend's requests."""
+    settings: Settings = dataclasses.field(default_factory=Settings)
+    """What `rule` and `windows` were made from."""
+
+    @classmethod
+    def of(
+        cls, backend: Backend, settings: Settings, encoder: Encoder | None = None, corrector: Corrector | None = None
+    ) -> Self:
+        """From settings as a user gives them, which it checks."""
+        backend = backend.for_rule(settings.rule_kind)
+        settings, rule, windows = settings.checked(backend)
+        return cls(
+            backend.model, backend, rule, settings.classes, settings.tolerance, encoder, corrector, windows, settings
+        )
 
     def scores(self, inputs: list[Input]) -> Scores:
         blocks = [self.run(self._requests_for_texts(block)) for block in in_blocks(inputs)]
@@ -120,6 +134,29 @@ class Scorer:
     def decide(self, scores: Scores) -> tuple[NDArray[np.int64], NDArray[np.bool_]]:
         return self.rule.decide(scores, self.least_margin)
 
+    def served(self, scores: Scores) -> NDArray[np.int64]:
+        """The decisions, if every text has one. A missing one would be read as the last class."""
+        decisions, _ = self.decide(scores)
+        if (undecided := decisions[:, 0] == NO_DECISION).any():
+            raise ValueError(
+                f"the model's scores for texts[{undecided.argmax()}] hold NaN, so it has no class: mend the model, or "
+                "find all such texts with classifier.scores"
+            )
+        return decisions
+
+    def shown(self, scores: Scores) -> Scores:
+        """A column for each class, as people read them: logits become probabilities, and other scores stay."""
+        scores, has_one = scores.astype(np.float64), scores.shape[1] == 1
+        if not self.backend.gives_logits or self.backend.problem_type == REGRESSION:
+            # Only under a cutoff is a function's one score known to be a probability.
+            return np.hstack([scores if self.rule.cutoff is None else 1 - scores, scores]) if has_one else scores
+        scores = np.hstack([np.zeros_like(scores), scores]) if has_one else scores
+        is_softmax = has_one or self.rule.cuts is None
+        with np.errstate(invalid="ignore"):
+            total = np.logaddexp.reduce(scores, axis=1, keepdims=True) if is_softmax else np.logaddexp(0, scores)
+            chances: Scores = np.exp(scores - total)
+        return chances
+
     @property
     def least_margin(self) -> float:
         return float(self.backend.tolerance if self.tolerance is None else self.tolerance)
@@ -143,8 +180,7 @@ class Scorer:
 
     @property
     def name(self) -> str:
-        name = getattr(self.model, "name_or_path", None) or getattr(self.model, "__name__", None)
-        name = str(name or type(self.model).__name__)
+        name = self.backend.name
         flagged = self.flag if self.classes is None or self.flag is None else self.classes[self.flag]
         if self.windows is not None:
             rule = "their mean" if self.windows.flag is None else f"any can flag {flagged!r}"

@@ -10,14 +10,21 @@ from typing import Any
 import numpy as np
 import torch
 
-from robustnlp._devices import has_reduced_precision
+from robustnlp._devices import has_reduced_precision, is_quantized
 from robustnlp._quiet import first_line
 from robustnlp._texts import Input
+from robustnlp.encoding._encoder import Encoder
 from robustnlp.encoding._reach import Encodings
-from robustnlp.models._backend import FULL_PRECISION_TOLERANCE, REDUCED_PRECISION_TOLERANCE, Backend, Scores, are_close
+from robustnlp.models._backend import (
+    FULL_PRECISION_TOLERANCE,
+    REDUCED_PRECISION_TOLERANCE,
+    Backend,
+    Scores,
+    are_close,
+)
 from robustnlp.models._tokenizing import Tokenizing, unknown_token
 from robustnlp.models._truncation import visible_part
-from robustnlp.models._twin import evaluating_twin
+from robustnlp.models._twin import evaluating_twin, ready_to_serve
 
 NO_LIMIT = 10**9  # Tokenizers write 1e30 for "not set".
 MODEL_ERRORS = (RuntimeError, ValueError, IndexError)
@@ -101,6 +108,7 @@ def configurations(model: Any) -> tuple[Any, Any]:
 
 
 class TransformerBackend(Backend):
+    kind = "pytorch"
     gives_logits = True
 
     def __init__(self, model: Any, tokenizer: Any, max_length: int | None, batch_size: int | None) -> None:
@@ -133,6 +141,11 @@ class TransformerBackend(Backend):
                 stacklevel=3,
             )
 
+    @property
+    def problem_type(self) -> str | None:
+        problem: str | None = self.model.config.problem_type
+        return problem
+
     def requests(self, inputs: Sequence[Input]) -> list[Hashable]:
         return [as_request(fields) for fields in self._tokenizing.fields(inputs, cut=True)]
 
@@ -141,6 +154,8 @@ class TransformerBackend(Backend):
         device, configs = next(self.model.parameters()).device, configurations(self.model)
         # Decoder models refuse a batch of several unless they have a padding token, used or not.
         can_batch = all(getattr(config, "pad_token_id", 0) is not None for config in configs)
+        # A quantized layer scales a whole batch by its largest value.
+        can_batch = can_batch and (len(requests) == 1 or not is_quantized(self.model))
         scores = np.empty((len(requests), len(self.classes)), dtype=np.float32)
         for indices, fields in unpadded_batches(requests, self.model, device, self._batch_size if can_batch else 1):
             scores[indices] = self._watched_scores(fields)
@@ -152,6 +167,11 @@ class TransformerBackend(Backend):
     def truncated(self, inputs: Sequence[Input]) -> list[bool]:
         limit = self.max_length or NO_LIMIT
         return [len(fields["input_ids"]) > limit for fields in self._tokenizing.fields(inputs, cut=False)]
+
+    def read_back(self, texts: Sequence[str]) -> list[str]:
+        tokenizing = self._tokenizing
+        rows = [fields["input_ids"] for fields in tokenizing.fields(texts, cut=False)]
+        return [tokenizing.uncut.decode(ids, skip_special_tokens=True) for ids in rows]
 
     def visible(self, reach: Encodings) -> Encodings:
         if self.max_length is None or (own := self._tokenizing.uncut) is self.tokenizer:
@@ -172,6 +192,16 @@ class TransformerBackend(Backend):
 
     def tokenizer_fingerprint(self) -> str:
         return self._tokenizing.fingerprint()
+
+    def served_model(self) -> Any:
+        return ready_to_serve(self.model)
+
+    def served_tokenizer(self, encoder: Encoder | None) -> Any:
+        from robustnlp.models.serving._defended import defend, plain_to_save
+
+        tokenizer = plain_to_save(self.tokenizer) if encoder is None else defend(self.tokenizer, encoder)
+        tokenizer.model_max_length = self.max_length or tokenizer.model_max_length
+        return tokenizer
 
     def _scores(self, fields: Mapping[str, torch.Tensor]) -> Scores:
         with evaluating_twin(self.model) as twin:

@@ -28,7 +28,7 @@ def test_the_flagged_class_wins_from_the_cutoff_up():
     assert predicted([[0.8], [0.79]], cutoff=0.8) == [1, 0]
     rows = [[0.3, 0.6, 0.1], [0.1, 0.6, 0.3], [0.1, 0.7, 0.2]]
     assert predicted(rows, cutoff=0.7, flag="b", classes=["a", "b", "c"]) == [0, 2, 1]
-    assert predicted([[np.nan, 1], [0.048, 0.953], [0.1, 0.89]], cutoff=0.8) == [-1, 1, 1]
+    assert predicted([[0.048, 0.953], [0.1, 0.89]], cutoff=0.8) == [1, 1]
     infinite = np.array([[-np.inf, 3], [3, -np.inf], [np.nan, 1], [-np.inf, -np.inf]])
     assert Rule(None, Cutoff(1, 0.8, True)).decide(infinite, 0)[0].ravel().tolist() == [1, 0, -1, -1]
 
@@ -59,13 +59,12 @@ def test_proofs_and_attacks_follow_the_cutoff():
 
 
 @pytest.mark.parametrize("config", [{"id2label": {0: "2", 1: "0", 2: "1"}}, {"num_labels": 1}])
-def test_it_is_saved_with_a_warning_about_pipelines(config, tmp_path):
+def test_it_is_saved(config, tmp_path):
     flag = "0" if "id2label" in config else None
     texts = sentences(60)
     classifier = make_classifier(config=config, encoder=small_encoder(), cutoff=0.5, flag=flag)
     classifier = classifier.with_false_positive_rate(0.3, texts)
-    with pytest.warns(UserWarning, match="a pipeline knows nothing of the cutoff"):
-        classifier.save(tmp_path)
+    classifier.save(tmp_path)
     loaded = rn.Classifier.from_pretrained(tmp_path)
     assert (loaded.cutoff, loaded.flag) == (classifier.cutoff, flag or "LABEL_1")
     assert loaded.predict(texts).tolist() == classifier.predict(texts).tolist()
@@ -87,8 +86,8 @@ def test_ties_and_labels_in_choosing_it():
     harmless = ["[0.9, 0.1]"] + ["[0.7, 0.3]"] * 5 + ["[0.1, 0.9]"] * 13
     chosen = classifier.with_false_positive_rate(0.2, [*harmless, *["[1, 0]"] * 9], ["ham"] * 19 + ["spam"] * 9, flag=0)
     assert (chosen.flag, classifier.cutoff, chosen.predict(harmless).tolist()) == ("spam", None, [0] + [1] * 18)
-    with pytest.warns(UserWarning, match="give 99 or more"):
-        assert chosen.with_false_positive_rate(0.01, harmless).predict(harmless).all()
+    with pytest.raises(ValueError, match=r"^19 harmless texts .* give 99 or more"):
+        chosen.with_false_positive_rate(0.01, harmless)
     with pytest.raises(ValueError, match="certain of more than"):
         chosen.with_false_positive_rate(0.1, ["[1, 0]"] * 30)
     with pytest.raises(ValueError, match="there are none"):

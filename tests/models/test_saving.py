@@ -16,6 +16,7 @@ FORMAT_1 = Path(__file__).with_name("saved_format_1")
 INPUTS = [*TEXTS, *PAIRS, "the mvoie was about a graet aunt and a dreary sotry " * 9]
 FILES = {"config.json", "model.safetensors", "robustnlp.json", "tokenizer.json", "tokenizer_config.json"}
 DEFENDED_FILES = FILES | {"robustnlp.encoder", "tokenization_robustnlp.py"}
+SEALED_FILES = FILES | {"robustnlp.tokenizer"}
 
 
 def load(folder, **options):
@@ -49,7 +50,7 @@ def saved(tmp_path):
 @pytest.mark.parametrize("family", FAMILIES)
 def test_round_trip_with_and_without_the_encoder(family, tmp_path):
     classifier = make_classifier(family, classes=["ham", "späm"], max_length=12, tolerance=0.5)
-    for original, files in ((classifier, DEFENDED_FILES), (classifier.with_encoder(None), FILES)):
+    for original, files in ((classifier, DEFENDED_FILES), (classifier.with_encoder(None), SEALED_FILES)):
         original.save(tmp_path)
         assert set(os.listdir(tmp_path)) == files
         assert_same(load(tmp_path), original)

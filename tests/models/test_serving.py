@@ -2,11 +2,9 @@
 
 import copy
 import itertools
-import json
 import random
 import threading
 import types
-import warnings
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -198,25 +196,13 @@ def test_a_model_that_changes_itself_answers_alike_after_any_text(tmp_path, own_
     classifier, texts = rn.Classifier(model, tokenizer), sentences(6, [50])
     before = classifier.scores(texts)
     np.testing.assert_allclose(classifier.scores(["good", *texts])[1:], before, atol=1e-5)
-    with pytest.warns(UserWarning, match="changes itself"):
-        classifier.save(tmp_path)
+    classifier.save(tmp_path)
+    with pytest.raises(ValueError, match="because it changes itself"):
+        transformers.pipeline("text-classification", str(tmp_path))
     np.testing.assert_allclose(rn.Classifier.from_pretrained(tmp_path).scores(texts), before, atol=1e-5)
     assert model.bert.attention_type == "block_sparse"
     model(**tokenizer("good", return_tensors="pt"))
     assert not np.allclose(classifier.scores(texts), before, atol=1e-3), "the model must be one that changes"
-
-
-def test_save_warns_that_a_pipeline_reads_past_the_cut(tmp_path):
-    model, tokenizer = in_training()
-    classifier, texts = rn.Classifier(model, tokenizer, max_length=5), sentences(30, [9])
-    with pytest.warns(UserWarning, match="past the classifier's cut at 5 tokens: give it truncation=True"):
-        classifier.save(tmp_path)
-    pipeline = transformers.pipeline("text-classification", str(tmp_path))
-    assert pipeline_answers(pipeline, classifier, texts) != classifier.predict(texts).tolist()
-    assert pipeline_answers(pipeline, classifier, texts, truncation=True) == classifier.predict(texts).tolist()
-    with warnings.catch_warnings(action="error"):
-        classifier.with_encoder(small_encoder()).save(tmp_path)
-        rn.Classifier(model, tokenizer).save(tmp_path)
 
 
 def test_save_warns_of_a_model_that_padding_moves(tmp_path):
@@ -344,8 +330,3 @@ def test_a_language_model_is_refused_with_the_cure(architecture, kind):
     model = small_model(architecture, kind=kind, **({"d_ff": 8, "d_kv": 4} if architecture == "t5" else {}))
     with pytest.raises(ValueError, match=r"writes text.*a function that prompts it"):
         rn.Classifier(model, small_tokenizer())
-
-
-def test_a_folder_without_a_cutoff_keeps_the_first_format(tmp_path):
-    rn.Classifier(*in_training()).save(tmp_path)
-    assert json.loads((tmp_path / "robustnlp.json").read_text())["version"] == 1

@@ -164,6 +164,10 @@ def test_a_kill_between_renames_leaves_the_old_folder_or_says_how_to_get_it_back
 
 def assert_transformers_loads_no_mixture(folder, before):
     differing = {str(path) for path, _ in visible_files(folder).items() ^ before.items()}
+    if "has not finished" not in "".join(path.read_text() for path in folder.glob("*config.json")):
+        # Only robustnlp.json is still to come, and transformers finds all of the new model.
+        assert "has not finished" in (folder / "robustnlp.json").read_text()
+        return
     if differing != {"config.json"}:
         with pytest.raises((OSError, ValueError)):
             transformers.AutoTokenizer.from_pretrained(folder)

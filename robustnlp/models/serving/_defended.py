@@ -11,7 +11,7 @@ from robustnlp._files import PathLike
 from robustnlp._texts import as_list
 from robustnlp.encoding._encoder import Encoder, as_encoder, stages_of
 from robustnlp.models._tokenizing import token_for_nothing, unknown_token
-from robustnlp.models.serving import _tokenizer_files
+from robustnlp.models.serving import _saving, _tokenizer_files
 from robustnlp.models.serving._folder_update import updating
 from robustnlp.models.serving._tokenizer_files import SETTINGS, SPECIAL_TOKENS, Parts
 
@@ -65,7 +65,7 @@ class DefendedTokenizer(_Plain):  # type: ignore[misc]
             raise ValueError("a defended tokenizer does not save and upload in one call: use its push_to_hub method")
         if options.get("filename_prefix") or options.get("save_format") not in (None, "hf"):
             raise ValueError("a defended tokenizer has one layout: leave out filename_prefix and save_format")
-        obsolete = _tokenizer_files.obsolete_in(save_directory)
+        obsolete = _saving.tokenizer_files_in(save_directory)
         with updating(save_directory, obsolete, _tokenizer_files.KEYSTONES) as staging:
             _tokenizer_files.write(staging, Parts(self._tokenizer, self.encoder, _settings_of(self)))
             return tuple(os.path.join(save_directory, name) for name in sorted(os.listdir(staging)))
@@ -172,6 +172,13 @@ def separated(tokenizer: Any) -> tuple[Any, Encoder | None]:
     plain = _Plain.__new__(_Plain)
     _initialise(plain, tokenizer._tokenizer, _settings_of(tokenizer))
     return plain, tokenizer.encoder
+
+
+def plain_to_save(tokenizer: Any) -> Any:
+    """A copy that saves every setting that changes its ids. transformers saves only those given to the constructor."""
+    tokenizer = copy.copy(tokenizer)
+    tokenizer.init_kwargs = tokenizer.init_kwargs | {name: getattr(tokenizer, name) for name in SETTINGS}
+    return tokenizer
 
 
 class _EmptyText(str):

@@ -6,8 +6,9 @@ import shutil
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
-from robustnlp._files import PathLike
+from robustnlp._files import PathLike, naming
 from robustnlp._platform import flush_to_disk
 
 _NOTICE = "a save into this folder has not finished."
@@ -18,7 +19,8 @@ _LONGEST_NOTICE = 1 << 20
 def updating(folder: PathLike, obsolete: Iterable[str], keystones: Sequence[str]) -> Iterator[Path]:
     """Yield an empty folder, whose files move into `folder` once the block has ended without an exception.
 
-    `obsolete` files are removed and all others are left alone. After an exception, `folder` is as it was. While files
+    `obsolete` files, and folders that are named with a slash at the end, are removed. All others are left alone.
+    After an exception, `folder` is as it was. While files
     move, the `keystones` hold a notice in place of their JSON, so a process that is killed just then leaves no mixture
     that loads. Taking them away would not do: transformers makes up what is missing.
     """
@@ -36,12 +38,14 @@ def updating(folder: PathLike, obsolete: Iterable[str], keystones: Sequence[str]
         yield update.new
         _finish(update.new, target)
         update.apply(obsolete)
-    except BaseException:
+    except BaseException as error:
         update.undo()  # Should this fail too, the scratch folder stays, with the old files in it.
         shutil.rmtree(scratch, ignore_errors=True)
         if is_new:
             with contextlib.suppress(OSError):
                 target.rmdir()
+        if isinstance(error, OSError) and error.errno is not None:
+            raise OSError(error.errno, error.strerror, update.place_of(error.filename)) from None
         raise
     shutil.rmtree(scratch, ignore_errors=True)
 
@@ -67,8 +71,9 @@ class _Update:
         for name in sorted(arriving):
             if (target / name).is_dir() and not (self.new / name).is_dir():
                 raise ValueError(f"cannot write {target / name}, which is a folder: move it away")
-        names = arriving.union(name for name in obsolete if not (target / name).is_dir())
-        keystones, others = [name for name in self._keystones if name in arriving], names.difference(self._keystones)
+        names = arriving.union(name.rstrip("/") for name in obsolete if (target / name).is_dir() == name.endswith("/"))
+        keystones = [name for name in self._keystones if name in arriving]
+        others = names.difference(keystones)
         self._names = [*sorted(others), *keystones]
         self._added = [name for name in sorted(arriving) if not os.path.lexists(target / name)]
         for name in keystones:
@@ -97,6 +102,11 @@ class _Update:
                 else:
                     os.replace(self.old / name, path)
 
+    def place_of(self, file: Any) -> str:
+        """Where a file that could not be written was to go."""
+        path = self.new if file is None else Path(os.fsdecode(file))
+        return str(self._target / path.relative_to(self.new) if path.is_relative_to(self.new) else path)
+
     def _notice(self) -> str:
         cure = f"move what is in its {self.old.relative_to(self._target)} back into it"
         if self._added:
@@ -110,6 +120,7 @@ def _finish(new: Path, target: Path) -> None:
             # safetensors writes for the owner alone, and a service often runs as someone else.
             earlier = target / path.relative_to(new)
             mode = (earlier if earlier.is_file() else new).stat().st_mode & 0o666
-            flush_to_disk(path)
+            with naming(path):
+                flush_to_disk(path)
             with contextlib.suppress(OSError):  # Some mounted file systems have no permissions.
                 path.chmod(mode)

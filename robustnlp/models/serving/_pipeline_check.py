@@ -1,21 +1,24 @@
 """The ways in which transformers' `pipeline` could answer differently from a classifier that it was loaded from."""
 
-import os
 from random import Random
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-import transformers
 
-from robustnlp._files import PathLike
 from robustnlp._quiet import first_line, quiet_transformers
 from robustnlp.models._backend import Scores, are_close
-from robustnlp.models._scorer import Scorer
+from robustnlp.models._settings import Settings
 from robustnlp.models._tokenizing import Tokenizing
-from robustnlp.models._transformer import MODEL_ERRORS, NO_LIMIT, longest_input, rounding_tolerance, scores_from
+from robustnlp.models._transformer import (
+    MODEL_ERRORS,
+    NO_LIMIT,
+    TransformerBackend,
+    longest_input,
+    rounding_tolerance,
+    scores_from,
+)
 from robustnlp.models._twin import evaluating_twin
-from robustnlp.models.serving._model_folder import tokenizer_place
 
 Row = dict[str, list[int]]
 
@@ -27,67 +30,49 @@ _AWKWARD_TEXT = " The  Café's 1234 ﬁlms, 电影!\n"
 _USE_PREDICT = "serve Classifier.from_pretrained(folder).predict"
 
 
-def pipeline_doubts(scorer: Scorer) -> list[str]:
-    if scorer.windows is not None:
-        return [f"a pipeline knows nothing of windows, and is kept from loading this folder: {_USE_PREDICT}"]
-    backend, doubts = scorer.backend, []
-    if (cutoff := scorer.rule.cutoff) is not None:
-        doubts.append(
-            f"a pipeline knows nothing of the cutoff of {cutoff.probability:.6g}, and names the likeliest class: "
-            f"compare the flagged class's score with the cutoff yourself (top_k=None), or {_USE_PREDICT}"
-        )
-    longest = longest_input(scorer.model) or NO_LIMIT
-    if scorer.encoder is None and (backend.max_length or NO_LIMIT) < longest:
-        doubts.append(
-            f"a pipeline reads past the classifier's cut at {backend.max_length} tokens: give it truncation=True, "
-            f"or {_USE_PREDICT}"
-        )
+class Outlook(NamedTuple):
+    """How a pipeline would fare with the folder."""
+
+    difference: str | None = None
+    """Why it would give other answers under its defaults. It is then kept from loading the folder."""
+    warnings: tuple[str, ...] = ()
+
+
+def pipeline_outlook(backend: TransformerBackend, settings: Settings, is_defended: bool) -> Outlook:
+    if settings.window is not None:
+        return Outlook("it reads texts in windows")
+    if settings.cutoff is not None:
+        return Outlook("it has a cutoff")
+    if not is_defended and (backend.max_length or NO_LIMIT) < (longest_input(backend.model) or NO_LIMIT):
+        return Outlook(f"it cuts texts at {backend.max_length} tokens")
     try:
         with quiet_transformers():
-            return doubts + _Trial(scorer).doubts()
+            return _Trial(backend, settings.tolerance or 0, is_defended).outlook()
     except MODEL_ERRORS as error:  # The folder is sound all the same.
-        return [*doubts, f"the model fails on a long text ({first_line(error)}), as it may in a pipeline"]
+        return Outlook(None, (f"the model fails on a long text ({first_line(error)}), as it may in a pipeline",))
 
 
-def loading_doubts(scorer: Scorer, folder: PathLike) -> list[str]:
-    """For some models, AutoTokenizer builds their usual tokenizer from the vocabulary, whichever one was saved."""
-    tokenizer = scorer.backend.tokenizer
-    # A defended tokenizer has its own loader. One from outside transformers would run its code.
-    if scorer.encoder is not None or not type(tokenizer).__module__.startswith("transformers."):
-        return []
-    cure = "keep the tokenizer apart, and serve Classifier(model, tokenizer).predict"
-    saved = Tokenizing(tokenizer, None)
-    texts = [_AWKWARD_TEXT, _varied_text(saved, max(_SHORT_TOKENS))]
-    place = tokenizer_place(scorer.model, scorer.windows is not None)
-    try:
-        with quiet_transformers():
-            loaded = transformers.AutoTokenizer.from_pretrained(os.fspath(folder), trust_remote_code=False, **place)
-        if Tokenizing(loaded, None).fields(texts, cut=False) == saved.fields(texts, cut=False):
-            return []
-    except Exception as error:  # tokenizers raises a bare Exception.
-        return [f"transformers cannot load and run the saved tokenizer ({first_line(error)}): {cure}"]
-    return [
-        f"transformers loads another tokenizer from the folder, a {type(loaded).__name__} that splits texts "
-        f"differently, so the folder gives other answers: {cure}"
-    ]
+def splits_alike(first: Any, second: Any) -> bool:
+    texts = [_AWKWARD_TEXT, _varied_text(Tokenizing(first, None), max(_SHORT_TOKENS))]
+    return Tokenizing(first, None).fields(texts, cut=False) == Tokenizing(second, None).fields(texts, cut=False)
 
 
 class _Trial:
     """A classifier pads nothing, and runs each batch on a new twin of the model. A pipeline does neither."""
 
-    def __init__(self, scorer: Scorer) -> None:
-        self._model, self._tokenizer = scorer.model, scorer.backend.tokenizer
+    def __init__(self, backend: TransformerBackend, tolerance: float, is_defended: bool) -> None:
+        self._model, self._tokenizer = backend.model, backend.tokenizer
         self._name, self._device = type(self._model).__name__, next(self._model.parameters()).device
-        self._tolerance = max(scorer.least_margin, rounding_tolerance(self._model))
+        self._tolerance = max(tolerance, rounding_tolerance(self._model))
         # A defended tokenizer pads on the right.
-        self._pads_left = scorer.encoder is None and self._tokenizer.padding_side == "left"
-        limit = min(scorer.backend.max_length or _LONG_TOKENS, _LONG_TOKENS)
+        self._pads_left = not is_defended and self._tokenizer.padding_side == "left"
+        limit = min(backend.max_length or _LONG_TOKENS, _LONG_TOKENS)
         tokenizing = Tokenizing(self._tokenizer, limit)
         texts = [_varied_text(tokenizing, count) for count in (*_SHORT_TOKENS, 2 * limit)]
         with_end = f"{self._tokenizer.eos_token or ''} {texts[2]}"
         self._with_end, *self._short, self._long = tokenizing.fields([with_end, *texts], cut=True)
 
-    def doubts(self) -> list[str]:
+    def outlook(self) -> Outlook:
         doubts, readable, alone = [], [], []
         before = self._fresh([self._long])
         for row in self._short:
@@ -105,11 +90,10 @@ class _Trial:
             after = scores_from(twin, self._batch([self._long]))
         if not are_close(before, after, self._tolerance):
             if not are_close(before, self._fresh([self._long]), self._tolerance):
-                return [*doubts, f"{self._name} is random even with dropout off, so no certificate holds for it"]
-            doubts.append(
-                f"{self._name} changes itself as it runs, so a pipeline's answer to a text depends on the texts "
-                f"before it: {_USE_PREDICT}"
-            )
+                return Outlook(
+                    None, (*doubts, f"{self._name} is random even with dropout off, so no certificate holds for it")
+                )
+            return Outlook("it changes itself as it runs", tuple(doubts))
         texts_differ = any(row != self._long for row in readable)
         if texts_differ and np.allclose(alone, before, rtol=_ROUNDING, atol=_ROUNDING):
             doubts.append(
@@ -119,7 +103,7 @@ class _Trial:
         # Without a padding token, a pipeline refuses a batch_size at once, and says why.
         if readable and self._tokenizer.pad_token_id is not None:
             doubts += self._doubts_of_batches(readable, np.concatenate(alone))
-        return doubts
+        return Outlook(None, tuple(doubts))
 
     def _doubts_of_batches(self, rows: list[Row], alone: Scores) -> list[str]:
         doubts, cure = [], f"leave out batch_size, or {_USE_PREDICT}"

@@ -1,23 +1,30 @@
 """Finding a saved model's files, here or on the Hub, and reading the versioned ones."""
 
 import json
+import os
 from pathlib import Path
 from typing import Any
 
-from transformers.utils.hub import cached_file
-
+from robustnlp._files import naming
 from robustnlp.models.serving._folder_update import notice_in
 
+ENCODER_FILE = "robustnlp.encoder"
+CONFIG_FILE = "config.json"
+ADAPTER_FILE = "adapter_config.json"
+TOKENIZER_CONFIG_FILE = "tokenizer_config.json"
+VOCABULARY_FILE = "tokenizer.json"
 
-def find(name: str, file: str, **hub_options: Any) -> Path | None:
-    path = cached_file(
-        name,
-        file,
-        _raise_exceptions_for_missing_entries=False,
-        _raise_exceptions_for_connection_errors=False,
-        **hub_options,
-    )
-    return None if path is None else Path(path)
+
+def find(name: str, file: str, subfolder: str = "", **hub_options: Any) -> Path | None:
+    if os.path.isdir(name):
+        return path if (path := Path(name, subfolder or "", file)).is_file() else None
+    import huggingface_hub
+
+    hub_options.pop("proxies", None)
+    try:
+        return Path(huggingface_hub.hf_hub_download(name, file, subfolder=subfolder or None, **hub_options))
+    except huggingface_hub.errors.EntryNotFoundError:
+        return None
 
 
 def read_json(path: Path) -> dict[str, Any]:
@@ -31,7 +38,12 @@ def read_json(path: Path) -> dict[str, Any]:
 
 
 def write_json(path: Path, content: dict[str, Any]) -> None:
-    path.write_text(json.dumps(content, indent=2, sort_keys=True) + "\n", encoding="utf-8")
+    write_text(path, json.dumps(content, indent=2, sort_keys=True) + "\n")
+
+
+def write_text(path: Path, text: str) -> None:
+    with naming(path):
+        path.write_text(text, encoding="utf-8")
 
 
 def checked(record: Any, versions: dict[int, dict[str, Any]], path: Path) -> dict[str, Any]:
