@@ -46,3 +46,4 @@ from .workflows._harden import harden as harden
 from .workflows.audit._audit import audit as audit
 
 __version__: str
+from .workflows._train import train as train
