@@ -63,7 +63,15 @@ class Fold:
 
 class Orthography:
     def __init__(
-        self, surface: Surface, forms: Fold, elided: str, vowels: str, dotless_i: bool, joins_elided: bool, /
+        self,
+        surface: Surface,
+        forms: Fold,
+        elided: str,
+        vowels: str,
+        dotless_i: bool,
+        joins: bool,
+        typos_first: bool,
+        /,
     ) -> None: ...
     def normalise(self, words: tuple[str, ...], /) -> list[str]: ...
 
