@@ -20,7 +20,6 @@ from robustnlp.training._worst_case import Distilling, WorstCase
 from robustnlp.training.adversaries._adversary import Adversary
 from robustnlp.training.adversaries._methods import Plain
 from robustnlp.workflows import _base_model, _student, _teaching
-from robustnlp.workflows._examples import Division, Examples, HeldOut, Truth, WantedCutoff
 from robustnlp.workflows._fine_tune import (
     RawTexts,
     Recipe,
@@ -30,6 +29,7 @@ from robustnlp.workflows._fine_tune import (
     token_limit,
     workplace,
 )
+from robustnlp.workflows._training_set import Division, Examples, HeldOut, Truth, WantedCutoff
 
 _WATCHED_ROWS = 256
 # Against a wide surface, fewer are watched, so that the curves do not cost more than the training.
@@ -110,7 +110,7 @@ def harden(
         protected = None if protect is None else class_indices(protect, student.classes, "protect")
         if flag is None and false_positive_rate is not None and protected is not None and len(protected) == 1:
             flag = student.classes[min(protected)]
-        cutoff = WantedCutoff.of(student, false_positive_rate, flag)
+        cutoff = WantedCutoff.of(student, false_positive_rate, flag, _student.cutoff_rate(model))
         given = examples.truths(student)
         answers = None if teaching is None else _teaching.ask(teaching, student, examples.texts)
         if answers is not None:

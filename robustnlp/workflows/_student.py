@@ -9,6 +9,7 @@ from robustnlp._devices import choose_device
 from robustnlp._texts import as_list
 from robustnlp.data._labels import are_label_sets
 from robustnlp.models._classifier import Classifier, Thresholds, scorer_of
+from robustnlp.models._settings import UNKNOWN_RATE
 from robustnlp.models.serving._model_folder import read_settings
 from robustnlp.workflows import _base_model
 
@@ -95,9 +96,18 @@ def with_head(
     if multi_label:
         own = saved.get("thresholds") if _base_model.head_classes(name) == classes else None
         rule = {"thresholds": (own or _USUAL_THRESHOLD) if thresholds is None else thresholds}
-    elif saved.get("flag") in classes:
+    elif saved.get("cutoff") is not None and saved.get("flag") in classes:
         rule = {key: saved[key] for key in ("cutoff", "flag")}
     return Classifier(network.to(choose_device(device)), tokenizer, max_length=length, **rule)
+
+
+def cutoff_rate(model: Any) -> float | None:
+    """The false-positive rate that the model's cutoff was chosen for, if that is known."""
+    if isinstance(model, Classifier):
+        rate = scorer_of(model).settings.false_positive_rate
+    else:
+        rate = read_settings(name_of(model, "model")).get("false_positive_rate")
+    return None if rate == UNKNOWN_RATE else rate
 
 
 def name_of(model: Any, role: str) -> str:

@@ -11,7 +11,7 @@ from torch import Tensor
 from robustnlp._texts import Input
 from robustnlp.data._labels import match_labels
 from robustnlp.models._classifier import Classifier, scorer_of
-from robustnlp.workflows._examples import Truth
+from robustnlp.workflows._training_set import Truth
 
 _TEACHERS_SHARE = 0.5
 # Probabilities in bfloat16, or rounded to two places, add up to 1 only roughly.

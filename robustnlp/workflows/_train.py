@@ -12,8 +12,8 @@ from robustnlp.training._worst_case import WorstCase
 from robustnlp.training.adversaries._adversary import Adversary
 from robustnlp.training.adversaries._methods import FreeLB, Plain
 from robustnlp.workflows import _student
-from robustnlp.workflows._examples import Division, Examples, HeldOut, WantedCutoff
 from robustnlp.workflows._fine_tune import Recipe, TokenizedTexts, fine_tune, save_with_curves, token_limit, workplace
+from robustnlp.workflows._training_set import Division, Examples, HeldOut, WantedCutoff
 
 # Fewer than FreeLB's published five: a first run then costs three times plain fine-tuning.
 FREELB_PASSES = 3
@@ -58,7 +58,7 @@ def train(
         classes: The classes' names, in order, for a model given by name. By default, from its head or the labels.
         thresholds: As for `Classifier`. They make the model multi-label, as collections of labels do, with 0.5.
         false_positive_rate: Give the classifier the `cutoff` that flags this share of harmless texts. It is chosen on
-            further rows, which are neither trained on nor scored. A model that has a cutoff needs it.
+            further rows, which are neither trained on nor scored. By default, the rate of the model's own cutoff.
         flag: The class that the cutoff is for. By default the model's own.
         learning_rate: By default 0.03 divided by the model's width: 4e-5 for BERT-base.
         max_length: Where texts are cut in training, in tokens. By default the model's limit, up to 512.
@@ -76,7 +76,8 @@ def train(
     with workplace(output, seed) as folder:
         student = _student.for_labels(model, examples.training_labels, classes, thresholds, "whole", device)
         network, truths = scorer_of(student).model, examples.truths(student)
-        division = Division(examples, truths, WantedCutoff.of(student, false_positive_rate, flag), seed)
+        cutoff = WantedCutoff.of(student, false_positive_rate, flag, _student.cutoff_rate(model))
+        division = Division(examples, truths, cutoff, seed)
         recipe.check_flood(adversary, len(division.training))
         data = TokenizedTexts(student.tokenizer, examples.texts, truths, token_limit(student, max_length))
         monitor.reset()

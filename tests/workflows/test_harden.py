@@ -183,8 +183,7 @@ def test_a_filter_is_trained_and_reported_as_one(tmp_path, monkeypatch):
     monkeypatch.setattr(Collator, "reach", noting)
     monkeypatch.setattr(rn.Classifier, "with_false_positive_rate", choosing)
     options = QUICK | {"protect": "spam", "false_positive_rate": 0.1, "limit": 77, "epochs": 1}
-    with pytest.warns(UserWarning, match="a pipeline knows nothing of the cutoff"):
-        hardened = rn.harden(classifier(), texts, labels, output=tmp_path / "out", **options)
+    hardened = rn.harden(classifier(), texts, labels, output=tmp_path / "out", **options)
     certificate = hardened.certificate
     assert (certificate.protect, certificate.limit, hardened.flag) == (("spam",), 77, "spam")
     assert {text[:2] for text in attacked} == {"wa"}
@@ -210,8 +209,7 @@ def test_the_command_trains_a_filter(folder, tmp_path, capsys):
     assert rn.Classifier.from_pretrained(tmp_path / "out").flag == "ham"
 
 
-@pytest.mark.filterwarnings("ignore:a pipeline knows nothing")
-@pytest.mark.parametrize("workflow", [functools.partial(rn.harden, weights=WEIGHTS), rn.train])
+@pytest.mark.parametrize("workflow", [functools.partial(rn.harden, encoder=rn.Encoder.build(WEIGHTS)), rn.train])
 def test_a_cutoff_is_chosen_anew_or_refused(tmp_path, workflow):
     flagging = classifier(cutoff=0.9, flag="ham")
     flagging.save(tmp_path)
@@ -221,6 +219,11 @@ def test_a_cutoff_is_chosen_anew_or_refused(tmp_path, workflow):
         trained = workflow(model, *data(), false_positive_rate=0.2, epochs=1, progress=False)
         assert trained.flag == "ham"
         assert trained.cutoff != 0.9
+    trained.save(tmp_path)
+    for model in (trained, tmp_path):
+        again = workflow(model, *data(), epochs=1, learning_rate=0.01, progress=False)
+        assert again.flag == "ham"
+        assert again.cutoff not in (None, trained.cutoff)
 
 
 @pytest.mark.parametrize("workflow", [rn.harden, rn.train])

@@ -28,9 +28,10 @@ class WantedCutoff(NamedTuple):
     rate: float
 
     @classmethod
-    def of(cls, student: Classifier, rate: float | None, flag: str | int | None) -> Self | None:
-        """None if the trained model is to have no cutoff."""
+    def of(cls, student: Classifier, rate: float | None, flag: str | int | None, own_rate: float | None) -> Self | None:
+        """None if the trained model is to have no cutoff. `own_rate` is what the student's was chosen for, if known."""
         own, classes = scorer_of(student).rule.cutoff, student.classes or ()
+        rate = own_rate if rate is None and own is not None else rate
         if rate is None:
             if own is not None:
                 raise ValueError(
