@@ -75,7 +75,9 @@ def check_what_is_missing():
     assert says_what_is_missing(rn.Classifier.from_pretrained, "folder")
     assert says_what_is_missing(rn.Classifier, model, object())
     assert says_what_is_missing(rn.read_data, "reviews.parquet")
-    assert says_what_is_missing(lambda: rn.attack(rn.Classifier(model), ["a film"], [0], rn.TextFooler()))
+    assert says_what_is_missing(
+        lambda: rn.attack(rn.Classifier(model), ["a film"], [0], rn.TextFooler({"film": ["movie"]}))
+    )
     for line in (
         "demo",
         "certify --model folder --data reviews.csv",

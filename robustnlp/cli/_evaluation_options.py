@@ -38,7 +38,7 @@ def add_other_arguments(parser: argparse.ArgumentParser, encoder: bool = True) -
     model.add_argument("--classes", nargs="+", metavar="NAME", help="the names of its classes, in its order")
     model.add_argument("--thresholds", nargs="+", type=float, metavar="P", help="for a multi-label or one-logit model")
     model.add_argument("--cutoff", type=float, metavar="P", help="answer --flag from this probability up")
-    model.add_argument("--flag", metavar="CLASS", help="the class for --cutoff and --combine max (default: the second)")
+    model.add_argument("--flag", metavar="CLASS", help="the class that --cutoff and --combine max are for")
     model.add_argument("--window", type=int, metavar="WORDS", help="read each text in windows, such as of 32 words")
     model.add_argument("--combine", choices=("mean", "max"), help="max: one window can raise --flag (default: mean)")
     model.add_argument("--max-length", type=int, metavar="TOKENS", help="where texts are cut (default: its limit)")

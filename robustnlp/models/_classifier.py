@@ -44,7 +44,8 @@ class Classifier:
             as they are.
         cutoff: Answer `flag` from this probability up, and otherwise the best of the other classes. A function
             must then return probabilities.
-        flag: The class that `cutoff` and ``combine="max"`` are for, by name or index. Of two, by default the second.
+        flag: The class that `cutoff` and ``combine="max"`` are for, by name or index. It may be left out
+            only for two classes with no names, such as 0 and 1, and is then the second.
         window: Read every text in windows of at most this many words, such as 32, so that none of a long one is cut
             off, and each window can be certified apart. Pairs are then refused.
         combine: With `window`. By default ``"mean"``: the text's scores are the mean of its windows'. With ``"max"``,
@@ -156,7 +157,7 @@ class Classifier:
             rate: Such as 0.01.
             texts: Texts that the model was not trained on, and that you will not report on.
             labels: Those of the flagged class are passed over. Without labels, every text must be harmless.
-            flag: The class to flag. By default the classifier's own or, of two, the second.
+            flag: The class to flag. It is needed unless the classifier has one, or has two classes with no names.
         """
         rate, inputs, scorer = as_probability(rate, "the false-positive rate"), as_batch(texts), self._scorer
         if not inputs:

@@ -3,6 +3,7 @@
 import dataclasses
 import math
 import numbers
+import reprlib
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -18,6 +19,7 @@ NO_DECISION = -1
 _SUM_TOLERANCE = 0.05
 _TINY = 1e-30
 _CLEARANCE = 1e-3
+_NO_AND_YES = {("LABEL_0", "LABEL_1"), ("0", "1"), ("0.0", "1.0"), ("-1", "1"), ("False", "True")}
 
 
 class Flag(NamedTuple):
@@ -138,8 +140,11 @@ def as_cutoff(
 
 def as_flag(flag: Any, classes: tuple[str, ...] | None, purpose: str) -> Flag:
     if flag is None:
-        if classes is not None and len(classes) > 2:
-            raise ValueError(f"{purpose} is for one of the model's {len(classes)} classes: name it with flag= (--flag)")
+        if classes is not None and not _second_means_yes(classes):
+            raise ValueError(
+                f"{purpose} is for one of the model's classes, {reprlib.repr(list(classes))}: name it with flag= "
+                "(--flag)"
+            )
         return Flag(1, is_named=False)
     if classes is None:
         if isinstance(flag, str):
@@ -147,6 +152,11 @@ def as_flag(flag: Any, classes: tuple[str, ...] | None, purpose: str) -> Flag:
         return Flag(as_whole_number(flag, "flag", 0))
     (index,) = class_indices([flag], classes, "flag")
     return Flag(index)
+
+
+def _second_means_yes(classes: tuple[str, ...]) -> bool:
+    """Of two classes with real names, such as "abusive" and "ok", either may be the one to flag."""
+    return classes in _NO_AND_YES or (len(classes) == 2 and classes[0] == f"not {classes[1]}")
 
 
 def cutoff_for_rate(chances: Scores, rate: float) -> float:

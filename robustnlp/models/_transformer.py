@@ -73,14 +73,18 @@ def rounding_tolerance(model: torch.nn.Module) -> float:
     return REDUCED_PRECISION_TOLERANCE if has_reduced_precision(model) else FULL_PRECISION_TOLERANCE
 
 
-def scores_from(model: Any, fields: Mapping[str, torch.Tensor]) -> Scores:
+def logits_from(model: Any, fields: Mapping[str, torch.Tensor]) -> torch.Tensor:
     with torch.autocast(fields["input_ids"].device.type, enabled=False):
-        logits = getattr(model(**fields, return_dict=True), "logits", None)
+        logits: torch.Tensor | None = getattr(model(**fields, return_dict=True), "logits", None)
     if logits is None or logits.shape != (len(fields["input_ids"]), model.config.num_labels):
         raise ValueError(
             f"{type(model).__name__} does not give one row of logits for each text: "
             "load it with AutoModelForSequenceClassification"
         )
+    return logits
+
+
+def as_scores(logits: torch.Tensor) -> Scores:
     scores: Scores = logits.float().cpu().numpy()
     return scores
 
@@ -205,7 +209,10 @@ class TransformerBackend(Backend):
 
     def _scores(self, fields: Mapping[str, torch.Tensor]) -> Scores:
         with evaluating_twin(self.model) as twin:
-            return scores_from(twin, fields)
+            logits = logits_from(twin, fields)
+        if logits.dtype not in (torch.float32, torch.float64):  # The model has autocast of its own.
+            self.tolerance = REDUCED_PRECISION_TOLERANCE
+        return as_scores(logits)
 
     def _watched_scores(self, fields: Mapping[str, torch.Tensor]) -> Scores:
         """Reformer is random only on long texts, and Funnel fails only on short ones. A few samples may miss that."""

@@ -20,6 +20,8 @@ from robustnlp._platform import after_fork
 
 _DICTIONARIES = (dict, collections.OrderedDict)
 _DEEPEST_WRAPPING = 8
+# After training in mixed precision, accelerate leaves autocast around `forward`, and keeps the plain one here.
+_PLAIN_FORWARD = "_original_forward"
 _PLAIN = (bool, int, float, str, type(None))
 # Their hooks and wrappers work on the module that they are handed.
 _LIBRARIES = ("torch", "transformers", "accelerate", "peft", "builtins", "math", "operator", "_operator")
@@ -50,17 +52,19 @@ def evaluating_twin(model: Any) -> Iterator[Any]:
 
 
 def ready_to_serve(model: Any) -> Any:
-    """The model or, if dropout is on, a twin. Moving that twin to another device moves the model too."""
-    if not is_training(model):
+    """The model or, if dropout or autocast is on, a twin. Moving that twin to another device moves the model too."""
+    if not is_training(model) and _PLAIN_FORWARD not in vars(model):
         return model
     try:
         twin = _Twinning(shares_tables=True).of(model)
     except _NoTwin:
-        warnings.warn("the model is in training mode: call its eval() before you serve it", stacklevel=3)
+        warnings.warn(
+            "the model is still set up for training: serve the folder that the classifier saves", stacklevel=3
+        )
         return model
     warnings.warn(
-        "the model is in training mode, so this is a twin with its weights and no dropout: to train the model or "
-        "change its layers, use your own reference to it",
+        "the model is still set up for training, so this is a twin with its weights and no dropout or autocast: to "
+        "train the model or change its layers, use your own reference to it",
         stacklevel=3,
     )
     return twin
@@ -80,11 +84,16 @@ def _borrowed(model: nn.Module) -> Iterator[nn.Module]:
                 "switches its dropout off and on again: call its eval()",
                 stacklevel=2,
             )
+        wrapped = {module: module.forward for module in model.modules() if _PLAIN_FORWARD in vars(module)}
         try:
             for module in training:
                 module.training = False
+            for module in wrapped:
+                module.forward = vars(module)[_PLAIN_FORWARD]
             yield model
         finally:
+            for module, forward in wrapped.items():
+                module.forward = forward
             for module in training:
                 module.training = True
 
@@ -139,6 +148,8 @@ class _Twinning:
             raise _NoTwin
         self._twins[id(module)] = twin = object.__new__(type(module))
         own = vars(module).copy()
+        if _PLAIN_FORWARD in own:
+            own["forward"] = own.pop(_PLAIN_FORWARD)
         vars(twin).update(zip(own, map(self.of, own.values()), strict=True), training=False)
         if hasattr(config := own.get("config"), "to_dict") and not self._shares_tables:
             if id(config) not in self._twins:

@@ -14,9 +14,10 @@ from robustnlp.models._transformer import (
     MODEL_ERRORS,
     NO_LIMIT,
     TransformerBackend,
+    as_scores,
+    logits_from,
     longest_input,
     rounding_tolerance,
-    scores_from,
 )
 from robustnlp.models._twin import evaluating_twin
 
@@ -86,8 +87,8 @@ class _Trial:
                 ]
         with evaluating_twin(self._model) as twin:
             for row in readable[:1]:
-                scores_from(twin, self._batch([row]))
-            after = scores_from(twin, self._batch([self._long]))
+                logits_from(twin, self._batch([row]))
+            after = as_scores(logits_from(twin, self._batch([self._long])))
         if not are_close(before, after, self._tolerance):
             if not are_close(before, self._fresh([self._long]), self._tolerance):
                 return Outlook(
@@ -122,7 +123,7 @@ class _Trial:
 
     def _fresh(self, rows: list[Row]) -> Scores:
         with evaluating_twin(self._model) as twin:
-            return scores_from(twin, self._batch(rows))
+            return as_scores(logits_from(twin, self._batch(rows)))
 
     def _batch(self, rows: list[Row]) -> dict[str, torch.Tensor]:
         width = max(len(row["input_ids"]) for row in rows)
