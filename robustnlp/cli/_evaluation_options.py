@@ -10,6 +10,7 @@ from robustnlp.cli._encoder_options import add_encoder_arguments
 from robustnlp.data._dataset import Dataset, LabelUse
 from robustnlp.evaluation._runner import is_first_process
 from robustnlp.models._classifier import Classifier
+from robustnlp.models.serving import _opening
 from robustnlp.results._audit_result import AuditResult
 from robustnlp.results._result import Result
 from robustnlp.results._result_file import check_json_name
@@ -34,19 +35,28 @@ def add_other_arguments(parser: argparse.ArgumentParser, encoder: bool = True) -
     output.add_argument("--json", action="store_true", help="print the whole result as one JSON object")
     output.add_argument("--output", metavar="FILE", help="save the whole result as JSON")
     output.add_argument("--html", metavar="FILE", help="save the report, with counterexamples, as one page")
-    model = parser.add_argument_group("the model")
-    model.add_argument("--classes", nargs="+", metavar="NAME", help="the names of its classes, in its order")
-    model.add_argument("--thresholds", nargs="+", type=float, metavar="P", help="for a multi-label or one-logit model")
-    model.add_argument("--cutoff", type=float, metavar="P", help="answer --flag from this probability up")
-    model.add_argument("--flag", metavar="CLASS", help="the class that --cutoff and --combine max are for")
-    model.add_argument("--window", type=int, metavar="WORDS", help="read each text in windows, such as of 32 words")
-    model.add_argument("--combine", choices=("mean", "max"), help="max: one window can raise --flag (default: mean)")
-    model.add_argument("--max-length", type=int, metavar="TOKENS", help="where texts are cut (default: its limit)")
-    model.add_argument("--batch-size", type=int, metavar="TEXTS")
-    model.add_argument("--device", help="cpu, cuda, cuda:1, ... (default: a CUDA GPU if there is one)")
+    add_model_arguments(parser)
     if encoder:
         add_encoder_arguments(parser)
     add_data_arguments(parser)
+
+
+def add_model_arguments(parser: argparse.ArgumentParser, rule: bool = True) -> None:
+    """All but --model itself. Without `rule`, the command chooses the decision rule."""
+    add = parser.add_argument_group("how the model runs").add_argument
+    add("--onnx", action="store_true", help="on ONNX Runtime, which is faster on a processor")
+    add("--int8", action="store_true", help="on ONNX Runtime with 8-bit weights: faster again, and another model")
+    add("--device", help="cpu, cuda, cuda:1, ... (default: a CUDA GPU if there is one)")
+    add("--max-length", type=int, metavar="TOKENS", help="where texts are cut (default: the model's limit)")
+    add("--batch-size", type=int, metavar="TEXTS", help="the most texts in one call of the model")
+    add = parser.add_argument_group("how the model's scores become an answer (a saved folder has its own)").add_argument
+    add("--classes", nargs="+", metavar="NAME", help="the names of its classes, in its order")
+    if rule:
+        add("--cutoff", type=float, metavar="P", help="answer --flag from this probability up")
+        add("--flag", metavar="CLASS", help="the class that --cutoff and --combine max are for")
+        add("--thresholds", nargs="+", type=float, metavar="P", help="for a multi-label or one-logit model")
+        add("--window", type=int, metavar="WORDS", help="read each text in windows, such as of 32 words")
+        add("--combine", choices=("mean", "max"), help="max: one window can raise --flag (default: mean)")
 
 
 def start(arguments: argparse.Namespace, *own_files: str, labels: LabelUse = "optional") -> Dataset:
@@ -59,7 +69,20 @@ def start(arguments: argparse.Namespace, *own_files: str, labels: LabelUse = "op
 
 
 def load_classifier(arguments: argparse.Namespace, **defence: Any) -> Classifier:
-    return load_quietly(arguments.model, **defence, **{name: getattr(arguments, name) for name in MODEL_OPTIONS})
+    options = {name: getattr(arguments, name) for name in MODEL_OPTIONS}
+    classifier = Classifier.from_pretrained(arguments.model, **defence, **options)
+    return classifier.to_onnx(arguments.int8) if arguments.onnx or arguments.int8 else classifier
+
+
+def open_model(arguments: argparse.Namespace) -> _opening.Opened:
+    """The model under the flags that `add_model_arguments` adds without `rule`. It need not have a decision rule."""
+    backend, encoder, stored = _opening.open_model(
+        arguments.model, arguments.device, arguments.max_length, arguments.batch_size
+    )
+    settings = stored.overruled({"classes": arguments.classes}, backend.classes)
+    return _opening.Opened(
+        backend.to_onnx(arguments.int8) if arguments.onnx or arguments.int8 else backend, encoder, settings
+    )
 
 
 def write_result(result: Result | AuditResult, arguments: argparse.Namespace) -> None:

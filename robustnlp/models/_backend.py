@@ -9,7 +9,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from robustnlp._texts import Input, length_of
+from robustnlp._texts import Input, as_whole_number, length_of
 from robustnlp.encoding._encoder import Encoder
 from robustnlp.encoding._reach import Encodings
 from robustnlp.encoding._stages import UNKNOWN
@@ -29,6 +29,13 @@ REGRESSION = "regression"
 
 def are_close(first: Scores, second: Scores, tolerance: float) -> bool:
     return np.allclose(first, second, rtol=tolerance / 100, atol=tolerance, equal_nan=True)
+
+
+def as_limits(max_length: Any, batch_size: Any) -> tuple[int | None, int | None]:
+    return (
+        None if max_length is None else as_whole_number(max_length, "max_length", 1),
+        None if batch_size is None else as_whole_number(batch_size, "batch_size", 1),
+    )
 
 
 class Backend(abc.ABC):

@@ -12,11 +12,11 @@ from numpy.typing import NDArray
 
 from robustnlp._files import PathLike
 from robustnlp._quiet import needing_packages
-from robustnlp._texts import as_batch, as_whole_number
+from robustnlp._texts import as_batch
 from robustnlp.data._labels import match_truths
 from robustnlp.encoding._encoder import Encoder, as_encoder
 from robustnlp.models import _old_pickles
-from robustnlp.models._backend import Backend, FunctionBackend, Scores
+from robustnlp.models._backend import Backend, FunctionBackend, Scores, as_limits
 from robustnlp.models._decision import as_flag, as_probability, cutoff_for_rate
 from robustnlp.models._scikit_learn import ScikitLearnBackend, is_estimator
 from robustnlp.models._scorer import Corrector, Scorer
@@ -93,7 +93,7 @@ class Classifier:
         if (own := _opening.class_for(kind)) is not None:
             whole: Self = own.from_pretrained(name, device=device, **options)
             return whole
-        limits = _limits(options.pop("max_length", None), options.pop("batch_size", None))
+        limits = options.pop("max_length", None), options.pop("batch_size", None)
         backend, own_encoder, stored = _opening.open_model(name, device, *limits)
         encoder = _one_encoder(own_encoder, options.pop("encoder", None))
         given = {key: options.pop(key) for key in Settings.__struct_fields__[:-1] if key in options}
@@ -307,16 +307,9 @@ def _one_encoder(own: Encoder | None, given: Encoder | None) -> Encoder | None:
     return own or given
 
 
-def _limits(max_length: Any, batch_size: Any) -> tuple[int | None, int | None]:
-    return (
-        None if max_length is None else as_whole_number(max_length, "max_length", 1),
-        None if batch_size is None else as_whole_number(batch_size, "batch_size", 1),
-    )
-
-
 def backend_for(model: Any, tokenizer: Any = None, max_length: Any = None, batch_size: Any = None) -> Backend:
     """For any model that the constructor takes, with a plain tokenizer."""
-    max_length, batch_size = _limits(max_length, batch_size)
+    max_length, batch_size = as_limits(max_length, batch_size)
     if isinstance(model, Backend):
         if (tokenizer, max_length, batch_size) != (None, None, None):
             raise ValueError("a backend has its own tokenizer, max_length and batch_size: leave them out")

@@ -207,9 +207,8 @@ def test_a_full_disk_is_an_os_error_that_names_the_file(room, tmp_path):
     try:
         with pytest.raises(OSError, match="too large") as caught:
             classifier.save(tmp_path / "saved")
-        with pytest.raises(OSError, match=r"too large: .*alone\.encoder"):
-            with replacing(tmp_path / "alone.encoder") as stream:
-                stream.write(bytes(room + 1))
+        with pytest.raises(OSError, match=r"too large: .*alone"), replacing(tmp_path / "alone") as stream:
+            stream.write(bytes(room + 1))
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
         signal.signal(signal.SIGXFSZ, handler)

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from robustnlp._files import PathLike
 from robustnlp._quiet import first_line, needing_packages
 from robustnlp.encoding._encoder import Encoder
-from robustnlp.models._backend import Backend
+from robustnlp.models._backend import Backend, as_limits
 from robustnlp.models._settings import Settings
 from robustnlp.models.serving import _manifest
 from robustnlp.models.serving._folder_update import notice_in
@@ -26,6 +26,7 @@ _MODELS = {
 # The classes that open their own files, with `from_pretrained`.
 _CLASSES = {
     "votes": ("robustnlp.models.votes._vote_classifier", "VoteClassifier"),
+    "guard": ("robustnlp.workflows.guard._guard", "Guard"),
 }
 _HUB_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?")
 
@@ -68,7 +69,7 @@ def folder_module(kind: str) -> Any:
 def open_model(
     path: PathLike, device: str | None = None, max_length: int | None = None, batch_size: int | None = None
 ) -> Opened:
-    name = os.fspath(path)
+    name, options = os.fspath(path), Options(device, *as_limits(max_length, batch_size))
     with loading_errors(name):
         manifest = None if holds_votes(name) else _manifest_of(name)
         if (kind := "votes" if holds_votes(name) else _kind(name, manifest)) not in _MODELS:
@@ -76,7 +77,7 @@ def open_model(
         settings = Settings() if manifest is None else manifest.settings_as(Settings)
         if manifest is not None and manifest.files:
             _manifest.check_files(_manifest.local_folder(name), manifest)
-    opened: Opened = folder_module(kind).read(name, manifest, settings, Options(device, max_length, batch_size))
+    opened: Opened = folder_module(kind).read(name, manifest, settings, options)
     return opened
 
 
