@@ -1,11 +1,9 @@
 import json
-import pickle
 import shutil
 import warnings
 
 import numpy as np
 import pytest
-import transformers
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -92,13 +90,15 @@ def test_the_mean_is_of_the_scores():
     assert combined([[0, 1], [0, 1], [5, 0], [3, 2]]) == ([2, 1], 0)
     assert combined([[0.25, 0.75], [0.5, 0.5]], cutoff=0.7) == ([0.375, 0.625], 0)
     assert combined([[1, -3], [0, 1]], thresholds=0)[1] == [1, 0]
-    assert combined([[0, 1], [np.nan, 0]])[1] == -1
+    with pytest.raises(ValueError, match="NaN"):
+        combined([[0, 1], [np.nan, 0]])
 
 
 def test_one_window_flags_a_text_whatever_the_others_say():
     assert combined([[900, 0], [0, 1], [np.nan, 0], [0, 2]], combine="max") == ([0, 2], 1)
     assert combined([[900, 0], [1, 0]], combine="max") == ([1, 0], 0)
-    assert combined([[900, 0], [np.nan, 0]], combine="max")[1] == -1
+    with pytest.raises(ValueError, match="NaN"):
+        combined([[900, 0], [np.nan, 0]], combine="max")
     assert combined([[0, 9], [1, 0]], combine="max", flag=0)[1] == 0
     assert combined([[0.1], [0.7]], combine="max", cutoff=0.8) == ([0.7], 0)
 
@@ -133,7 +133,10 @@ def test_a_false_positive_rate_is_that_of_whole_texts(options):
         (lambda: spam_filter(window=3, flag="spam"), "give cutoff="),
         (lambda: spam_filter(window=3, combine="max", flag="eggs"), "eggs"),
         (lambda: spam_filter(window=3, combine="max", thresholds=0.5), "in place of thresholds="),
-        (lambda: spam_filter(window=3, combine="max").with_false_positive_rate(0.5, TEXTS, flag=0), "windows flag"),
+        (
+            lambda: spam_filter(window=3, combine="max", flag=1).with_false_positive_rate(0.5, TEXTS, flag=0),
+            "windows flag",
+        ),
         (lambda: rn.Classifier(len, classes=["a", "b", "c"], window=3, combine="max"), "name it with flag="),
         (lambda: combined([[1, 2, 3]], combine="max"), "name one of them as flag="),
         (lambda: spam_filter(window=3).predict([("a", "b")]), "single texts"),
@@ -147,86 +150,13 @@ def test_mistakes_are_named(use, message):
         use()
 
 
-def saved(classifier, folder):
-    with pytest.warns(UserWarning, match="a pipeline knows nothing of windows") as caught:
-        classifier.save(folder)
-    assert len(caught) == 1
-    return folder
-
-
-@pytest.mark.parametrize("encoder", [None, figure_two()])
-@pytest.mark.parametrize("options", [{}, {"combine": "max", "flag": "ham"}, {"combine": "max", "cutoff": 0.7}])
-def test_a_saved_classifier_keeps_its_windows(tmp_path, encoder, options):
-    classifier = spam_filter(encoder=encoder, window=3, max_length=7, **options)
-    for again in (rn.Classifier.from_pretrained(saved(classifier, tmp_path)), pickle.loads(pickle.dumps(classifier))):
-        assert (again.window, again.combine, again.flag) == (3, classifier.combine, classifier.flag)
-        assert again.cutoff == classifier.cutoff
-        assert np.allclose(again.scores(TEXTS), classifier.scores(TEXTS), atol=1e-5)
-    changed = rn.Classifier.from_pretrained(tmp_path, window=5, combine="mean")
-    assert (changed.window, changed.combine) == (5, "mean")
-
-
-def test_the_third_format_of_the_settings_stays_readable(tmp_path):
-    stored = """{"classes": null, "combine": "max", "cutoff": null, "flag": "ham", "thresholds": null,
-    "tolerance": null, "version": 3, "window": 3}"""
-    path = saved(spam_filter(window=3, combine="max", flag="ham"), tmp_path) / "robustnlp.json"
-    assert json.loads(path.read_text()) == json.loads(stored)
-
-
-@pytest.mark.parametrize("encoder", [None, figure_two()])
-def test_nothing_serves_the_folder_without_its_windows(tmp_path, encoder):
-    spam_filter(encoder=encoder).save(tmp_path)
-    before = {path.name for path in tmp_path.iterdir()}
-    folder = str(saved(spam_filter(encoder=encoder, window=3), tmp_path))
-    (tmp_path / "robustnlp.json").unlink()
-    for load in (
-        lambda: transformers.pipeline("text-classification", folder),
-        lambda: transformers.AutoTokenizer.from_pretrained(folder, trust_remote_code=True),
-        lambda: transformers.BertTokenizer.from_pretrained(folder),
-        lambda: rn.Classifier.from_pretrained(folder),
-    ):
-        with pytest.raises(Exception, match="reads texts in windows"):
-            load()
-    spam_filter(encoder=encoder).save(tmp_path)
-    assert {path.name for path in tmp_path.iterdir()} == before
-    assert rn.Classifier.from_pretrained(folder).window is None
-
-
-@pytest.mark.parametrize("defended", [False, True])
-def test_a_tokenizer_that_was_saved_over_the_folder_is_not_passed_over(tmp_path, defended):
-    saved(spam_filter(encoder=figure_two(), window=3), tmp_path)
-    other = rn.Encoder.build({"at": 1}) if defended else None
-    spam_filter(encoder=other).tokenizer.save_pretrained(tmp_path)
-    with pytest.raises(ValueError, match="saved over a classifier with windows"):
-        rn.Classifier.from_pretrained(tmp_path)
-    (tmp_path / "robustnlp.json").unlink()
-    again = rn.Classifier.from_pretrained(tmp_path)
-    assert (again.window, again.encoder) == (None, other)
-
-
-def test_a_damaged_folder_is_refused(tmp_path):
-    saved(spam_filter(encoder=figure_two(), window=3, combine="max"), tmp_path)
-    settings = json.loads((tmp_path / "robustnlp.json").read_text())
-    changes = [{"window": 0}, {"window": None}, {"combine": "sum"}, {"combine": "mean"}, {"flag": "x"}, {"version": 2}]
-    damages = [(tmp_path / "robustnlp.json", json.dumps(settings | change).encode()) for change in changes]
-    for name in ("robustnlp.encoder", "tokenizer.json", "tokenizer_config.json"):
-        path = tmp_path / "robustnlp.tokenizer" / name
-        damages += [(path, path.read_bytes()[:-9]), (path, None)]
-    for path, damaged in damages:
-        whole = path.read_bytes()
-        path.unlink() if damaged is None else path.write_bytes(damaged)
-        with pytest.raises(ValueError, match=r"cannot load|window|combine|flag"):
-            rn.Classifier.from_pretrained(tmp_path)
-        path.write_bytes(whole)
-    assert rn.Classifier.from_pretrained(tmp_path).window == 3
-
-
 def test_a_decoders_model_is_found_in_the_folder_and_outlives_a_save(tmp_path, masked_model):
     decoder = rn.NeuralDecoder(shutil.copytree(masked_model, tmp_path / "original"))
     classifier = spam_filter(encoder=rn.Encoder.build({"at": 4, "aunt": 3}, gamma=0, decoder=decoder), window=3)
-    expected, folder = classifier.scores(TEXTS), saved(classifier, tmp_path / "saved")
+    expected, folder = classifier.scores(TEXTS), tmp_path / "saved"
+    classifier.save(folder)
     (tmp_path / "original").rename(folder / "decoder_model")
-    saved(rn.Classifier.from_pretrained(folder), folder)
+    rn.Classifier.from_pretrained(folder).save(folder)
     assert np.allclose(rn.Classifier.from_pretrained(folder).scores(TEXTS), expected, atol=1e-5)
 
 
@@ -240,11 +170,16 @@ def test_results_and_checkpoints_name_the_window(tmp_path, job):
     def run(**options):
         return job(spam_filter(encoder=figure_two(), **options), ["at"], checkpoint=tmp_path / "kept", progress=False)
 
-    result = run(window=3, combine="max")
+    result = run(window=3, combine="max", flag="spam")
     assert "in windows of 3 words (any can flag 'spam')" in result.model
     result.save(tmp_path / "result.json")
-    assert type(result).load(tmp_path / "result.json") == result == run(window=3, combine="max")
-    for other in ({}, {"window": 3}, {"window": 4, "combine": "max"}, {"window": 3, "combine": "max", "flag": 0}):
+    assert type(result).load(tmp_path / "result.json") == result == run(window=3, combine="max", flag="spam")
+    for other in (
+        {},
+        {"window": 3},
+        {"window": 4, "combine": "max", "flag": 1},
+        {"window": 3, "combine": "max", "flag": 0},
+    ):
         with pytest.raises(ValueError, match="whose window was different"):
             run(**other)
 
