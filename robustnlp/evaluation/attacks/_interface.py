@@ -6,8 +6,8 @@ from collections.abc import Generator, Iterable, Sequence
 from random import Random
 from typing import Any, NamedTuple
 
+from robustnlp._synonyms import word_spans
 from robustnlp._texts import Input
-from robustnlp.evaluation.attacks._template import word_spans
 from robustnlp.surfaces._surface import Surface
 
 

@@ -1,24 +1,11 @@
 """A text or a pair as one list of words, and what lies between them."""
 
-import re
 from collections.abc import Callable, Sequence
 
+from robustnlp._synonyms import word_spans
 from robustnlp._texts import Input, parts_of
 
 Spans = Callable[[str], list[tuple[int, int]]]
-
-_RUN = re.compile(r"[\w`'\-*@]+")
-_TRIMMED = "'-_*@"
-
-
-def word_spans(text: str) -> list[tuple[int, int]]:
-    """Words as TextAttack finds them."""
-    spans = []
-    for run in _RUN.finditer(text):
-        if word := run.group().strip(_TRIMMED):
-            start = run.end() - len(run.group().lstrip(_TRIMMED))
-            spans.append((start, start + len(word)))
-    return spans
 
 
 def replaced(words: tuple[str, ...], index: int, word: str) -> tuple[str, ...]:

@@ -11,17 +11,17 @@ import numpy as np
 
 from robustnlp._files import PathLike
 from robustnlp._quiet import needing_packages
+from robustnlp._synonyms import USUAL_COSINE, Vectors, as_synonyms, cased_like, word_spans
 from robustnlp._texts import Input, as_whole_number
+from robustnlp.data._word_files import read_synonyms
 from robustnlp.evaluation.attacks._greedy import TEXTFOOLER_STOP_WORDS, GreedyAttack, Replacement
-from robustnlp.evaluation.attacks._synonyms import Vectors, as_synonyms
-from robustnlp.evaluation.attacks._template import Template, replaced, word_spans
+from robustnlp.evaluation.attacks._template import Template, replaced
 
 _MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 WHERE_SYNONYMS_COME_FROM = (
     "a line for each word, with a tab and its synonyms, such as the counter-fitted neighbours of Jia et al. (2019). "
     "The manual's page on training shows how to make one from WordNet"
 )
-_COSINE = 0.5
 _WINDOW = 15
 _TAGGED_BEFORE, _TAGGED_AFTER = 4, 3
 # The open classes of the universal tag set, by the start of a Penn Treebank tag, and the closed ones that it merges.
@@ -86,13 +86,13 @@ class TextFooler(GreedyAttack):
         super().__init__(stop_words, TEXTFOOLER_STOP_WORDS, second_only)
         self._candidates = as_whole_number(candidates, "candidates", 1)
         self._least_similarity = _as_similarity(sentence_similarity, "sentence_similarity")
-        least_cosine = _as_similarity(_COSINE if word_similarity is None else word_similarity, "word_similarity")
+        least_cosine = _as_similarity(USUAL_COSINE if word_similarity is None else word_similarity, "word_similarity")
         hops = as_whole_number(hops, "hops", 1)
         if not (isinstance(part_of_speech, bool) or callable(part_of_speech)):
             raise ValueError(f"part_of_speech must be True, False or a function, not {part_of_speech!r:.60}")
         self._tag = textblob_tags if part_of_speech is True else part_of_speech or None
 
-        self._synonyms = as_synonyms(synonyms, least_cosine, hops)
+        self._synonyms = as_synonyms(synonyms, read_synonyms, least_cosine, hops)
         if hops > 1 and isinstance(self._synonyms, Vectors):
             raise ValueError("hops is for a table of neighbours: with vectors, lower word_similarity instead")
         self._embed: Callable[[list[str]], Any] | None
@@ -132,7 +132,7 @@ class TextFooler(GreedyAttack):
         self, template: Template, words: tuple[str, ...], index: int, random: Random
     ) -> list[Replacement]:
         word = words[index]
-        cased = (_cased_like(word, other) for other in self._synonyms.nearest(word.lower(), self._candidates))
+        cased = (cased_like(word, other) for other in self._synonyms.nearest(word.lower(), self._candidates))
         found = [other for other in dict.fromkeys(cased) if other != word and word_spans(other) == [(0, len(other))]]
         if found and self._tag is not None:
             own = self._tag_at(template.words, index)
@@ -163,14 +163,6 @@ def _similarities(embed: Callable[[list[str]], Any], texts: list[str]) -> list[f
     vectors /= np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12)
     similarities: list[float] = (1 - np.arccos(np.clip(vectors[1:] @ vectors[0], -1, 1)) / math.pi).tolist()
     return similarities
-
-
-def _cased_like(model: str, word: str) -> str:
-    if model.islower():
-        return word.lower()
-    if model.isupper():
-        return word.upper()
-    return word.capitalize() if model == model.capitalize() and model[0].isupper() else word
 
 
 def _as_similarity(value: Any, name: str) -> float:

@@ -1,19 +1,44 @@
-"""Where TextFooler's candidates come from: a table of neighbours, or word vectors."""
+"""The words of a text and their synonyms, for TextFooler and WordSwaps: a table of neighbours, or word vectors."""
 
 import abc
 import hashlib
 import os
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from robustnlp._texts import as_list, as_text, digest
-from robustnlp.data._word_files import read_synonyms
+
+USUAL_COSINE = 0.5
+_RUN = re.compile(r"[\w`'\-*@]+")
+_TRIMMED = "'-_*@"
+
+
+def word_spans(text: str) -> list[tuple[int, int]]:
+    """Words as TextAttack finds them."""
+    spans = []
+    for run in _RUN.finditer(text):
+        if word := run.group().strip(_TRIMMED):
+            start = run.end() - len(run.group().lstrip(_TRIMMED))
+            spans.append((start, start + len(word)))
+    return spans
+
+
+def cased_like(model: str, word: str) -> str:
+    if model.islower():
+        return word.lower()
+    if model.isupper():
+        return word.upper()
+    return word.capitalize() if model == model.capitalize() and model[0].isupper() else word
 
 
 class Synonyms(abc.ABC):
     description: str
+
+    def __repr__(self) -> str:
+        return f"<{self.description}>"
 
     @abc.abstractmethod
     def nearest(self, word: str, count: int) -> Sequence[str]:
@@ -65,11 +90,11 @@ class Vectors(Synonyms):
         return self._found[word, count]
 
 
-def as_synonyms(given: Any, least_cosine: float, hops: int) -> Synonyms:
-    """From a file or a mapping, of either kind."""
+def as_synonyms(given: Any, read: Callable[[Any], Any], least_cosine: float, hops: int) -> Synonyms:
+    """From a mapping of either kind, or from a file that `read` turns into one."""
     name = "a mapping"
     if isinstance(given, str | os.PathLike):
-        name, given = os.path.basename(given), read_synonyms(given)
+        name, given = os.path.basename(given), read(given)
     if not isinstance(given, Mapping) or not given or not all(isinstance(word, str) for word in given):
         raise ValueError(f"synonyms must be a file, or map words to their neighbours or vectors, not {given!r:.60}")
     if all(_holds_words(value) for value in given.values()):
