@@ -48,15 +48,8 @@ def as_items(values: Any, name: str) -> list[Any]:
 def as_text(value: Any, name: str) -> str:
     if not isinstance(value, str):
         raise ValueError(f"{name} is {reprlib.repr(value)}, not a text")
-    if not value.isascii():
-        try:
-            value.encode()
-        except UnicodeEncodeError as error:
-            raise ValueError(
-                f"{name} has a lone surrogate, U+{ord(value[error.start]):04X}, at character {error.start}: "
-                "it was probably decoded with the wrong encoding"
-            ) from None
-    return value
+    # A message that was cut short may end in half an emoji, which no codec can write. That half is read as U+FFFD.
+    return value if value.isascii() else value.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
 def as_input(value: Any, name: str) -> Input:

@@ -211,7 +211,6 @@ def test_the_progress_bar_goes_to_standard_error(capsys):
     [
         ({"texts": ["at", None]}, r"texts\[1\] is None"),
         ({"texts": pd.Series(["at", np.nan])}, r"texts\[1\] is nan"),
-        ({"texts": ["at", "\ud83d"]}, "lone surrogate"),
         ({"texts": ("at", "at")}, "ambiguous"),
         ({"texts": [], "labels": []}, "no texts"),
         ({"labels": [0]}, "2 texts and 1 labels"),
