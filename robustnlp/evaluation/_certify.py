@@ -6,7 +6,6 @@ from typing import Any
 
 from robustnlp._files import PathLike
 from robustnlp._texts import as_batch, as_list, digest, parts_of, spread
-from robustnlp.encoding._inspection import foreign_text_doubts
 from robustnlp.encoding._losses import lost_word_doubts, words_recovered
 from robustnlp.encoding._reach import list_typos
 from robustnlp.evaluation._checkpoint import Identity
@@ -22,6 +21,7 @@ from robustnlp.evaluation._doubts import (
 )
 from robustnlp.evaluation._proofs import Claim
 from robustnlp.evaluation._runner import Workload, run_job
+from robustnlp.evaluation._unread import missed_messages
 from robustnlp.models._backend import Scores
 from robustnlp.models._classifier import Classifier, scorer_of
 from robustnlp.models._scorer import Cache
@@ -88,11 +88,14 @@ def certify(
         distributed=distributed,
         progress="certifying" if progress else None,
     )
-    records = [record | {"radius": claim.radius(text, record)} for text, record in zip(inputs, records, strict=True)]
+    missed = missed_messages(scorer, inputs, (record["truncated"] for record in records))
+    records = [
+        record | {"radius": claim.radius(text, record), "missed": how}
+        for text, record, how in zip(inputs, records, missed, strict=True)
+    ]
     examples = [CertifiedExample(**fields) for fields in workload.fields(records)]
     unknown, is_encoded = scorer.backend.unknown_token, classifier.encoder is not None
-    losses = is_encoded and (foreign_text_doubts(stages, inputs) or lost_word_doubts(stages, inputs, unknown))
-    doubts = [*(losses or []), *doubts_about(examples)]
+    doubts = [*(lost_word_doubts(stages, inputs, unknown) if is_encoded else []), *doubts_about(examples)]
     if seen := sum(map(stages.was_in_corpus, inputs)):
         doubts.append(corpus_warning(seen, len(inputs)))
     if threat.inner.in_language(encoder.language) != threat.inner.surface:
@@ -117,7 +120,7 @@ def certify(
         exhaustive=claim.exhaustive,
         words_recovered=words_recovered(stages, inputs, unknown) if is_encoded else None,
         warnings=tuple(doubts),
-        proof="votes" if claim.is_summed else "listing" if scorer.windows is None else "windows",
+        proof=claim.kind,
     )
 
 

@@ -10,6 +10,7 @@ import numpy as np
 from robustnlp._texts import Input
 from robustnlp.models._backend import Scores, are_close
 from robustnlp.models._scorer import Cache
+from robustnlp.models.guard._views import Views
 from robustnlp.results._examples import RANDOM_MODEL, AttackedExample, CertifiedExample, Prediction
 from robustnlp.surfaces._languages import letters_of, name_of
 
@@ -85,6 +86,8 @@ def alphabet_warning(language: str) -> str:
 def probe(cache: Cache, inputs: list[Input]) -> tuple[Scores, bool]:
     """The scores of the distinct inputs, and whether the first few change when each is asked for alone."""
     scorer = cache.scorer
+    if isinstance(scorer.backend, Views):  # A guard's scales stretch the model's rounding.
+        return scorer.scores(inputs), probe(Cache(scorer.backend.bare), inputs)[1]
     encodings = scorer.undecoded(inputs)
     asked = scorer.requests(encodings)
     scores = {request: reply.scores for request, reply in zip(asked, cache.for_encodings(encodings), strict=True)}

@@ -7,14 +7,13 @@ import itertools
 import math
 import sys
 from collections.abc import Generator
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from robustnlp._texts import Input, as_budget, as_whole_number
 from robustnlp.encoding._encoder import Encoder, no_encoder, stages_of
-from robustnlp.encoding._losses import replaying
 from robustnlp.encoding._reach import Gap
 from robustnlp.encoding._stages import Stages
 from robustnlp.evaluation._runner import Task
@@ -23,6 +22,7 @@ from robustnlp.models._classifier import Classifier, scorer_of
 from robustnlp.models._decision import NO_DECISION
 from robustnlp.models._scorer import Reply
 from robustnlp.models._windows import Windows
+from robustnlp.models.guard._views import Views
 from robustnlp.results._examples import (
     CLOSE_CALL,
     OPEN_TO_ANY_CHARACTER,
@@ -44,6 +44,10 @@ _LISTS_AT_ONCE = 8
 BRIEF_LOOK = 256
 LARGEST_STEP = 256
 _LARGEST_EXACT_JSON_NUMBER = 2**53
+_UNSET = (
+    *("reason", "counterexample", "counterexample_prediction", "words_changed", "certified_budget", "radius"),
+    *("encodings", "log10_encodings", "changed_share"),
+)
 _REASONS = {
     Gap.TOO_MANY_SPELLINGS: TOO_MANY_SPELLINGS,
     Gap.TOO_MANY_MEMBERS: OVER_LIMIT,
@@ -66,7 +70,7 @@ class Claim:
     exhaustive: bool
     protect: frozenset[int] | None = None
     is_summed: bool = False
-    """Whether the proof is a sum of votes, and lists nothing."""
+    """Whether the proof is a sum of votes, or a guard's, and so lists nothing itself."""
 
     @classmethod
     def of(cls, caller: str, classifier: Any, surface: Any, budget: Any, limit: Any, exhaustive: bool = False) -> Self:
@@ -96,7 +100,7 @@ class Claim:
         scorer = scorer_of(self.classifier)
         if (own := scorer.backend.protect) is not None:
             if self.is_summed and classes not in (None, {own}):
-                raise ValueError(f"one-sided votes prove only {self.classifier.flag!r}: protect that class alone")
+                raise ValueError(f"this classifier proves only {self.classifier.flag!r}: protect that class alone")
             classes = classes or frozenset({own})
         return dataclasses.replace(self, protect=classes)
 
@@ -106,6 +110,13 @@ class Claim:
             return threat_of(self.surface).largest_cost(text, self.budget)
         radius: int | None = record.get("radius", record["certified_budget"])
         return radius
+
+    @property
+    def kind(self) -> Literal["listing", "votes", "windows", "guard"]:
+        scorer = scorer_of(self.classifier)
+        if self.is_summed:
+            return "guard" if isinstance(scorer.backend, Views) else "votes"
+        return "listing" if scorer.windows is None else "windows"
 
     @property
     def stages(self) -> Stages:
@@ -140,6 +151,28 @@ class Proof(abc.ABC):
     @abc.abstractmethod
     def run(self) -> Task:
         """Yields undecoded encodings, and returns a `CertifiedExample`'s fields. Batching must not change them."""
+
+    def plain_record(self, prediction: int) -> dict[str, Any]:
+        """For a proof that lists nothing: the record of an example of one class that no attack has been tried on."""
+        (truth,) = self.label or (prediction,)
+        return dict.fromkeys(_UNSET) | {
+            "prediction": prediction,
+            "verdict": "certified" if prediction == truth else "misclassified",
+            "attacked": self.claim.protect is None or truth in self.claim.protect,
+            "stable": True,
+            "certified_classes": [],
+            "truncated": False,
+        }
+
+    def evidence(self, truth: int, spelling: Input, cost: int, radius: int | None) -> dict[str, Any] | None:
+        """Takes nobody's word for a counterexample: the surface must allow it, and `predict` must get it wrong."""
+        (replayed,) = self.claim.classifier.predict([spelling]).tolist()
+        if replayed == truth or not threat_of(self.claim.surface).costs_at_most(self.text, spelling, cost):
+            return None
+        if radius is not None and cost <= radius:
+            raise RuntimeError(f"{spelling!r:.200} is within the radius that robustnlp proved: please report it")
+        found = {"counterexample": spelling, "counterexample_prediction": replayed, "words_changed": cost}
+        return {"verdict": "broken", "reason": None, **found}
 
 
 @functools.singledispatch
@@ -249,8 +282,8 @@ class ListingProof(Proof):
                 f"{spelling!r:.200} was listed as a misspelling of {self.text!r:.200} and does not check out: "
                 "a surface must give the same spellings every time"
             )
-        with replaying():
-            return tuple(self.claim.classifier.predict([spelling]).reshape(-1).tolist())
+        # As `predict` does, but a NaN that one spelling brings about is a break, and ends no long run.
+        return tuple(self._scorer.decide(self.claim.classifier.scores([spelling]))[0][0].tolist())
 
     def _unproved_because(self) -> str | None:
         """Why the members that showed no change are not known to be all of them."""

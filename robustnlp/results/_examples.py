@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Any, Final, Literal
 
 from robustnlp._texts import Input
 
@@ -21,7 +21,14 @@ OPEN_TO_ANY_CHARACTER = "no encoder that was built for any character"
 OPEN_TO_DISGUISES = "no encoder that was built for these disguises"
 OPEN_TO_OBFUSCATIONS = "no encoder that was built for these obfuscations"
 LOOSE_BOUND = "a bound that fell short, and no counterexample"
+NO_VIEW = "no view that proves the flag"
 RANDOM_MODEL = "a random model"
+
+# How the model missed a message: it was cut off; dropped, hidden or misread; or shown in another order than is stored.
+Missed = Literal["truncated", "unread", "direction"]
+TRUNCATED: Final = "truncated"
+UNREAD: Final = "unread"
+DIRECTION: Final = "direction"
 
 # Why an attack failed.
 SEARCH_ENDED = "the search ended"
@@ -75,6 +82,8 @@ class CertifiedExample:
         radius: The certified radius, in the result's `unit`: no attack of at most this cost changes the answer. It is
             `certified_budget` where there is one. If the example is certified, it is all that the surface and the
             budget allow, or more if votes prove more. None if it is wrong, was not attacked, or nothing is proved.
+        missed: ``"truncated"``, ``"unread"`` or ``"direction"`` if the model missed the message, as in `verify`. The
+            verdict holds all the same, and says nothing of that message.
     """
 
     text: Input
@@ -94,6 +103,7 @@ class CertifiedExample:
     changed_share: float | None
     truncated: bool
     radius: int | None = None
+    missed: Missed | None = None
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

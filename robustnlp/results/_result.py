@@ -109,7 +109,8 @@ class CertificationResult(CertificationFindings, Result):
         protect: The classes that were attacked, or None for all.
         exhaustive: Whether the search went on past each first break.
         warnings: Reasons to doubt the model.
-        proof: Whether the verdicts come from a listing of encodings, from sums of votes, or from windows.
+        proof: Whether the verdicts come from a listing of encodings, from sums of votes, from windows, or from a
+            guard's views.
     """
 
     kind: ClassVar[str] = "certification"

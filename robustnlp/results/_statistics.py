@@ -10,7 +10,7 @@ from typing import Any, Literal, get_args
 
 from robustnlp._texts import parts_of
 from robustnlp.results._alignment import respelt_words
-from robustnlp.results._examples import AttackedExample, CertifiedExample, Outcome, Verdict, has_class
+from robustnlp.results._examples import AttackedExample, CertifiedExample, Missed, Outcome, Verdict, has_class
 
 Interval = tuple[float, float]
 
@@ -176,7 +176,7 @@ class CertificationFindings(Findings):
     exhaustive: bool
     warnings: tuple[str, ...]
     words_recovered: tuple[int, int] | None = None
-    proof: Literal["listing", "votes", "windows"] = "listing"
+    proof: Literal["listing", "votes", "windows", "guard"] = "listing"
 
     @property
     def certified_accuracy(self) -> float:
@@ -199,6 +199,11 @@ class CertificationFindings(Findings):
         return sum(example.truncated for example in self.examples)
 
     @property
+    def missed(self) -> dict[str, int]:
+        """The number of texts whose message the model missed in each way. `verify` would not certify those."""
+        return {way: sum(example.missed == way for example in self.examples) for way in get_args(Missed)}
+
+    @property
     def accuracy_by_budget(self) -> list[float]:
         """Item b is certified accuracy if at most b words are respelt: up to `budget`, or until it stops falling."""
         held = sorted(example.certified_budget for example in self.examples if example.certified_budget is not None)
@@ -216,7 +221,7 @@ class CertificationFindings(Findings):
         radii = [
             example.radius if example.certified_budget is None else example.certified_budget for example in attacked
         ]
-        if self.proof != "votes":
+        if self.proof not in ("votes", "guard"):
             # A listing stops at the budget, and a text with every word respelt has no more to fear from a larger one.
             most = max(radius or 0 for radius in (0, *radii)) if self.unit == "edit" else 0
             last = 0 if self.unit is None else max(most, len(self.accuracy_by_budget) - 1)

@@ -25,7 +25,7 @@ def raised_by(call):
     return [str(warning.message) for warning in raised]
 
 
-@pytest.mark.parametrize("use", ["encode", "predict", "verify", "certify"])
+@pytest.mark.parametrize("use", ["encode", "certify"])
 @pytest.mark.parametrize(
     ("text", "options"),
     [
@@ -42,27 +42,17 @@ def test_a_large_share_of_lost_words_is_warned_of_whatever_the_cause(use, text, 
     classifier = rn.Classifier(constant, encoder=encoder)
     call = {
         "encode": lambda: encoder.encode(text),
-        "predict": lambda: classifier.predict([text]),
-        "verify": lambda: rn.verify(classifier, [text]),
         "certify": lambda: rn.certify(classifier, [text], progress=False),
     }[use]
     (message,) = raised_by(call)
-    assert LOST in message or "drops or cannot read" in message
-    assert len(raised_by(call)) == (use == "certify"), "a server is told once, and every report"
+    assert LOST in message
+    assert len(raised_by(call)) == (use == "certify"), "an encoder tells once, and every report"
 
 
 @pytest.mark.parametrize("texts", [[], [""], ["zzz"], ["you bad zzz film"] * 3, ["[MASK] , [MASK] ."], ["12 :) 7"]])
 def test_a_few_lost_words_are_no_cause_for_a_warning(texts):
     encoder = rn.Encoder.build(WEIGHTS | {"mask": 1})
     assert not raised_by(lambda: (encoder.encode(texts), rn.Classifier(constant, encoder=encoder).predict(texts)))
-
-
-def test_what_a_counterexample_loses_is_not_blamed_on_the_users_texts():
-    encoder = rn.Encoder.build({"ab": 1}, surface=rn.ED1(alphabet="a"))
-    classifier = rn.Classifier(lambda texts: [[1, text.count("MASK") - 0.5] for text in texts], encoder=encoder)
-    results = []
-    assert not raised_by(lambda: results.append(rn.certify(classifier, ["ab ab"], surface=rn.ED1(), progress=False)))
-    assert raised_by(lambda: classifier.predict([results[0].examples[0].counterexample]))
 
 
 def test_the_report_says_how_many_words_came_back(tmp_path):

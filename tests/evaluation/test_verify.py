@@ -3,11 +3,13 @@ import random
 import zlib
 
 import pytest
+import transformers
 from hypothesis import given
 from hypothesis import strategies as st
 
 import robustnlp as rn
 from robustnlp.surfaces._surface import threat_of
+from tests.small_transformers import small_model, small_tokenizer
 from tests.worlds import figure_two
 
 pytestmark = pytest.mark.filterwarnings("ignore:the model (is constant|does no better)")
@@ -61,8 +63,8 @@ def test_an_answer_that_was_not_attacked_is_never_certified():
 def test_what_cannot_be_finished_or_trusted_is_not_certified():
     steady = rn.Classifier(lambda texts: [[0, 1]] * len(texts))
     assert [rn.verify(steady, "about", rn.ED1(), limit=n)[0].certified for n in (10, 1000)] == [False, True]
-    (undecided,) = rn.verify(rn.Classifier(lambda texts: [[0, float("nan")]] * len(texts)), "a", rn.ED1())
-    assert (undecided.prediction, undecided.certified, undecided.radius) == (-1, False, None)
+    with pytest.raises(ValueError, match="hold NaN"):
+        rn.verify(rn.Classifier(lambda texts: [[0, float("nan")]] * len(texts)), "a", rn.ED1())
     (close,) = rn.verify(rn.Classifier(lambda texts: [[0, 1e-6]] * len(texts)), "a", rn.ED1())
     assert (close.prediction, close.certified, close.radius) == (1, False, None)
     generator = random.Random(0)
@@ -120,6 +122,33 @@ def test_under_a_symmetric_surface_no_attack_that_worked_is_covered():
     assert outcomes == {(True, True), (False, True), (False, False)}
 
 
+def test_an_answer_has_its_label_its_score_and_a_reason():
+    surface = rn.Substitutions({"at": ["aunt"]})
+    chances = rn.Classifier(lambda texts: [[0.2, 0.8] if "u" in text else [0.7, 0.3] for text in texts])
+    several = rn.Classifier(lambda texts: [[0.9, 0.1, 0.6]] * len(texts), thresholds=0.5, classes=["x", "y", "z"])
+    assert [(a.label, a.score, a.reason) for a in rn.verify(chances, ["at", "aunt"], surface)] == [
+        ("0", 0.7, "broken"),
+        ("1", 0.8, None),
+    ]
+    assert rn.verify(chances, ["abet"], surface, protect=1)[0].reason == "unprotected"
+    assert [(a.label, a.score) for a in rn.verify(several, ["at"], surface)] == [(("x", "z"), (0.9, 0.6))]
+    model, tokenizer = small_model().eval(), small_tokenizer()
+    (answer,) = rn.verify(rn.Classifier(model, tokenizer), ["about"], surface)
+    (shown,) = transformers.pipeline("text-classification", model, tokenizer=tokenizer)("about")
+    assert {"label": answer.label, "score": pytest.approx(answer.score)} == shown
+
+
+def test_half_an_emoji_fails_no_text():
+    classifier = rn.Classifier(arbitrary, encoder=figure_two())
+    cut, mended = (
+        ["at", "about \ud83d", ("at", "\ude00"), "\ud83d\ude00"],
+        ["at", "about \ufffd", ("at", "\ufffd"), "😀"],
+    )
+    assert rn.verify(classifier, cut) == rn.verify(classifier, mended)
+    assert classifier.predict(cut).tolist() == classifier.predict(mended).tolist()
+    assert figure_two().encode(cut[1]) == figure_two().encode(mended[1])
+
+
 def test_mistakes_are_named():
     with pytest.raises(ValueError, match="verify takes a Classifier"):
         rn.verify(arbitrary, ["a"])
@@ -134,6 +163,6 @@ def test_a_model_that_depends_on_its_batch_is_found_after_calls_with_one_text():
         return [[0.5, len(text) < max(map(len, texts))] for text in texts]
 
     classifier = rn.Classifier(by_the_longest, encoder=figure_two())
-    assert all(rn.verify(classifier, "a")[0].certified for _ in range(20))
+    assert all(rn.verify(classifier, "at")[0].certified for _ in range(20))
     with pytest.warns(UserWarning, match="the model is random"):
-        assert not any(answer.certified for answer in rn.verify(classifier, ["a", "a a a"]))
+        assert not any(answer.certified for answer in rn.verify(classifier, ["at", "at at at"]))

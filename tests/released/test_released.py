@@ -13,6 +13,8 @@ from tests.released import samples
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
+# Each was changed on purpose, and CHANGELOG.md has its upgrade step.
+CHANGED = {"rn.TextFooler synonym_model", "attack --synonym-model"}
 ARCHIVES = sorted(Path(__file__).parent.glob("*.tar.xz"))
 
 
@@ -77,7 +79,7 @@ def test_what_was_certified_against_disguises_still_is(archive, folders):
 def test_every_name_argument_and_flag_is_still_there(archive):
     then, now = recorded(archive, "interface.json"), samples.interface()
     for name, old in then["names"].items():
-        new = now["names"][name]
+        new, old = now["names"][name], [parameter for parameter in old if f"{name} {parameter[0]}" not in CHANGED]
         by_position = [parameter for parameter in old if parameter[1] == "POSITIONAL_OR_KEYWORD"]
         assert new[: len(by_position)] == by_position, name
         assert all(parameter in new for parameter in old), name
@@ -85,6 +87,8 @@ def test_every_name_argument_and_flag_is_still_there(archive):
             default is not None or kind.startswith("VAR") for n, kind, default in new if [n, kind, default] not in old
         ), name
     for flag, (*settings, was_required, choices) in then["flags"].items():
+        if flag in CHANGED:
+            continue
         assert now["flags"][flag][:-2] == settings, flag
         assert was_required or not now["flags"][flag][-2], flag
         assert set(choices) <= set(now["flags"][flag][-1]), flag

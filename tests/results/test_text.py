@@ -27,9 +27,9 @@ Broken at   good (2)
 Bounds      the worst case on these examples is 50.0% to 70.0%; weaker lower bounds: single encoding
             50.0%, stable prediction 50.0%
 
-Class  Examples  Certified recall    95% interval  Clean recall  Clean false pos.
-bad           0                 -               -             -             10.0%
-good         10             50.0%  23.7% to 76.3%         90.0%                 -"""
+Class  Examples  Certified recall    95% interval  Clean recall  Others taken for it
+bad           0                 -               -             -                10.0%
+good         10             50.0%  23.7% to 76.3%         90.0%                    -"""
 
 
 def flat(result):

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
-from robustnlp.results._examples import OVER_LIMIT, SEARCH_ENDED, AttackedExample, class_names
+from robustnlp.results._examples import DIRECTION, OVER_LIMIT, SEARCH_ENDED, UNREAD, AttackedExample, class_names
 from robustnlp.results._statistics import AttackFindings, CertificationFindings, Findings, Interval, wilson_interval
 from robustnlp.results.views._report import (
     LONGEST_NAME,
@@ -36,7 +36,7 @@ def certification_report(result: CertificationFindings, detail: Detail) -> Repor
         change = f"{counted(cost, 'word')} respelt" if result.unit == "word" else counted(cost, str(result.unit))
         return change if cost else "disguised"
 
-    is_summed = result.proof == "votes"
+    is_summed = result.proof in ("votes", "guard")
     broken, note = result.counts["broken"], "Each text and its misspelling, beside the model's answer."
     if broken > (most := detail.counterexamples):
         note += f" These are the {most} of {broken:,} with the fewest edits; the saved JSON has them all."
@@ -229,7 +229,8 @@ def _certification_facts(result: CertificationFindings) -> Iterator[Fact]:
         yield Fact("Radius", f"{mean:.2f} {result.unit}s on average, with 0 for an attacked example that is not proved")
     yield from _threat_model(result)
     yield Fact("Model", result.model)
-    yield Fact("Encoder", result.encoder)
+    if result.proof != "guard":
+        yield Fact("Encoder", result.encoder)
     recovered, words = result.words_recovered or (0, 0)
     if words:
         yield Fact(
@@ -237,6 +238,14 @@ def _certification_facts(result: CertificationFindings) -> Iterator[Fact]:
         )
     if truncated := result.truncated:
         yield Fact("Truncated", f"the model read only a part of {counted(truncated, 'example')}")
+    if unread := result.missed[UNREAD]:
+        lost = "in another script, in hidden characters, in emoji alone or in unknown words"
+        yield Fact("Unread", f"the model never read the message of {counted(unread, 'example')}: it was {lost}")
+    if reordered := result.missed[DIRECTION]:
+        yield Fact("Direction", f"a screen shows {counted(reordered, 'example')} in another order than is stored")
+    hollow = sum(e.verdict == "certified" and (e.truncated or e.missed is not None) for e in result.examples)
+    if hollow and result.protect is None:
+        yield Fact("Missed", f"{hollow:,} of the certified verdicts say nothing of a message that the model missed")
 
 
 def _meaning(result: CertificationFindings) -> str:
@@ -329,7 +338,7 @@ def _certified_classes(result: CertificationFindings, most: int) -> Table:
         note = f"The {most} classes of {len(classes):,} with the lowest certified share; per_class has them all."
         classes.sort(key=lambda item: (item[1].certified_recall is None, item[1].certified_recall, -item[1].support))
     # The certified figure comes first, so that a narrow screen never shows the clean one alone.
-    labelled = ("Class", "Examples", "Certified recall", "95% interval", "Clean recall", "Clean false pos.")
+    labelled = ("Class", "Examples", "Certified recall", "95% interval", "Clean recall", "Others taken for it")
     header = labelled if result.labelled else ("Predicted class", "Examples", "Certified unchanged", "95% interval")
     rows = [
         (
