@@ -44,6 +44,7 @@ from .training.adversaries._methods import FreeLB as FreeLB
 from .training.adversaries._tavat import TAVAT as TAVAT
 from .workflows._harden import harden as harden
 from .workflows.audit._audit import audit as audit
+from .workflows.guard._guard import Guard as Guard
 
 __version__: str
 from .workflows._train import train as train

@@ -18,6 +18,7 @@ from robustnlp.results._audit_findings import AuditedAttacker, AuditedDefence, E
 from robustnlp.results._audit_result import AuditResult
 from robustnlp.results._comparison import Comparison
 from robustnlp.results._examples import AttackedExample, CertifiedExample
+from robustnlp.results._guard_report import GuardReport, ViewFigures
 from robustnlp.results._result import Result
 from robustnlp.results._statistics import AttackedClass, Bounds, ClassFigures, EncodingCounts, LengthFigures
 from robustnlp.training._robust_loss import RobustLoss
@@ -40,10 +41,12 @@ RETURNED = (
         StepStatistics,
     ),
     *(CertifiedExample, Bounds, ClassFigures, EncodingCounts, LengthFigures, AttackedExample, AttackedClass),
+    *(GuardReport, ViewFigures),
     *(AuditResult, AuditedAttacker, AuditedDefence, Estimate, Recommendation),
 )
 NEVER_CALLED = (
     rn.Encoder,
+    rn.Guard,
     rn.VoteClassifier,
     rn.ScRNN,
     rn.CertificationResult,

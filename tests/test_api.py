@@ -1,4 +1,4 @@
-"""docs/api.md is the public API. What is on it is kept for good, so a failure here is a decision to make."""
+"""docs/api.md is the public API. Programs rely on what is on it, so a failure here is a decision to make."""
 
 import itertools
 import re
