@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 from rapidfuzz.distance import LCSseq
 
 from robustnlp._texts import Input, as_input, as_inputs, parts_of
-from robustnlp.encoding._losses import replaying
 from robustnlp.evaluation._checkpoint import Record
 from robustnlp.evaluation._runner import Task
 from robustnlp.evaluation.attacks._interface import Answer, Attack
@@ -113,8 +112,7 @@ class Attempt:
 
     def _replayed(self, goal: Goal, claim: Input) -> Record:
         """Past the cache, by the path that serves."""
-        with replaying():
-            decisions = self._settings.classifier.predict([claim]).reshape(1, -1)
+        decisions = self._settings.classifier.predict([claim]).reshape(1, -1)
         if not goal.is_met(decisions)[0]:
             return {"reason": NOT_REPLAYED}
         surviving = LCSseq.similarity(self._words, Template(claim, self._settings.method._spans).words)
