@@ -3,7 +3,6 @@
 import argparse
 import dataclasses
 import sys
-import warnings
 from types import EllipsisType
 from typing import Any
 
@@ -96,9 +95,6 @@ def _read_corpus(path: PathLike, layout: Layout) -> Dataset:
         return read_dataset(path, layout, "ignore")
     except ValueError as misfit:
         try:
-            dataset = read_dataset(path, Layout(charset=layout.charset), "ignore")
+            return read_dataset(path, Layout(charset=layout.charset), "ignore")
         except ValueError:
             raise misfit from None
-    if not dataset.one_column:
-        warnings.warn(f"{path} does not fit the flags for the layout, so it was read without them", stacklevel=2)
-    return dataset

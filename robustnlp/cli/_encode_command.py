@@ -1,111 +1,97 @@
 """Encode texts, or the text columns of a file of any size."""
 
 import argparse
-import contextlib
 import functools
-import gzip
 import io
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import BinaryIO, cast
+from typing import Any, BinaryIO, cast
 
-from robustnlp._files import replacing
-from robustnlp._texts import Input
+from robustnlp._texts import from_parts, parts_of
 from robustnlp.cli._data_options import add_data_arguments, layout_from
-from robustnlp.data._columns import text_columns
-from robustnlp.data._dataset import describe_texts
-from robustnlp.data._formats import open_table
+from robustnlp.cli._rewriting import format_of, rewriting, writing
 from robustnlp.data._layout import Layout
-from robustnlp.data._rewrite import rewrite_lines
-from robustnlp.data._table import Transform
+from robustnlp.data._table import Change
 from robustnlp.encoding._encoder import Encoder
 
-_FORMATS = {
-    **{".csv": "CSV", ".tsv": "TSV", ".parquet": "Parquet"},
-    **dict.fromkeys((".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), "workbook"),
-    **dict.fromkeys((".json", ".jsonl", ".ndjson"), "JSON"),
-}
+USAGE = "%(prog)s [TEXT ... | --data FILE --output FILE] [options]"
+EXAMPLE = """\
+robustnlp encode "the mvie was misreable"
+robustnlp encode --encoder task.encoder --data reviews.csv --output encoded.csv"""
+
+_BLOCK = 1 << 18
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("texts", nargs="*", metavar="TEXT", help="without these or --data, lines of standard input")
-    parser.add_argument("--encoder", metavar="FILE", help="made by `robustnlp build` (default: the English encoder)")
-    parser.add_argument(
-        "--data", metavar="FILE", help="workbook, CSV, TSV, JSON, Parquet or text; - for standard input"
-    )
-    parser.add_argument(
-        "--output", metavar="FILE", help="in the input's format, or CSV for a workbook (default: standard output)"
-    )
-    parser.add_argument(
-        "--for-training", action="store_true", help="decode a text of the encoder's corpus as if it were new"
-    )
+    add = parser.add_argument
+    add("texts", nargs="*", metavar="TEXT", help="without these or --data, lines of standard input")
+    add("--encoder", metavar="FILE", help="made by `robustnlp build` (default: the English encoder)")
+    add("--data", metavar="FILE", help="workbook, CSV, TSV, JSON, Parquet or text; - for standard input")
+    add("--output", metavar="FILE", help="in the input's format, or CSV for a workbook (default: standard output)")
+    add("--for-training", action="store_true", help="decode a text of the encoder's corpus as if it were new")
     add_data_arguments(parser, labels=False)
 
 
 def run(arguments: argparse.Namespace) -> None:
     layout = layout_from(arguments)
-    if arguments.texts and (arguments.data is not None or layout != Layout()):
+    is_table = arguments.data is not None or layout != Layout()
+    if arguments.texts and is_table:
         raise ValueError("give either texts, or --data with the flags for its layout, but not both")
+    for text in arguments.texts:
+        if format_of(text) and Path(text).is_file():
+            raise ValueError(f"{text} is a file; give --data {text} to encode what it holds")
 
     # Building takes seconds, so a mistake in the data or the output path is reported first.
     @functools.cache
     def encoder() -> Encoder:
         return Encoder.build() if arguments.encoder is None else Encoder.load(arguments.encoder)
 
-    def encode(texts: list[Input]) -> list[Input]:
-        return encoder().encode(texts, for_training=arguments.for_training)
+    def encode(texts: list[Any]) -> list[Any]:
+        return encoder().encode(texts, for_training=arguments.for_training) if texts else []
 
-    if arguments.texts:
-        _encode_arguments(arguments.texts, encode, arguments.output)
-    elif arguments.data is not None or layout != Layout():
-        _encode_file("-" if arguments.data is None else arguments.data, layout, encode, arguments.output)
-    else:
-        if sys.stdin.isatty():
-            print("robustnlp: type one text a line, and Ctrl-D to end", file=sys.stderr)
-        with _writing(arguments.output) as output:
-            rewrite_lines(cast(io.BufferedIOBase, sys.stdin.buffer), encode, output)
+    def encode_rows(rows: list[Sequence[str]]) -> Iterator[Sequence[str]]:
+        return map(parts_of, encode(list(map(from_parts, rows))))
 
-
-def _encode_arguments(texts: list[str], encode: Transform, output_path: str | None) -> None:
-    for text in texts:
-        if _format_of(text) and Path(text).is_file():
-            raise ValueError(f"{text} is a file; give --data {text} to encode what it holds")
-    with _writing(output_path) as output:
-        output.write("".join(f"{text}\n" for text in encode(texts)).encode())
-
-
-def _encode_file(path: str, layout: Layout, encode: Transform, output_path: str | None) -> None:
-    old, new = _format_of(path), _format_of(output_path or "")
-    if "workbook" in (old, new) and new not in (None, "CSV"):
-        raise ValueError(f"encode writes a sheet as CSV, and no workbooks, so --output cannot be {output_path}")
-    if old and new and old not in (new, "workbook"):
-        raise ValueError(f"encode keeps the format, so give --output the name of a {old} file, not {output_path}")
-    with open_table(path, layout) as table:
-        if table.format == "Parquet" and output_path is None and sys.stdout.isatty():
-            raise ValueError(f"{table.name} is Parquet, which a terminal cannot show; give --output")
-        columns = text_columns(table, layout.text_columns) if table.sample else []
-        choice = describe_texts(table, columns) if columns else "no rows"
-        print(f"robustnlp: {table.name} ({table.format}): {choice}", file=sys.stderr)
-        table.warn()
-        with _writing(output_path) as output:
-            table.rewrite(columns, encode, output)
-        table.warn()
-
-
-def _format_of(path: str) -> str | None:
-    return _FORMATS.get(Path(path.lower().removesuffix(".gz")).suffix)
-
-
-@contextlib.contextmanager
-def _writing(path: str | None) -> Iterator[BinaryIO]:
-    if path is None or path == "-":
-        yield sys.stdout.buffer
+    if is_table:
+        with rewriting("-" if arguments.data is None else arguments.data, layout, arguments.output) as (
+            table,
+            columns,
+            output,
+        ):
+            table.rewrite(Change(columns, encode_rows, {}), output)
         return
-    with replacing(path) as stream:
-        if path.lower().endswith(".gz"):
-            # Without a name and a time, the same input gives the same bytes.
-            with gzip.GzipFile("", "wb", compresslevel=6, fileobj=stream, mtime=0) as packed:
-                yield cast(BinaryIO, packed)
+    if not arguments.texts and sys.stdin.isatty():
+        print("robustnlp: type one text a line, and Ctrl-D to end", file=sys.stderr)
+    with writing(arguments.output) as output:
+        if arguments.texts:
+            output.write("".join(f"{text}\n" for text in encode(arguments.texts)).encode())
         else:
-            yield stream
+            encode_lines(cast(io.BufferedIOBase, sys.stdin.buffer), encode, output)
+
+
+def encode_lines(stream: io.BufferedIOBase, encode: Callable[[list[str]], list[str]], output: BinaryIO) -> None:
+    """Write one line for each line of UTF-8, with the same line end, without waiting for more input."""
+    lines_done = 0
+    for block in _whole_lines(stream):
+        try:
+            lines = list(io.StringIO(block.decode(), newline="\n"))
+        except UnicodeDecodeError as error:
+            line = lines_done + block.count(b"\n", 0, error.start) + 1
+            raise ValueError(f"standard input, line {line}, is not UTF-8; --data - finds the character set") from None
+        lines_done += len(lines)
+        texts = [line.removeprefix("\ufeff").rstrip("\r\n") for line in lines]
+        written = (line.replace(old, new, 1) for line, old, new in zip(lines, texts, encode(texts), strict=True))
+        output.write("".join(written).encode())
+        output.flush()
+
+
+def _whole_lines(stream: io.BufferedIOBase) -> Iterator[bytes]:
+    unfinished: list[bytes] = []
+    while block := stream.read1(_BLOCK):
+        whole, line_end, rest = block.rpartition(b"\n")
+        if line_end:
+            yield b"".join([*unfinished, whole, line_end])
+            unfinished.clear()
+        unfinished.append(rest)
+    yield b"".join(unfinished)

@@ -37,8 +37,10 @@ PAIR_NAMES = (
 ID_NAMES = ("id", "idx", "index", "unnamed0")
 USUAL_NAMES = frozenset(name for names in (*TEXT_NAMES, *LABEL_NAMES, *PAIR_NAMES, ID_NAMES) for name in names)
 
+MISSING_NUMBER = re.compile(r"(?i)nan|n/?a|null|-?inf(inity)?|#.+[!?]|#n/a")
 _LONGEST_NAME = 64
 _MOST_LISTED = 12
+_TOO_FEW_TO_REPEAT = 20  # rows, for labels
 
 
 def text_columns(table: Table, given: Sequence[str]) -> list[int]:
@@ -56,18 +58,12 @@ def text_columns(table: Table, given: Sequence[str]) -> list[int]:
         return [keys.index(key) for key in pairs[0]]
     prose = [column for column in range(len(keys)) if _looks_like_prose(_cells(table, column))]
     candidates = _named(table, TEXT_NAMES)
-    if len(candidates) == 1:
-        # A column called "comment" may hold short remarks, while the texts are in one called "story".
-        if prose and candidates[0] not in prose and keys[candidates[0]] not in TEXT_NAMES[0]:
-            raise _ambiguous(table, "text", sorted(candidates + prose))
-        return candidates
-    if len(keys) == 1 and not table.sample:
-        return [0]
+    # A column called "comment" may hold short remarks, while the texts are in one called "story".
+    if len(candidates) == 1 and candidates[0] not in prose and keys[candidates[0]] not in TEXT_NAMES[0]:
+        candidates = sorted(candidates + prose)
     candidates = candidates or prose or [column for column in _unclaimed(table) if _may_be_text(table, column)]
     if len(candidates) != 1:
         raise _ambiguous(table, "text", candidates)
-    if not prose and len(keys) > 2:
-        table.doubts.append(f"took {table.title(candidates[0])} for the texts; --text-column chooses another")
     return candidates
 
 
@@ -76,10 +72,7 @@ def label_columns(table: Table, given: Sequence[str], texts: Sequence[int], requ
     if given:
         columns = _given(table, given, "--label-column")
         if both := set(columns) & set(texts):
-            raise ValueError(
-                f"{table.name}: {table.title(min(both))} cannot be both text and label; "
-                "give --text-column and --label-column"
-            )
+            raise ValueError(f"{table.name}: {table.title(min(both))} cannot be both text and label; name another")
         return columns
     candidates = [column for column in _named(table, LABEL_NAMES) if column not in texts]
     or_none = "" if required else " (or --no-labels if there are none)"
@@ -89,8 +82,8 @@ def label_columns(table: Table, given: Sequence[str], texts: Sequence[int], requ
         expected = required or not any(table.columns)
         if not expected:
             candidates = [column for column in candidates if len(set(filled(_cells(table, column)))) > 1]
-        elif not candidates and len(others) == 1 and _may_be_labels(table, others[0]):
-            candidates = others
+        elif not candidates and len(others) == 1 and len(table.sample) <= _TOO_FEW_TO_REPEAT:
+            candidates = [] if _looks_like_prose(_cells(table, others[0])) else others
         if len(candidates) == 1 and (len(others) > 1 or not required) and any(table.columns):
             taken = table.title(candidates[0])
             table.doubts.append(f"took {taken} for the labels; --label-column chooses another{or_none}")
@@ -154,17 +147,9 @@ def _unclaimed(table: Table) -> list[int]:
 
 def _may_be_text(table: Table, column: int) -> bool:
     cells = _cells(table, column)
-    if len(table.columns) == 1:
-        return True
-    if column in _named(table, LABEL_NAMES) or looks_like_labels(cells):
-        return False
-    return all(isinstance(cell, str | None) for cell in cells) and any(map(str.isalpha, "".join(filled(cells))))
-
-
-def _may_be_labels(table: Table, column: int) -> bool:
-    """A file of 20 rows or fewer may be too short for its labels to repeat."""
-    cells = _cells(table, column)
-    return len(table.columns) == 1 or (len(cells) <= 20 and not _looks_like_prose(cells))
+    has_letters = all(isinstance(cell, str | None) for cell in cells) and any(map(str.isalpha, "".join(filled(cells))))
+    is_labels = column in _named(table, LABEL_NAMES) or looks_like_labels(cells)
+    return len(table.columns) == 1 or (has_letters and not is_labels)
 
 
 def _named(table: Table, ranks: Sequence[Sequence[str]]) -> list[int]:
@@ -202,16 +187,12 @@ def _listed(table: Table, columns: Iterable[int]) -> str:
 
 def _ambiguous(table: Table, role: str, candidates: Sequence[int]) -> ValueError:
     columns = candidates or range(len(table.columns))
-    arguments = [
-        shlex.quote(name) if name and name.isprintable() and table.columns.count(name) == 1 else str(column + 1)
-        for column in columns
-        for name in [table.columns[column]]
-    ]
     cure = f"--{role}-column with a name or a number (from 1)"
     if role == "text":
         cure += ", or two for pairs"
     elif all(set(filled(_cells(table, column))) <= {"0", "1"} for column in columns):
-        cure += f", or --label-column {' '.join(arguments)} if each is a class of its own"
+        names = [table.columns[column] or str(column + 1) for column in columns]
+        cure += f", or --label-column {repr(shlex.join(names))[1:-1]} if each is a class of its own"
     return ValueError(
         f"{table.name} ({table.format}): cannot tell which of {_listed(table, columns)} holds the {role}s; give {cure}"
     )

@@ -19,11 +19,10 @@ Columns = str | int | Sequence[str | int]
 
 @dataclasses.dataclass(frozen=True)
 class Dataset:
-    texts: list[str] | list[tuple[str, str]]
+    texts: list[Any]  # or pairs
     # A missing label is "", which `match_label_sets` reads as no class and `match_labels` refuses.
     labels: list[str] | None
     multi_label: bool  # the labels came from several columns, or from lists
-    one_column: bool
     description: str
 
 
@@ -72,44 +71,33 @@ def demo_reviews() -> tuple[list[str], list[str]]:
 def read_dataset(
     path: PathLike, layout: Layout, labels: LabelUse = "required", labels_file: PathLike | None = None
 ) -> Dataset:
-    if labels == "ignore":
-        labels_file = None
     labelled_here = labels != "ignore" and labels_file is None
     with open_table(path, layout if labelled_here else dataclasses.replace(layout, label_columns=())) as table:
-        table.require_rows()
-        texts_at = text_columns(table, layout.text_columns)
+        texts_at = text_columns(_with_rows(table), layout.text_columns)
         labels_at = label_columns(table, layout.label_columns, texts_at, labels == "required") if labelled_here else []
         rows = list(table.rows(texts_at + labels_at))
-        if labels_file is None:
-            label_table = table
-            kept = label_rows = [row for row in rows if row.cells is not None]
-        else:
+        label_table, kept = table, [row for row in rows if row[1] is not None]
+        label_rows = kept
+        if labels != "ignore" and labels_file is not None:
             label_table, labels_at, label_rows = _read_labels_file(labels_file, layout, table)
             kept, label_rows = _align(table, rows, label_table, label_rows)
-    texts = _texts(table, kept, texts_at)
+    texts = [_texts(table, kept, at, column) for at, column in enumerate(texts_at)]
     found = _labels(label_table, label_rows, labels_at) if labels_at else None
-    if found is not None and not any(found) and len(labels_at) == 1:
-        if labels == "required":
-            raise ValueError(f"{label_table.name}: {label_table.title(labels_at[0])} is empty; give --label-column")
-        found = None
-    description = f"{len(kept):,} row{'s' * (len(kept) != 1)}; {describe_texts(table, texts_at)}"
+    if found is None and labels == "required":
+        raise ValueError(f"{label_table.name}: {label_table.title(labels_at[0])} is empty; give --label-column")
+    if found and len(found) > 2 and texts[0][-1].lower() == "total" and found.count(found[-1]) == 1:
+        raise ValueError(f"{table.place(kept[-1][0])}, looks like a row of totals; remove it, or move it up")
+    told = (
+        f"{table.name} ({table.format}): {len(kept):,} row{'s' * (len(kept) != 1)}; {describe_texts(table, texts_at)}"
+    )
     if found is not None:
-        origin = " and ".join(map(label_table.title, labels_at))
-        if labels_file is not None:
-            origin = label_table.name if len(label_table.columns) == 1 else f"{origin} of {label_table.name}"
-        description += f", labels from {origin}"
-    if len(kept) < len(rows):
-        description += f"; skipped {len(rows) - len(kept):,} empty"
+        told += f", labels from {' and '.join(map(label_table.title, labels_at))}"
+        told += f" of {label_table.name}" * (label_table is not table)
+    told += f"; skipped {len(rows) - len(kept):,} empty" * (len(kept) < len(rows))
     table.warn()
     label_table.warn()
-    has_lists = any(row.cells and isinstance(row.cells[-1], list) for row in label_rows)
-    return Dataset(
-        texts,
-        found,
-        multi_label=len(labels_at) > 1 or has_lists,
-        one_column=len(table.columns) == 1,
-        description=f"{table.name} ({table.format}): {description}",
-    )
+    multi_label = len(labels_at) > 1 or any(cells and isinstance(cells[-1], list) for _, cells in label_rows)
+    return Dataset(list(zip(*texts, strict=True)) if texts[1:] else texts[0], found, multi_label, told)
 
 
 def describe_texts(table: Table, columns: Sequence[int]) -> str:
@@ -118,23 +106,33 @@ def describe_texts(table: Table, columns: Sequence[int]) -> str:
     return f"{'pairs' if len(columns) == 2 else 'text'} from {' and '.join(map(table.title, columns))}"
 
 
-def _texts(table: Table, rows: list[Row], texts_at: list[int]) -> list[str] | list[tuple[str, str]]:
-    columns = []
-    for index, column in enumerate(texts_at):
-        texts = [table.text(row.cells[index], row.number) if row.cells else "" for row in rows]
-        if not any(texts):
-            raise ValueError(f"{table.name}: {table.title(column)} is empty; give --text-column")
-        _note(table, rows, [not text.strip() for text in texts], "an empty text")
-        columns.append(texts)
-    return columns[0] if len(columns) == 1 else list(zip(columns[0], columns[1], strict=True))
+def _with_rows(table: Table) -> Table:
+    if not table.sample:
+        raise ValueError(f"{table.name} ({table.format}) has no rows of data")
+    return table
 
 
-def _labels(table: Table, rows: list[Row], columns: list[int]) -> list[str]:
+def _texts(table: Table, rows: list[Row], at: int, column: int) -> list[str]:
+    texts = [table.text(cells[at], number) if cells else "" for number, cells in rows]
+    if not any(texts):
+        raise ValueError(f"{table.name}: {table.title(column)} is empty; give --text-column")
+    _note_gaps(table, rows, texts, "text")
+    return texts
+
+
+def _labels(table: Table, rows: list[Row], columns: list[int]) -> list[str] | None:
     if len(columns) > 1:
         return [_classes_marked(table, row, columns) for row in rows]
-    labels = [_label(table, row.cells[-1], row.number) if row.cells else "" for row in rows]
-    if any(labels):
-        _note(table, rows, [not label for label in labels], "an empty label")
+    cells: list[Any] = [cells[-1] if cells else "" for _, cells in rows]
+    if names := dict(enumerate(table.class_names.get(table.columns[columns[0]], ()))):
+        cells = [list(map(names.get, cell)) if isinstance(cell, list) else names.get(cell) for cell in cells]
+    labels = [
+        cell.strip() if type(cell) is str else _label(table, cell, row[0])
+        for cell, row in zip(cells, rows, strict=True)
+    ]
+    if not any(labels):
+        return None
+    _note_gaps(table, rows, labels, "label")
     return labels
 
 
@@ -143,37 +141,33 @@ def _label(table: Table, cell: object, number: int) -> str:
         return ""
     if isinstance(cell, list) and all(isinstance(item, str | int | float) for item in cell):
         return json.dumps(cell, ensure_ascii=False)
-    if isinstance(cell, dict | list):
+    if isinstance(cell, dict | list | tuple):
         raise ValueError(f"{table.place(number)}, has a nested value for a label; give --label-column")
     return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell).strip()
 
 
 def _classes_marked(table: Table, row: Row, columns: list[int]) -> str:
-    cells = row.cells[-len(columns) :] if row.cells else [""] * len(columns)
+    number, cells = row[0], row[1][-len(columns) :] if row[1] else [""] * len(columns)
     marks = [truth_value(cell) for cell in cells]
     if None in marks:
-        index = marks.index(None)
-        raise ValueError(
-            f"{table.place(row.number)}, has {str(cells[index])[:40]!r} in {table.title(columns[index])}; several "
-            "label columns must hold 0 or 1, so mend it, or give --label-column one column"
-        )
+        cell, column = cells[marks.index(None)], table.title(columns[marks.index(None)])
+        raise ValueError(f"{table.place(number)}, has {cell!r:.40} in {column}; write 0 or 1 there, or remove the row")
     names = [table.columns[column] for column in columns]
     if not all(names):
         return json.dumps([int(bool(mark)) for mark in marks])
     return "|".join(name for name, mark in zip(names, marks, strict=True) if mark)
 
 
-def _note(table: Table, rows: list[Row], affected: list[bool], what: str) -> None:
-    if any(affected):
-        first = rows[affected.index(True)].number
-        table.doubts.append(f"{sum(affected):,} row(s), first on {table.unit} {first}, have {what}")
+def _note_gaps(table: Table, rows: list[Row], cells: list[str], what: str) -> None:
+    if not all(map(str.strip, cells)):
+        gaps = [number for (number, _), cell in zip(rows, cells, strict=True) if not cell.strip()]
+        table.doubts.append(f"{len(gaps):,} row(s), first on {table.unit} {gaps[0]}, have an empty {what}")
 
 
 def _read_labels_file(path: PathLike, layout: Layout, texts: Table) -> tuple[Table, list[int], list[Row]]:
     """Return the table, its label columns and their rows. Its header and separator need not be those of the texts."""
     with open_table(path, Layout(label_columns=layout.label_columns, charset=layout.charset)) as table:
-        table.require_rows()
-        only_column = len(table.columns) == 1 and not layout.label_columns
+        only_column = len(_with_rows(table).columns) == 1 and not layout.label_columns
         columns = [0] if only_column else label_columns(table, layout.label_columns, [], required=True)
         for (text_at, text_id), (label_at, label_id) in zip(_ids(texts), _ids(table), strict=False):
             if text_id != label_id:
@@ -187,12 +181,12 @@ def _read_labels_file(path: PathLike, layout: Layout, texts: Table) -> tuple[Tab
 def _ids(table: Table) -> Iterator[tuple[int, str]]:
     keys = [name_key(name) for name in table.columns]
     if "id" in keys:
-        yield from ((row.number, str(row.cells[0]).strip()) for row in table.rows([keys.index("id")]) if row.cells)
+        yield from ((number, str(cells[0]).strip()) for number, cells in table.rows([keys.index("id")]) if cells)
 
 
 def _align(table: Table, rows: list[Row], label_table: Table, label_rows: list[Row]) -> tuple[list[Row], list[Row]]:
     """Pair two files row by row. Empty rows are dropped as padding if the rest line up, and else keep their places."""
-    texts, labels = ([row for row in side if row.cells is not None] for side in (rows, label_rows))
+    texts, labels = ([row for row in side if row[1] is not None] for side in (rows, label_rows))
     both_have_gaps = _last_filled(rows) > len(texts) and _last_filled(label_rows) > len(labels)
     if len(texts) == len(labels) and not both_have_gaps:
         return texts, labels
@@ -202,9 +196,9 @@ def _align(table: Table, rows: list[Row], label_table: Table, label_rows: list[R
             f"{table.name} has {len(texts):,} texts and {label_table.name} has {len(labels):,} labels, which do not "
             "line up; --labels-file needs one label for each text, in the same order"
         )
-    pairs = [pair for pair in zip(rows[:needed], label_rows[:needed], strict=True) if pair[0].cells or pair[1].cells]
+    pairs = [pair for pair in zip(rows[:needed], label_rows[:needed], strict=True) if pair[0][1] or pair[1][1]]
     return [text for text, _ in pairs], [label for _, label in pairs]
 
 
 def _last_filled(rows: list[Row]) -> int:
-    return max((count for count, row in enumerate(rows, start=1) if row.cells is not None), default=0)
+    return max((count for count, row in enumerate(rows, start=1) if row[1] is not None), default=0)

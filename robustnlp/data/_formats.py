@@ -8,32 +8,31 @@ from robustnlp._quiet import needing_packages
 from robustnlp.data._delimited import DelimitedTable
 from robustnlp.data._json import is_json, json_table
 from robustnlp.data._layout import Layout
-from robustnlp.data._source import TextFile, open_source, open_text
+from robustnlp.data._source import Sheet, TextFile, open_source, open_text
 from robustnlp.data._table import Table
 
 
 @contextlib.contextmanager
-def open_file(path: PathLike, layout: Layout | None) -> Iterator[TextFile | Table]:
+def open_file(path: PathLike, layout: Layout | None) -> Iterator[TextFile | Sheet | Table]:
     """Open Parquet, or text or a sheet, whose header is yet to be found. `layout` is None if no flags apply."""
     with open_source(path) as source:
-        if source.head(5) == b"PAR1\x15" or source.suffix in (".parquet", ".pq"):
+        start = source.head(512)
+        if start.startswith(b"PAR1\x15") or source.suffix in (".parquet", ".pq"):
             with needing_packages("a Parquet file"):
                 from robustnlp.data._parquet import ParquetTable
-
             yield ParquetTable(source)
-        elif source.head(4) in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
+        elif start[:4] in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0") or (source.suffix in (".xlsx", ".ods") and 0 in start):
             with needing_packages("a workbook"):
                 from robustnlp.data._workbook import read_sheet
-
             yield read_sheet(source, layout)
         else:
-            yield open_text(source, layout.charset) if layout else open_text(source, has_flags=False)
+            yield open_text(source, layout.charset if layout else None, has_flags=layout is not None)
 
 
 @contextlib.contextmanager
 def open_table(path: PathLike, layout: Layout) -> Iterator[Table]:
     with open_file(path, layout) as file:
-        if isinstance(file, Table):
-            yield file
+        if isinstance(file, TextFile) and layout.separator is None and is_json(file):
+            yield json_table(file)
         else:
-            yield json_table(file) if layout.separator is None and is_json(file) else DelimitedTable(file, layout)
+            yield file if isinstance(file, Table) else DelimitedTable(file, layout)

@@ -15,10 +15,10 @@ import numpy as np
 import numpy.typing as npt
 
 from robustnlp._texts import as_list
+from robustnlp.data._columns import MISSING_NUMBER
 
 _NAME_THE_CLASSES = "name the model's classes in order with --classes (classes= in Python)"
 _TRUTH = {"false": False, "true": True}
-_MISSING_NUMBER = re.compile(r"nan|n/?a|null|-?inf(inity)?|#.+[!?]|#n/a")
 _MOST_LISTED = 20
 QUOTED = r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'"""
 
@@ -96,7 +96,7 @@ def infer_label_set_classes(labels: Iterable[object]) -> list[str]:
     labels = list(_rows(labels))
     if named := [row for row in labels if isinstance(row, Mapping)]:
         return list(dict.fromkeys(str(name) for row in named for name in row))
-    rows = [_members(label, row, set(), ()) for row, label in enumerate(labels, start=1)]
+    rows = [_members(label, row, set()) for row, label in enumerate(labels, start=1)]
     members = [member for row in rows for member in row]
     if len(set(map(len, rows))) == 1 and len(rows[0]) > 1 and None not in map(truth_value, members):
         return [f"LABEL_{column}" for column in range(len(rows[0]))]
@@ -106,7 +106,7 @@ def infer_label_set_classes(labels: Iterable[object]) -> list[str]:
 def _check_strays(spellings: dict[str | int, Counter[str]], first_rows: dict[str | int, int]) -> None:
     """Keep a slip, such as "N/A" among numbers or a misspelt name, from becoming a class unnoticed."""
     words = [key for key in spellings if isinstance(key, str)]
-    if len(spellings) - len(words) > 1 and words and all(map(_MISSING_NUMBER.fullmatch, words)):
+    if len(spellings) - len(words) > 1 and words and all(map(MISSING_NUMBER.fullmatch, words)):
         raise ValueError(
             f"row {first_rows[words[0]]} has the label {next(iter(spellings[words[0]]))!r} where the others are "
             "numbers; give it a class, or remove the row"
@@ -123,7 +123,7 @@ def _check_strays(spellings: dict[str | int, Counter[str]], first_rows: dict[str
 def match_label_sets(labels: Iterable[object], class_names: Sequence[str]) -> npt.NDArray[np.bool_]:
     """Return which classes each row has: from 0/1 vectors, collections of names or indices, or "a,b" and "a|b"."""
     names = {_key(name) for name in class_names}
-    rows = [_members(label, row, names, class_names) for row, label in enumerate(_rows(labels), start=1)]
+    rows = [_members(label, row, names) for row, label in enumerate(_rows(labels), start=1)]
     marks = [[truth_value(member) for member in members] for members in rows]
     if rows and all(len(row) == len(class_names) and None not in row for row in marks):
         return np.array(marks, dtype=np.bool_)
@@ -184,7 +184,7 @@ def _clean(label: object, row: int, class_names: Sequence[str] | None) -> _Label
     classes = "a class" if class_names is None else f"one of the model's classes ({_listed(class_names)})"
     if _is_missing(label) or isinstance(label, str):
         raise ValueError(f"row {row} has no label ({label!r}); give it {classes}, or remove the row")
-    raise ValueError(f"row {row} has the label {_shown(label)}; give it the name or the index of {classes}")
+    raise ValueError(f"row {row} has the label {label!r:.60}; give it the name or the index of {classes}")
 
 
 def _key(label: _Label) -> str | int:
@@ -202,36 +202,24 @@ def _match(labels: list[tuple[int, _Label]], class_names: Sequence[str]) -> list
     distinct = [label for _, label in first_rows]
     by_name = list(_by_name(distinct, class_names))
     by_index = [_by_index(label, len(class_names)) for label in distinct]
+    # Where the classes are called 1 to 5, the label 1 may be a name or an index. All labels are read one way.
     if all(_number_in(name) in (None, index) for index, name in enumerate(class_names)):
         chosen = [index if name is None else name for name, index in zip(by_name, by_index, strict=True)]
+    elif None in by_index or by_name == by_index or set(distinct) <= set(class_names):
+        chosen = by_name
+    elif None in by_name:
+        chosen = by_index
     else:
-        chosen = _names_or_indices(distinct, by_name, by_index, class_names)
+        raise ValueError(
+            f"the label {distinct[0]!r} may be a name or an index, as the model's classes are {_listed(class_names)}; "
+            f"write the names in full, as strings, or {_NAME_THE_CLASSES}"
+        )
     indices = {}
     for (typed, row), index in zip(first_rows.items(), chosen, strict=True):
         if index is None:
             raise _unknown(typed[1], row, class_names)
         indices[typed] = index
     return [indices[type(label), label] for _, label in labels]
-
-
-def _names_or_indices(
-    labels: list[_Label], by_name: list[int | None], by_index: list[int | None], class_names: Sequence[str]
-) -> list[int | None]:
-    """Where the classes are called 1 to 5, the label 1 may be a name or an index. Choose one way for all labels."""
-    if None in by_index or by_name == by_index:
-        return by_name
-    classes = f"the model's classes are numbers ({_listed(class_names)})"
-    renumber = f"name the classes 0 to {len(class_names) - 1} with --classes (classes= in Python)"
-    if None in by_name:
-        odd = labels[by_name.index(None)]
-        warnings.warn(f"{classes} and {odd!r} is not one, so the labels were read as indices from 0", stacklevel=2)
-        return by_index
-    if not all(isinstance(label, str) for label in labels):
-        raise ValueError(
-            f"{classes}, so the label {labels[0]!r} may be a name or an index; pass names as strings, or {renumber}"
-        )
-    warnings.warn(f"{classes}, and the labels were read as those names; if they are indices, {renumber}", stacklevel=2)
-    return by_name
 
 
 def _number_in(class_name: str) -> int | None:
@@ -267,18 +255,17 @@ def _unknown(label: _Label, row: int, class_names: Sequence[str]) -> ValueError:
         cure = f"indices count from 0, so if these count from 1, {_NAME_THE_CLASSES}"
     elif _key(label) == -1:
         cure = f"-1 often marks a row without a label, so remove such rows, or {_NAME_THE_CLASSES}"
+    classes = _listed(class_names)
     return ValueError(
-        f"row {row} has the label {_shown(label)}, which is not among the model's classes "
-        f"({_listed(class_names)}); {cure}"
+        f"row {row} has the label {label!r:.60}, which is not among the model's classes ({classes}); {cure}"
     )
 
 
-def _members(label: object, row: int, names: set[str | int], class_names: Sequence[str]) -> list[object]:
+def _members(label: object, row: int, names: set[str | int]) -> list[object]:
     label = _native(label)
     if _is_missing(label):
         raise ValueError(
-            f"row {row} has no label ({label!r}); give it some of the model's classes ({_listed(class_names)}), "
-            "or an empty string or list for none"
+            f"row {row} has no label ({label!r}); give it some classes, or an empty string or list for none"
         )
     if isinstance(label, str):
         return _split(label.strip(), names)
@@ -305,11 +292,6 @@ def unquoted(item: str) -> str:
         return str(ast.literal_eval(item)) if item[0] in "\"'" else item
     except (SyntaxError, ValueError):
         return item
-
-
-def _shown(label: object) -> str:
-    text = " ".join(repr(label).split())
-    return text if len(text) <= 60 else text[:57] + "..."
 
 
 def _listed(class_names: Sequence[str]) -> str:

@@ -1,48 +1,55 @@
-"""What the formats have in common: a table that can be read, or copied with its texts changed."""
+"""What the formats have in common: a table that can be read, or copied with its texts replaced or columns added."""
 
 import abc
+import codecs
+import re
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, BinaryIO, NamedTuple
 
-from robustnlp._texts import from_parts, parts_of
-
 SAMPLE_ROWS = 1000
+_BATCH_ROWS = 2048
+_BATCH_CHARACTERS = 1 << 20
+_SURROGATE = re.compile("[\ud800-\udfff]")
 
-Transform = Callable[[list[Any]], list[Any]]
-"""From texts and pairs to as many of the same shapes."""
+Row = tuple[int, Sequence[Any] | None]
+"""A row's number, and its cells, or None if it is empty."""
+Piece = tuple[str, Sequence[str] | None, Any]
+"""A part of a text file, its texts if it is a row of data, and whatever else is needed to write it again."""
 
 
-class Row(NamedTuple):
-    number: int
-    cells: list[object] | None  # None for an empty row
+class Change(NamedTuple):
+    """`convert` makes values of each row's texts. They fill the `added` columns, or if none, replace the texts."""
+
+    columns: Sequence[int]
+    convert: Callable[[list[Sequence[str]]], Iterable[Sequence[Any]]]
+    added: Mapping[str, type]
 
 
 class Table(abc.ABC):
-    name: str
     format: str
     columns: list[str]  # "" where a column has no name
-    sample: list[list[object]]  # the first rows that are not empty, each with a cell for every column
-    doubts: list[str]  # warnings, held back until `warn` in case this reading of the file is not the one used
+    sample: list[list[Any]]  # the first rows that are not empty, each with a cell for every column
     unit = "line"
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.doubts: list[str] = []  # warnings, held back in case this reading of the file is not the one used
+        self.class_names: dict[str, list[str]] = {}  # for columns of indices, where the file names their classes
 
     @abc.abstractmethod
     def rows(self, columns: Sequence[int]) -> Iterator[Row]:
         """Yield these columns of every row."""
 
     @abc.abstractmethod
-    def rewrite(self, columns: Sequence[int], transform: Transform, output: BinaryIO) -> None:
-        """Copy the file, with the texts in these columns transformed and all else as it was."""
+    def rewrite(self, change: Change, output: BinaryIO) -> None:
+        """Copy the file, with this change and all else as it was."""
 
     def place(self, number: int) -> str:
         return f"{self.name}, {self.unit} {number}"
 
     def title(self, column: int) -> str:
         return repr(self.columns[column]) if self.columns[column] else f"column {column + 1}"
-
-    def require_rows(self) -> None:
-        if not self.sample:
-            raise ValueError(f"{self.name} ({self.format}) has no rows of data")
 
     def warn(self) -> None:
         for doubt in dict.fromkeys(self.doubts):
@@ -51,18 +58,38 @@ class Table(abc.ABC):
 
     def text(self, cell: object, number: int) -> str:
         """Return a cell as a text: a missing value is "", as it is in CSV, and the number 42 is "42"."""
-        if cell is None or cell != cell:
-            return ""
-        if not isinstance(cell, str | int | float):
-            raise ValueError(f"{self.place(number)}, has a {type(cell).__name__} for a text; give --text-column")
-        return str(cell)
+        if isinstance(cell, str):
+            # In JSON, a message that was cut short may end in half an emoji.
+            return cell if cell.isascii() else _SURROGATE.sub("\ufffd", cell)
+        if not isinstance(cell, int | float | None):
+            raise ValueError(f"{self.place(number)}, has {cell!r:.40} for a text; give --text-column")
+        return "" if cell is None or cell != cell else str(cell)
+
+    def refuse_taken(self, names: Iterable[str], change: Change) -> None:
+        added = set(map(str.lower, change.added))
+        if taken := [name for name in names if name.lower() in added]:
+            raise ValueError(f"{self.name} has a column {taken[0]!r} already; give the new columns a --prefix")
+
+    def write(
+        self, pieces: Iterable[Piece], change: Change, written: Callable[..., str], charset: str, output: BinaryIO
+    ) -> None:
+        """Write the pieces, a bounded batch at a time. A row of data becomes `written(*piece, its new values)`."""
+        encoder = codecs.getincrementalencoder(charset)()
+        for batch in _batches(pieces):
+            values = iter(change.convert([texts for _, texts, _ in batch if texts]))
+            text = "".join([written(*piece, next(values)) if piece[1] else piece[0] for piece in batch])
+            try:
+                output.write(encoder.encode(text))
+            except UnicodeEncodeError as error:
+                raise ValueError(f"{self.name}: {charset} has no {text[error.start]!r}; save it as UTF-8") from None
 
 
-def transformed_rows(transform: Transform, rows: Sequence[Sequence[str | None]]) -> list[list[Any]]:
-    """Each row's texts, transformed. Two in a row are a pair, which an encoder decodes together.
-
-    None stays None, but is passed as "", as it is read: a pair that lacks a text is still decoded as a pair.
-    """
-    items = iter(transform([from_parts([text or "" for text in row]) for row in rows if row]))
-    new_rows = (zip(row, parts_of(next(items)) if row else (), strict=True) for row in rows)
-    return [[None if old is None else new for old, new in row] for row in new_rows]
+def _batches(pieces: Iterable[Piece]) -> Iterator[list[Piece]]:
+    batch, size = [], 0
+    for piece in pieces:
+        batch.append(piece)
+        size += len(piece[0])
+        if len(batch) == _BATCH_ROWS or size >= _BATCH_CHARACTERS:
+            yield batch
+            batch, size = [], 0
+    yield batch

@@ -2,12 +2,11 @@
 
 import contextlib
 import re
-import warnings
 import zipfile
 import zlib
 from xml.parsers import expat
 
-from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from robustnlp.data._layout import Layout
 from robustnlp.data._source import Sheet, Source
@@ -15,6 +14,7 @@ from robustnlp.data._source import Sheet, Source
 # A sheet is held in memory whole, with a place for every cell up to the last that is filled.
 _MOST_BYTES = 256_000_000
 _MOST_CELLS = 20_000_000
+_LONGEST_NOTES = 20  # rows
 _SHEETS = re.compile(r"(?i)content\.xml|.*sheets/[^/]*\.xml")
 _PLACE = re.compile(r"(?i)([a-z]{1,9})(\d{1,20})")
 
@@ -25,16 +25,14 @@ def read_sheet(source: Source, layout: Layout | None) -> Sheet:
         _check_size(source)
         # Given a stream, the library goes by the content and not by the file's name.
         with open(source.path, "rb") as stream, CalamineWorkbook.from_filelike(stream) as book:
-            sheet = book.get_sheet_by_name(_chosen(source, book, layout))
-    except (CalamineError, zipfile.BadZipFile, zlib.error, RuntimeError) as error:
+            sheet = _chosen(source, book, layout)
+    except (CalamineError, zipfile.BadZipFile, zlib.error, RuntimeError, OSError, EOFError, UnicodeError) as error:
         raise ValueError(
             f"{source.name} cannot be read as a workbook ({str(error)[:200]!r}); save the sheet as CSV UTF-8, "
             "or unpack the file if it is a zip archive"
         ) from None
-    last_row, last_column = sheet.end or (0, 0)
-    _Span(source.name).fill(last_row + 1, last_column + 1)  # .xls and .xlsb have no XML to look at first.
-    rows = ([_shown(cell) for cell in row] for row in (sheet.to_python(skip_empty_area=False)))
-    return Sheet(source.name, source.path, "utf-8", b"", "\n", sheet.name, [row if any(row) else [] for row in rows])
+    rows = ([_shown(cell) for cell in row] for row in sheet.to_python(skip_empty_area=False))
+    return Sheet(source.name, source.path, sheet.name, [row if any(row) else [] for row in rows])
 
 
 def _check_size(source: Source) -> None:
@@ -94,25 +92,33 @@ def _count(attributes: dict[str, str], name: str, default: int = 1) -> int:
     return int(attributes[name][:20]) if attributes.get(name, "").isdecimal() else default
 
 
-def _chosen(source: Source, book: CalamineWorkbook, layout: Layout | None) -> str:
+def _chosen(source: Source, book: CalamineWorkbook, layout: Layout | None) -> CalamineSheet:
     names, wanted = book.sheet_names, layout.sheet if layout else None
     if wanted is None:
-        sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
+        tables = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
         # Nothing prints which sheet of words was read, so there a hidden one is not passed over in silence.
-        names = [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible or not layout] or names
-        widths = {name: book.get_sheet_by_name(name).width for name in names if len(names) > 1}
-        filled = [name for name, width in widths.items() if width] or names[:1]
-        found = [name for name in filled if widths.get(name, 0) > 1] or filled  # One column is mostly notes.
+        found = [sheet.name for sheet in tables if sheet.visible == SheetVisibleEnum.Visible or not layout] or names
+    else:
+        found = [name for name in names if name.strip().casefold() == wanted.strip().casefold()][:1]
+        found = found or [name for number, name in enumerate(names, start=1) if str(number) == wanted]
+    if not found:
+        raise ValueError(
+            f"{source.name} has no sheet {wanted!r}; give --sheet a name or a number (from 1) among {names}"
+        )
+    sheets = [book.get_sheet_by_name(name, load_merged_cells=False) for name in found]
+    sheets = [sheet for sheet in sheets if sheet.width] or sheets[:1]
+    if len(sheets := [sheet for sheet in sheets if not _is_notes(sheet)] or sheets) > 1:
         cure = "save it in a file of its own" + " or, if it holds the texts, give --sheet" * bool(layout)
-        if len(found) != 1:
-            raise ValueError(f"{source.name} has the sheets {filled}; to choose one, {cure}")
-        if len(filled) > 1:
-            warnings.warn(f"{source.name}: took the sheet {found[0]!r} of {filled}; for another, {cure}", stacklevel=2)
-        return found[0]
-    found = [name for name in names if name.strip().casefold() == wanted.strip().casefold()]
-    if found := found or [name for number, name in enumerate(names, start=1) if str(number) == wanted]:
-        return found[0]
-    raise ValueError(f"{source.name} has no sheet {wanted!r}; give --sheet a name or a number (from 1) among {names}")
+        raise ValueError(f"{source.name} has the sheets {[sheet.name for sheet in sheets]}; to choose one, {cure}")
+    last_row, last_column = sheets[0].end or (0, 0)
+    _Span(source.name).fill(last_row + 1, last_column + 1)  # .xls and .xlsb have no XML to look at first.
+    return sheets[0]
+
+
+def _is_notes(sheet: CalamineSheet) -> bool:
+    """A few lines of one column, none of which begins in lower case, as a column's name or a word's entry would."""
+    is_short = sheet.width == 1 and sheet.height <= _LONGEST_NOTES
+    return is_short and not any(str(cell)[:1].islower() for (cell,) in sheet.to_python())
 
 
 def _shown(cell: object) -> str:

@@ -69,9 +69,8 @@ def test_a_file_without_rows_is_copied(encode, tmp_path, name, content):
 
 
 def test_half_an_emoji_does_not_stop_the_file(encode):
-    status, out, err = encode("--data", "-", stdin=rb'{"text": "mvie \ud83d", "x": "\ud83d"}')
+    status, out, _ = encode("--data", "-", stdin=rb'{"text": "mvie \ud83d", "x": "\ud83d"}')
     assert (status, json.loads(out)["x"], json.loads(out)["text"][:5]) == (0, "\ud83d", "movie")
-    assert "surrogate pairs, first on line 1" in err
 
 
 def test_a_late_fault_leaves_the_output_as_it_was(encode, tmp_path):

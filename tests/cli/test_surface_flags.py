@@ -1,5 +1,4 @@
 import argparse
-import contextlib
 
 import pytest
 
@@ -65,16 +64,7 @@ def test_a_table_is_read_whole(table, tmp_path):
 
 
 @pytest.mark.parametrize("first", ["word\tsubstitutes", "good\tfine"])
-@pytest.mark.parametrize("entry", ["original\tsubstitute", "key\t1", "term\tsynonym\tphrase", "word\tsynonyms"])
-def test_a_second_row_that_looks_like_a_header_is_an_entry(first, entry, tmp_path):
-    (tmp_path / "table.tsv").write_text(f"{first}\n{entry}\n")
-    word, *substitutes = entry.split("\t")
-    with contextlib.nullcontext() if word == "key" else pytest.warns(UserWarning, match="line 2 for an entry"):
-        surface = parsed(f"--substitutions {tmp_path / 'table.tsv'}", rn.ED1())
-    assert set(surface.spellings(word)) == {word, *substitutes}
-
-
-def test_a_header_that_could_be_an_entry_gets_a_warning(tmp_path):
-    (tmp_path / "table.tsv").write_text("original\tsubstitute\ngood\tfine\n")
-    with pytest.warns(UserWarning, match="original and substitute, for a header"):
-        assert parsed(f"--substitutions {tmp_path / 'table.tsv'}", rn.ED1()) == rn.Substitutions({"good": ["fine"]})
+def test_a_second_row_that_looks_like_a_header_is_asked_about(first, tmp_path):
+    (tmp_path / "table.tsv").write_text(f"{first}\noriginal\tsubstitute\n")
+    with pytest.raises(ValueError, match=r"line 2, .*header"):
+        parsed(f"--substitutions {tmp_path / 'table.tsv'}", rn.ED1())

@@ -21,7 +21,7 @@ def guessing():
     def guessing(charset):
         if charset.startswith("utf"):
             return contextlib.nullcontext()
-        return pytest.warns(UserWarning, match="guessed that the character set is .*--charset")
+        return pytest.warns(UserWarning, match="read as cp1252.*--charset")
 
     return guessing
 

@@ -142,5 +142,4 @@ def test_a_corpus_need_not_fit_the_flags(write):
     arguments = flags("--text-column", "body", "--label-column", "stars", "--separator", ",")
     assert load_dataset(write("a.csv", "text,body\na,b\n"), arguments, "ignore").texts == ["b"]
     assert load_dataset(write("a.txt", "well, no\nyes it is\n"), arguments, "ignore").texts == ["well, no", "yes it is"]
-    with pytest.warns(UserWarning, match="read without them"):
-        assert load_dataset(write("a.tsv", "sentence\tlabel\na b\t1\n"), arguments, "ignore").texts == ["a b"]
+    assert load_dataset(write("a.tsv", "sentence\tlabel\na b\t1\n"), arguments, "ignore").texts == ["a b"]

@@ -4,7 +4,7 @@ import io
 import json
 import subprocess
 import sys
-import warnings
+import tarfile
 
 import pandas as pd
 import pyarrow as pa
@@ -93,24 +93,25 @@ def test_odd_texts_are_ordinary(read, odd):
 )
 def test_what_csv_writes_is_read_back(read, rows, separator, quoting):
     content = table(rows, delimiter=separator, quoting=quoting)
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always")
-        found = read("a.csv", content)
-    # A few quoted TSVs are sound unquoted ones too.
-    assert found == rows or (separator == "\t" and "--quoting csv" in str(caught[0].message))
+    try:
+        assert read("a.csv", content) == rows
+    except (ValueError, AssertionError):
+        # A few quoted TSVs are sound unquoted ones too.
+        assert separator == "\t"
+        with pytest.raises(ValueError, match="--quoting csv or none"):
+            read("a.csv", content)
     assert read("a.csv", content, quoted=True) == rows
 
 
-def test_quotes_of_an_unquoted_tsv_do_not_join_rows(read):
+def test_quotes_that_may_or_may_not_join_rows_are_asked_about(read):
     rows = [('"it begins here', "1"), ("goes on", "0"), ('and ends here"', "1")]
-    with pytest.warns(UserWarning, match="line 2 as text; --quoting csv"):
-        assert read("a.tsv", "text\tlabel\n" + "".join(f"{a}\t{b}\n" for a, b in rows)) == rows
-
-
-def test_a_quoted_text_whose_lines_look_like_rows_is_never_split_in_silence(read):
+    content = "text\tlabel\n" + "".join(f"{a}\t{b}\n" for a, b in rows)
+    with pytest.raises(ValueError, match="--quoting csv or none"):
+        read("a.tsv", content)
+    assert read("a.tsv", content, quoted=False) == rows
     rows = [("a fine day", "1"), ("Rating:\t0\nloved it", "1"), ("a bad day", "0")]
     assert read("a.tsv", table(rows, delimiter="\t", quoting=csv.QUOTE_ALL)) == rows
-    with pytest.warns(UserWarning, match="line 3 as text; --quoting csv"):
+    with pytest.raises(ValueError, match="--quoting csv or none"):
         read("a.tsv", table(rows, delimiter="\t"))
 
 
@@ -119,10 +120,9 @@ def test_quoting_is_found_from_the_whole_file(read):
     assert read("a.tsv", content)[3000:] == [("two\nlines", "1")]
 
 
-def test_ambiguous_quotes_are_kept_with_a_warning(read):
+def test_quotes_that_no_program_would_add_are_text(read):
     content = 'text\tlabel\n"Why not?"\t1\nplain words\t0\n'
-    with pytest.warns(UserWarning, match="line 2; --quoting csv"):
-        assert read("a.tsv", content)[0] == ('"Why not?"', "1")
+    assert read("a.tsv", content)[0] == ('"Why not?"', "1")
     assert read("a.tsv", content, quoted=True)[0] == ("Why not?", "1")
 
 
@@ -133,8 +133,7 @@ def test_prose_is_not_taken_for_a_table(read):
 
 
 def test_labelled_lines_in_a_txt_file(read):
-    with pytest.warns(UserWarning, match="split the lines at ';'; --separator none"):
-        assert read("a.txt", "i feel low;sad\ni feel fine;joy\nall is lost;sad\n")[1] == ("i feel fine", "joy")
+    assert read("a.txt", "i feel low;sad\ni feel fine;joy\nall is lost;sad\n")[1] == ("i feel fine", "joy")
 
 
 @pytest.mark.parametrize("content", ['text\n"a, b"\nc d\n', "text\na, b\nc d\n"])
@@ -154,9 +153,9 @@ def test_a_late_latin1_byte_decides_the_charset(read, guessing):
 
 
 @pytest.mark.parametrize(("text", "charset"), [("очень хороший фильм", "cp1251"), ("这部电影非常好看", "gbk")])
-def test_other_charsets_are_asked_for(read, guessing, text, charset):
+def test_other_charsets_are_asked_for(read, text, charset):
     content = f"text,label\n{text},1\n"
-    with guessing(charset):
+    with pytest.raises(ValueError, match="--charset"):
         read("a.csv", content.encode(charset))
     assert read("a.csv", content.encode(charset), charset=charset) == [(text, "1")]
     assert read("a.csv", content, charset=charset) == [(text, "1")]
@@ -169,8 +168,11 @@ def test_other_charsets_are_asked_for(read, guessing, text, charset):
         ("a.csv", 'text,label\n"two\nlines",1\nno label\n', "line 4, has 1 cell"),
         ("a.csv", 'text,label\nfine,1\n"cut sho', "line 3, has a quote.*--quoting none"),
         ("a.csv", 'text,label\n"never closed,1\nfine,0\n', "line 2, has a quote"),
-        ("a.csv", "text,label\nfine,1\n".encode("utf-16")[:-1], "line 2, is not valid utf-16"),
+        ("a.csv", "text,label\nfine,1\n".encode("utf-16")[:-1], "is not UTF-8.*--charset"),
         ("a.csv", "text,label\n", "no rows"),
+        ("a.csv", "label,text,x\n0,c,\n0,d,\n1,a, b,\n", "line 4, has 4 cell"),
+        ("a.csv", "text,label\na,1\nb,1\nTotal,2\n", "line 4, looks like a row of totals"),
+        ("a.tsv", 'text\tlabel\n"a ""b"""\t1\n"""c"" d"\t1\ne "f"\t0\n', "--quoting csv or none"),
         ("a.csv", "", "no rows"),
         ("a.csv", "text,label\n,1\n,0\n", "'text' is empty"),
         ("a.csv", "text,label\nfine,\n", "'label' is empty"),
@@ -180,12 +182,12 @@ def test_other_charsets_are_asked_for(read, guessing, text, charset):
         ("a.jsonl", '{"text": "a", "label": 1}\n{"text": "b", "lab', "line 2, is not valid JSON"),
         ("a.jsonl", '{"text": "a", "label": 1}\n{"label": 0}\n', "line 2, has no key 'text'"),
         ("a.jsonl", '{"text": "a", "text": "b", "label": 1}\n', "more than one key 'text'"),
-        ("a.jsonl", '{"text": ["a"], "label": 1}\n', "has a list for a text"),
+        ("a.jsonl", '{"text": ["a"], "label": 1}\n', r"has ..a.. for a text"),
         ("a.jsonl", '{"text": "a", "label": {"b": 1}}\n', "nested value"),
         ("a.json", '{"text": ["a", "b"], "label": [1]}', "one nested object"),
         ("a.json", '{"text": {"0": "a", "0": "b"}, "label": {"0": 1}}', "keys are distinct"),
         ("a.json", '{"train": [{"text": "a", "label": 1}], "test": []}', "one nested object"),
-        ("a.jsonl", '"a"\n', "not an object"),
+        ("a.jsonl", '"a"\n', "not a JSON object"),
         ("a.jsonl", '{"text": ' + "[" * 200_000, "too deep"),
         ("a.json", '[{"text": "a", "label": 1},\n', "ends before its JSON array"),
     ],
@@ -200,19 +202,51 @@ def test_damage_is_named_in_one_line(read, name, content, message):
 @pytest.mark.parametrize(
     ("name", "content", "message", "rows"),
     [
-        ("a.csv", "text,label\na,1\ntext,label\nb,0\n", "line 3, repeat the header", [("a", "1"), ("b", "0")]),
-        ("a.csv", "label,text,\n1,a, b\n", "line 2, have cells in columns without a name", [("a", "1")]),
-        ("a.csv", "label,text,x\n0,c,\n1,a, b,\n", "line 3, have more or fewer", [("c", "0"), ("a", "1")]),
-        ("a.csv", "text,label,x\na,1\n", "line 2, have more or fewer", [("a", "1")]),
+        ("a.csv", "label,text,\n1,a, b\n", "columns without a name, first on line 2", [("a", "1")]),
         ("a.csv", "text,label\na,1\n,0\n", "line 3, have an empty text", [("a", "1"), ("", "0")]),
         ("a.csv", "text,label\na,1\nb,\n", "line 3, have an empty label", [("a", "1"), ("b", "")]),
         ("a.csv", "Saved,today\ntext,label\na,1\n", "above line 2 for a title", [("a", "1")]),
-        ("a.jsonl", '{"text": "a \\ud83d", "label": 1.0}', "surrogate", [("a \ufffd", "1")]),
     ],
 )
 def test_oddities_are_warned_of(read, name, content, message, rows):
     with pytest.warns(UserWarning, match=message):
         assert read(name, content) == rows
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "rows"),
+    [
+        ("a.csv", "text,label\na,1\n\ufeffText,Label\nb,0\n", [("a", "1"), ("b", "0")]),
+        ("a.csv", "text,label,x\na,1\n", [("a", "1")]),
+        ("a.jsonl", '{"text": "a \\ud83d", "label": 1.0}', [("a \ufffd", "1")]),
+    ],
+)
+def test_oddities_with_one_reading(read, name, content, rows):
+    assert read(name, content) == rows
+
+
+def test_an_archive_is_not_read_as_text(write, tmp_path):
+    with tarfile.open(tmp_path / "a.tar.gz", "w:gz") as archive:
+        archive.add(write("a.csv", table()), "a.csv")
+    with pytest.raises(ValueError, match="an archive: unpack it"):
+        read_dataset(tmp_path / "a.tar.gz", Layout())
+
+
+def test_the_advice_for_a_missing_key_works(read):
+    content = '{"text": "a", "rude": 1, "spam": 0}\n{"text": "b", "spam": 1%s}\n'
+    with pytest.raises(ValueError, match=r"line 2, has no key 'rude'; add it .with 0"):
+        read("a.jsonl", content % "", label_columns=("rude", "spam"))
+    assert read("a.jsonl", content % ', "rude": 0', label_columns=("rude", "spam")) == [("a", "rude"), ("b", "spam")]
+
+
+def test_the_class_names_that_datasets_stores_are_the_labels(tmp_path):
+    datasets = pytest.importorskip("datasets")
+    kinds, mark = datasets.ClassLabel(names=["rude", "kind"]), datasets.ClassLabel(names=["no", "yes"])
+    features = {"text": datasets.Value("string"), "label": kinds, "tags": [kinds], "a": mark, "b": mark}
+    columns = {"text": ["x", "y"], "label": [1, 0], "tags": [[0, 1], []], "a": [1, 0], "b": [1, 1]}
+    datasets.Dataset.from_dict(columns, datasets.Features(features)).to_parquet(tmp_path / "a.parquet")
+    for named, labels in [((), ["kind", "rude"]), (("tags",), ['["rude", "kind"]', "[]"]), (("a", "b"), ["a|b", "b"])]:
+        assert read_dataset(tmp_path / "a.parquet", Layout(label_columns=named)).labels == labels
 
 
 def test_parquet(tmp_path):

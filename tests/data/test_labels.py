@@ -52,10 +52,10 @@ def test_classes_that_are_numbers():
     assert match_labels(["1", "5"], ["1 star", *(f"{n} stars" for n in STARS[1:])]) == [0, 4]
     assert match_labels([-1, 1], ["-1", "1"]) == [0, 1]
     assert match_labels([1, 0], ["0", "1"]) == [1, 0]
-    with pytest.warns(UserWarning, match="read as those names"):
-        assert match_labels(["1", "4"], STARS) == [0, 3]
-    with pytest.warns(UserWarning, match="read as indices"):
-        assert match_labels([0, 4], STARS) == [0, 4]
+    assert match_labels(["1", "4"], STARS) == [0, 3]
+    assert match_labels([0, 4], STARS) == [0, 4]
+    with pytest.raises(ValueError, match="a name or an index"):
+        match_labels(["1", "4"], [f"{n} stars" for n in STARS])
     with pytest.raises(ValueError, match="a name or an index"):
         match_labels([1, 4], STARS)
     with pytest.raises(ValueError, match="row 1 has the label 0"):

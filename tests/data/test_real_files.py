@@ -4,7 +4,7 @@ import pytest
 
 from robustnlp.data._dataset import read_dataset
 from robustnlp.data._layout import Layout
-from robustnlp.data._word_files import read_weights
+from robustnlp.data._word_files import read_synonyms, read_weights
 
 LABELLED = {
     "sst2": {"train": 67_349, "dev": 872, "test": 1_821, "train_sentences": 6_920},
@@ -44,7 +44,7 @@ def test_other_tables_read_by_column_name(shared_data):
 
 
 def test_sms_spam(shared_data):
-    with pytest.warns(UserWarning, match="for a header|50 row.*spilled|character set is cp1252"):
+    with pytest.warns(UserWarning, match="for a header|columns without a name|read as cp1252"):
         dataset = read_dataset(shared_data / "wild" / "sms_spam" / "spam.csv", Layout())
     assert Counter(dataset.labels) == {"ham": 4_825, "spam": 747}
     assert "£1.50" in dataset.texts[5]
@@ -74,3 +74,9 @@ def test_tweeteval(shared_data, name, count):
 def test_word_counts(shared_data):
     weights = read_weights(shared_data / "lexicon" / "unigrams_symspell.tsv")
     assert (len(weights), weights["the"]) == (82_834, 23_135_851_162)
+
+
+@pytest.mark.parametrize("name", ["counterfitted_neighbors", "wordnet"])
+def test_tables_of_synonyms(shared_data, name):
+    path = shared_data / "synonyms" / f"{name}.tsv"
+    assert read_synonyms(path, as_surface=True) == {word: others.split() for word, others in split_on_tabs(path)[1:]}

@@ -9,10 +9,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import robustnlp as rn
+from robustnlp._texts import from_parts, parts_of
+from robustnlp.cli._encode_command import encode_lines
 from robustnlp.data._columns import text_columns
 from robustnlp.data._formats import open_table
 from robustnlp.data._layout import Layout
-from robustnlp.data._rewrite import rewrite_lines
+from robustnlp.data._table import Change
 
 
 def shout(texts):
@@ -22,7 +24,8 @@ def shout(texts):
 def rewritten(path, transform=shout, **layout):
     output = io.BytesIO()
     with open_table(path, Layout(**layout)) as table:
-        table.rewrite(text_columns(table, layout.get("text_columns", ())), transform, output)
+        columns = text_columns(table, layout.get("text_columns", ()))
+        table.rewrite(Change(columns, lambda rows: map(parts_of, transform([*map(from_parts, rows)])), {}), output)
     return output.getvalue()
 
 
@@ -38,11 +41,10 @@ def rewritten(path, transform=shout, **layout):
         ("a.json", '[\n {\n  "text": "<a>",\n  "x": "é"\n },\n {"text": "<b>"}\n]\n'),
     ],
 )
-def test_only_the_texts_change(write, guessing, name, template, charset):
+def test_only_the_texts_change(write, name, template, charset):
     parts = template.replace(">", "<").split("<")
     expected = "".join(part.upper() if index % 2 else part for index, part in enumerate(parts))
-    with guessing(charset):
-        assert rewritten(write(name, "".join(parts).encode(charset))) == expected.encode(charset)
+    assert rewritten(write(name, "".join(parts).encode(charset)), charset="cp1252") == expected.encode(charset)
 
 
 CELLS = st.text('ab ,"\n\r\0')
@@ -59,11 +61,11 @@ def test_any_new_text_is_quoted_as_it_needs(write, rows, addition):
     assert found[1:] == [[key, addition + text, spare] for key, text, spare in rows]
 
 
-def test_a_text_that_the_file_cannot_hold_is_refused(write, guessing):
+def test_a_text_that_the_file_cannot_hold_is_refused(write):
     with pytest.raises(ValueError, match="line 2: the new text has a separator"):
         rewritten(write("a.tsv", "text\tlabel\na\t1\n"), lambda texts: ["a\tb"])
-    with guessing("cp1252"), pytest.raises(ValueError, match="has no 'ő'; save it as UTF-8"):
-        rewritten(write("a.csv", b"text,label\ncaf\xe9,1\n"), lambda texts: ["ő"])
+    with pytest.raises(ValueError, match="has no 'ő'; save it as UTF-8"):
+        rewritten(write("a.csv", b"text,label\ncaf\xe9,1\n"), lambda texts: ["ő"], charset="cp1252")
 
 
 def test_parquet_keeps_its_schema(tmp_path):
@@ -87,7 +89,7 @@ def test_lines_are_answered_as_they_arrive():
             answered.append(output.getvalue())
             return arrivals.pop(0) if arrivals else b""
 
-    rewrite_lines(Pipe(), shout, output)
+    encode_lines(Pipe(), shout, output)
     assert answered[1] == b"ONE\r\n\n"
     assert output.getvalue().decode() == "ONE\r\n\nTWO É\nEND"
 

@@ -78,51 +78,55 @@ def test_a_column_for_each_substitute_keeps_a_lone_phrase(surface):
 def test_scores_are_not_substitutes(write, as_surface):
     pairs = "".join(f"{word}\t{other}\t0.75\n" for word, others in WORDS.items() for other in others)
     assert read_synonyms(write("table", f"word\tsynonym\tcosine\n{pairs}"), as_surface=as_surface) == WORDS
-    with pytest.warns(UserWarning, match="column 3 for scores"):
-        assert read_synonyms(write("table", pairs), as_surface=as_surface) == WORDS
+    assert read_synonyms(write("table", pairs), as_surface=as_surface) == WORDS
 
 
 @pytest.mark.parametrize(
-    ("content", "doubt", "table"),
+    ("content", "table"),
     [
-        ("to\ttoo\t2\nfor\tfour\t4\n", "column 3 for substitutes", {"to": ["too", "2"], "for": ["four", "4"]}),
-        (typed(WORDS, "\t", ";"), "split the lists at ';'", WORDS),
-        (typed(PHRASES, "\t", "|"), r"split the lists at '\|'", PHRASES),
-        (
-            "hello\thel;lo helo\nbig\tbg bgi\n",
-            "kept the punctuation",
-            {"hello": ["hel;lo", "helo"], "big": ["bg", "bgi"]},
-        ),
-        ("big\tlarge/huge\n", "kept the punctuation in 'large/huge' on line 1", {"big": ["large/huge"]}),
-        ("big\tlarge:0.9\n", "kept the punctuation", {"big": ["large:0.9"]}),
-        ("a\tb, c\nd\te f\n", "'e f' on line 2 as a phrase, and as words", {"a": ["b", "c"], "d": ["e f", "e", "f"]}),
-        ("a\tb\na\te f\n", "'e f' on line 2 as a phrase", {"a": ["b", "e f", "e", "f"]}),
-        ("big\tlarge\ncafe\u0301\tbar\n", "line 2 has accents apart", {"big": ["large"], "cafe\u0301": ["bar"]}),
-        ("0,1\nbig,large\n", "0 and 1, for a header", {"big": ["large"]}),
-        ("key,target,candidate\nbig,large\n", "key and target and candidate, for a header", {"big": ["large"]}),
-        ("Wort;Ersatz\ngut;toll\n", "line 1 for an entry", {"Wort": ["Ersatz"], "gut": ["toll"]}),
-        ("word,options\nbig,large\n", "line 1 for an entry", {"word": ["options"], "big": ["large"]}),
-        ("1,big,large\n2,shop,store\n", "first column for words", {"1": ["big", "large"], "2": ["shop", "store"]}),
+        (typed(WORDS, "\t", ";"), WORDS),
+        (typed(PHRASES, "\t", "|"), PHRASES),
+        ("a\tb, c d\ne\tf g\n", {"a": ["b", "c d"], "e": ["f g"]}),
+        ("word,synonym\na,b\na,e f\n", {"a": ["b", "e f"]}),
+        ("word,synonym1,synonym2\nto,too,2\n", {"to": ["too", "2"]}),
+        ("score,synonym,word\n0.9,large,big\n", {"big": ["large"]}),
+        ("big\tlarge\ncafe\u0301\tbar\n", {"big": ["large"], "café": ["bar"]}),
+        ("0,1\nbig,large\n", {"big": ["large"]}),
+        ("source,target\nbig,large\n", {"big": ["large"]}),
+        ("word,synonyms\nbig,large\nword,synonyms\nkey,target\nTotal,\n", {"key": ["target"], "big": ["large"]}),
     ],
 )
-def test_a_doubt_is_named(surface, content, doubt, table):
-    with pytest.warns(UserWarning, match=doubt):
-        assert surface(content) == table
+def test_tables_with_one_reading(surface, content, table):
+    assert surface(content) == table
 
 
 @pytest.mark.parametrize(
     ("content", "message"),
     [
+        ("to\ttoo\t2\nfor\tfour\t4\n", "column 3 may be scores or substitutes"),
+        ("hello\thel;lo helo\nbig\tbg bgi\n", "'hel;lo helo', whose punctuation"),
+        ("idiot\tid|ot\nhello\the|lo\n", "line 1, .* whose punctuation"),
+        ("big\tlarge/huge\n", "line 1, has 'large/huge', whose punctuation"),
+        ("big\tlarge:0.9\n", "whose punctuation"),
+        ("a\tb, c\nd\te f\n", "line 2, has 'e f', which may be a phrase or several words"),
+        ("a\tb\na\te f\n", "line 2, has 'e f', which may be a phrase"),
+        ("key,target,candidate\nbig,large\n", "line 1, may or may not be a word"),
+        ("Wort;Ersatz\ngut;toll\n", "line 1, may or may not be a word"),
+        ("word,options\nbig,large\n", "line 1, may or may not be a word"),
+        ("1,big,large\n2,shop,store\n", "line 1, may or may not be a word"),
+        ("big,large\nword,synonyms\nshop,store\n", "line 2, looks like a header, but line 1 like an entry"),
         ("word,synonyms,slang\nbig,large,yuge\n", "column 'slang'"),
         ("big\tlarge\nshop,store\nquick\tfast\n", "line 2"),
         ("big\tlarge\ncorner shop\tstore\n", "line 2"),
         ("big,large\n,huge\n", "line 2"),
-        (",word,synonyms\n0,big,large\nshop,store\n", "line 3"),
+        (",word,synonyms\n0,big,large\nshop,store\n", "column 2 may be scores"),
+        (",word,synonyms\n" + "0,big,large\n" * 1000 + "shop,store\n", "line 1002"),
         ('big,large\nshop,"store\n', "line 2, has a quote[^-]*$"),
         ('{"big": ["large"]}', "looks like JSON"),
         ('[["big", "large"]]', "looks like JSON"),
         ("word,synonyms\n", "no neighbours"),
     ],
+    ids=lambda value: value[:30],
 )
 def test_what_cannot_be_read_is_refused(surface, content, message):
     with pytest.raises(ValueError, match=message):
@@ -133,4 +137,4 @@ def test_the_cure_for_a_guessed_character_set_is_no_flag(surface):
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         assert surface(typed(WORDS, "\t", " ").encode("cp1252")) == WORDS
-    assert [str(warning.message).rpartition(", ")[2] for warning in caught] == ["save the file as UTF-8"]
+    assert [str(warning.message).rpartition(", ")[2] for warning in caught] == ["save it as UTF-8 text"]

@@ -64,6 +64,13 @@ def test_punctuation_is_a_word(tmp_path):
     ]
 
 
-def test_the_top_of_a_longer_file_is_read_with_a_warning(tmp_path):
-    with pytest.warns(UserWarning, match="says that it has 400,000 vectors, and it has 2; if it was cut short"):
-        assert read(tmp_path, "400000 1\na 1\nb 2") == {"a": [1], "b": [2]}
+def test_a_file_that_may_be_cut_short_is_refused(tmp_path):
+    with pytest.raises(ValueError, match="there are 400,000 vectors, and there are 2; if it was cut short"):
+        read(tmp_path, "400000 1\na 1\nb 2")
+
+
+@pytest.mark.parametrize(
+    "text", ["x,y,word\n1,2,a\n3,4,b\n", "word,x,y,notes\na,1,2,seen\nb,3,4,\n", "a,1,2\nb,3,4\nTotal,4,6\n"]
+)
+def test_other_columns_and_a_row_of_totals(tmp_path, text):
+    assert read(tmp_path, text) == {"a": [1, 2], "b": [3, 4]}

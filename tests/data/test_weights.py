@@ -30,9 +30,10 @@ def test_a_bad_line_is_named(write, line):
         read_weights(write("words", f"the\t30\n{line}\nto\t2\nin\t1\n"))
 
 
-def test_an_unusual_header_is_warned_of(write):
-    with pytest.warns(UserWarning, match="line 1 .* for a header"):
-        assert read_weights(write("words", "the many\nof 3\n")) == {"of": 3}
+@pytest.mark.parametrize("first", ["the many", "the NaN", "The #DIV/0!", "the"])
+def test_a_bad_first_line_is_not_taken_for_a_header(write, first):
+    with pytest.raises(ValueError, match="line 1"):
+        read_weights(write("words", f"{first}\nof 3\n"))
 
 
 @pytest.mark.parametrize(
@@ -50,6 +51,9 @@ def test_an_unusual_header_is_warned_of(write):
         "und\t4\u202f500\nöl\t62\n",
         "und;4.500,0\nöl;62,0\n",
         "und 4,500.0\nöl 62\n",
+        "Wort;Anzahl\nund;4500\nöl;62\n",
+        "word,frequency,count\nund,0.9,4500\nöl,0.1,62\n",
+        "und,4500\no\u0308l,62\nTotal,4562\n",
         "und: 4500\nöl: 62\n",
     ],
 )
@@ -71,8 +75,11 @@ def test_one_number_settles_the_notation_of_all(write, counts, weights):
         ("word;count\nund;4.512\nöl;62\n", "line 2, has the count '4.512', whose mark may set apart thousands"),
         ("und\t4.500\nöl\t62\n", "line 1, has the count '4.500'"),
         ("und\t4,512\nöl\t62\n", "line 1, has the count '4,512'"),
+        ("und\t4.512\nöl\t62\n", "line 1, has the count '4.512'"),
+        ("word,web count,book count\nund,1,2\n", "name the one to use 'count'"),
+        ("und 1\nöl 2\nei 3\n", "as ranks do"),
         ("und;0,5\nöl;0.5\n", "has the count '0,5'"),
-        ("word,rank\nund,1\nöl,7\n", "ranks and no counts"),
+        ("word,rank\nund,1\nöl,7\n", "ranks will not do"),
         ("1 und\n2 öl\n3 ei\n", "as ranks do"),
         ("word1,word2,count\nund,öl,4\n", "line 2, is not a word and a count"),
     ],
@@ -82,11 +89,5 @@ def test_what_may_not_be_a_count_is_refused(write, content, message):
         read_weights(write("words", content))
 
 
-def test_decimals_that_could_be_thousands_are_warned_of(write):
-    with pytest.warns(UserWarning, match="decimals on line 1"):
-        assert read_weights(write("words", "und\t4.512\nöl\t62\n")) == {"und": 4.512, "öl": 62}
-
-
-def test_a_row_of_totals_is_warned_of(write):
-    with pytest.warns(UserWarning, match="line 3 for a word; if it is the sum"):
-        read_weights(write("words", "und,40\nöl,2\nTotal,42\n"))
+def test_total_is_a_word_unless_it_is_the_sum(write):
+    assert read_weights(write("words", "und,40\nöl,9\ntotal,2\n"))["total"] == 2

@@ -100,9 +100,10 @@ def test_a_sheet_that_is_unclear_is_asked_for(book, sheet, message):
         rn.read_data(book(train=ROWS, test=ROWS), sheet=sheet)
 
 
-def test_the_only_table_among_notes_is_taken_with_a_warning(book):
-    with pytest.warns(UserWarning, match="took the sheet 'test'.*--sheet"):
-        assert rn.read_data(book(notes=NOTES, test=ROWS)) == READ
+def test_a_sheet_of_notes_is_passed_over_but_not_one_of_texts(book):
+    assert rn.read_data(book(notes=NOTES, test=ROWS)) == READ
+    with pytest.raises(ValueError, match="--sheet"):
+        rn.read_data(book(texts=[["A fine film"]] * 30, test=ROWS))
 
 
 @pytest.mark.parametrize("suffix", ["xlsx", "ods"])
@@ -119,8 +120,9 @@ def test_no_sheet_of_words_is_passed_over_in_silence(book, read, suffix, other):
     table = [["big", 0.5], ["shop", 0.25]]
     with pytest.raises(ValueError, match=rf"sheets \['a', '{other}'\].*a file of its own$"):
         read(book(suffix, a=table, **{other: [["quick", 2]]}))
-    with pytest.warns(UserWarning, match=rf"took the sheet 'a' of \['a', '{other}'\].*a file of its own$"):
-        assert list(read(book(suffix, a=table, **{other: [["quick: fast"]]}))) == ["big", "shop"]
+    with pytest.raises(ValueError, match=r"a file of its own$"):
+        read(book(suffix, a=table, **{other: [["quick: fast"]]}))
+    assert list(read(book(suffix, a=table, **{other: NOTES}))) == ["big", "shop"]
 
 
 def test_encode_writes_a_sheet_as_csv_without_formulas(book, tmp_path, capsys):
@@ -143,6 +145,23 @@ def test_encode_writes_a_sheet_as_csv_without_formulas(book, tmp_path, capsys):
 def test_damage_is_named(write, content):
     with pytest.raises(ValueError, match="cannot be read as a workbook"):
         rn.read_data(write("book.xlsx", content))
+
+
+def test_any_damaged_byte_gives_the_rows_or_names_the_file(book, write):
+    content = book(a=ROWS).read_bytes()
+    for at in range(len(content)):
+        path = write("damaged.xlsx", content[:at] + bytes([content[at] ^ 0x14]) + content[at + 1 :])
+        try:
+            outcome = rn.read_data(path)
+        except ValueError as error:
+            outcome = str(error)
+        assert outcome == READ or outcome.startswith(str(path)), at
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("suffix", ["xlsx", "ods"])
+def test_a_workbook_gives_no_warning(book, suffix):
+    assert rn.read_data(book(suffix, a=ROWS)) == READ
 
 
 def test_a_cell_far_from_the_table_is_refused(book, monkeypatch):
