@@ -154,18 +154,10 @@ def test_a_table_is_read_in_several_forms(tmp_path, content):
     assert read_synonyms(tmp_path / "table") == {"good": ["fine", "nice"], "2": ["two"], "plot": ["story"]}
 
 
-@pytest.mark.parametrize(
-    "header",
-    [
-        *(f"{title}\nword\tneighbours" for title in ("English\tnearest", "My own table", "source\tcandidates")),
-        "word\tsynonyms\tsynonyms\n\t1\t2",
-        "word\tsynonyms\t\nword\t1\t2",
-    ],
-)
-def test_a_header_of_two_rows_is_passed_over_with_a_warning(tmp_path, header):
-    (tmp_path / "table").write_text(f"{header}\ngood\tfine\nword\tterm\n")
-    with pytest.warns(UserWarning, match="first two rows"):
-        assert read_synonyms(tmp_path / "table") == {"good": ["fine"], "word": ["term"]}
+@pytest.mark.parametrize("title", ["English\tnearest", "My own table"])
+def test_a_title_above_the_header_is_passed_over(tmp_path, title):
+    (tmp_path / "table").write_text(f"{title}\nword\tneighbours\ngood\tfine\nword\tterm\n")
+    assert read_synonyms(tmp_path / "table") == {"good": ["fine"], "word": ["term"]}
 
 
 def test_a_file_of_vectors_is_told_from_a_table(tmp_path):
@@ -179,7 +171,8 @@ def test_a_file_of_vectors_is_told_from_a_table(tmp_path):
         ("", "no neighbours"),
         ("a\nb\n", "no neighbours"),
         ('{"a": ["b"]}', "JSON"),
-        ("Title\na\tb\nc\td", "line 1"),
+        ("My title\na\tb\nc\td", "line 1"),
+        ("source\tcandidates\nword\tneighbours\na\tb", "line 2, may be a second header"),
         ("word\tsynonyms\tsource\na\tb\tweb\n", "column 'source'"),
     ],
 )
