@@ -17,7 +17,22 @@ from robustnlp._quiet import needing_packages
 _COMMANDS: tuple[str, ...] = ("demo", "audit", "guard", "build", "encode", "certify", "attack", "train")
 
 
+class _Store(argparse.Action):
+    """A flag for a list may be repeated, so that it can hold a value like `-neg`: --classes=-neg --classes=pos."""
+
+    def __call__(self, parser: Any, namespace: argparse.Namespace, values: Any, option_string: Any = None) -> None:
+        if values == []:  # argparse drops the value of --flag=--.
+            values = ["--"] if self.nargs == "+" else "--"
+        if self.nargs == "+" and (earlier := getattr(namespace, self.dest)) is not self.default:
+            values = [*earlier, *values]
+        setattr(namespace, self.dest, values)
+
+
 class _Parser(argparse.ArgumentParser):
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)
+        self.register("action", None, _Store)
+
     def error(self, message: str) -> NoReturn:
         self.exit(2, f"robustnlp: {message} (see `{self.prog} --help`)\n")
 
