@@ -38,7 +38,7 @@ class _Parser(argparse.ArgumentParser):
 
 
 def _parser() -> argparse.ArgumentParser:
-    parser = _Parser(prog="robustnlp", description="Text classifiers that hold up against typos.")
+    parser = _Parser(prog="robustnlp", description="Text classifiers that hold up against someone trying to fool them.")
     parser.add_argument("--version", action="version", version=f"robustnlp {__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for name in _COMMANDS:

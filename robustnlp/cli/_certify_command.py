@@ -1,4 +1,4 @@
-"""Find a model's exact accuracy against typos."""
+"""Prove how accurate a model stays under typos, obfuscation or padding."""
 
 import argparse
 import sys
@@ -20,6 +20,9 @@ from robustnlp.evaluation._runner import is_first_process
 from robustnlp.models._classifier import Classifier, scorer_of
 from robustnlp.results._result import CertificationResult
 from robustnlp.surfaces._surface import threat_of
+
+USAGE = "%(prog)s --model NAME --data FILE [options]"
+EXAMPLE = "robustnlp certify --model NAME_OR_FOLDER --data test.csv --corpus train.csv --html report.html"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -1,7 +1,5 @@
 """How much of a user's texts gets through an encoder, and the warnings when little does."""
 
-import contextlib
-import contextvars
 import itertools
 import math
 import re
@@ -28,24 +26,11 @@ _WORD = re.compile(r"[^\W\d_]+(?:'[^\W\d_]+)*")
 
 _told_of_losses: weakref.WeakSet[Any] = weakref.WeakSet()
 _told_of_corpus: weakref.WeakSet[Stages] = weakref.WeakSet()
-_is_replaying = contextvars.ContextVar("is_replaying", default=False)
 
 
-@contextlib.contextmanager
-def replaying() -> Iterator[None]:
-    """The texts are an attacker's, not the user's, so what they lose is nothing to warn of."""
-    token = _is_replaying.set(True)
-    try:
-        yield
-    finally:
-        _is_replaying.reset(token)
-
-
-def warn_of_lost_words(
-    owner: Any, stages: Stages, inputs: list[Input], unknown: str, encodings: list[Input] | None = None
-) -> None:
-    """At most once for each `owner`. Python's own filter forgets a warning whenever a library changes the filters."""
-    if owner not in _told_of_losses and not _is_replaying.get():
+def warn_of_lost_words(owner: Any, stages: Stages, inputs: list[Input], unknown: str, encodings: list[Input]) -> None:
+    """At most once for each encoder. Python's own filter forgets a warning whenever a library changes the filters."""
+    if owner not in _told_of_losses:
         for doubt in lost_word_doubts(stages, inputs, unknown, encodings):
             _told_of_losses.add(owner)
             warnings.warn(doubt, stacklevel=3)

@@ -148,13 +148,16 @@ def test_build_saves_what_the_library_builds(files, tmp_path):
     )
 
 
-def test_the_demo_shows_an_evasion_and_a_typo_that_fool_only_the_bare_model(capsys):
+def test_the_demo_shows_evasions_and_a_typo_that_fool_only_the_bare_models(capsys):
     assert main(["demo"]) == 0
     lines = capsys.readouterr().out.splitlines()
-    headers = [index for index, line in enumerate(lines) if line.split() == ["bare", "defended"]]
-    for header, surface in zip(headers, (rn.Obfuscations(), rn.ED1()), strict=True):
-        (clean, *clean_answers), (typo, *typo_answers) = (
-            line.strip().rsplit(maxsplit=2) for line in lines[header + 1 : header + 3]
-        )
-        assert surface.allows(clean, typo, budget=1)
-        assert clean_answers[0] == clean_answers[1] == typo_answers[1] != typo_answers[0]
+    header = next(index for index, line in enumerate(lines) if line.split()[:2] == ["model", "guard"])
+    answers = [line[lines[header].index("model") :].split(maxsplit=2) for line in lines[header + 1 : header + 5]]
+    proved = "obfuscation and padding"
+    assert answers == [["toxic", "toxic", proved], *[["fine", "toxic", proved]] * 2, ["fine", "fine"]]
+    header = next(index for index, line in enumerate(lines) if line.split() == ["bare", "defended"])
+    (clean, *clean_answers), (typo, *typo_answers) = (
+        line.strip().rsplit(maxsplit=2) for line in lines[header + 1 : header + 3]
+    )
+    assert rn.ED1().allows(clean, typo, budget=1)
+    assert clean_answers[0] == clean_answers[1] == typo_answers[1] != typo_answers[0]

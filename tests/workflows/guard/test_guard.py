@@ -144,9 +144,7 @@ def test_attacks_break_the_model_and_no_certified_flag(guard):
 
 def test_of_several_classes_the_others_go_by_the_model():
     def three(texts):
-        return [
-            [text.count("lunch") + 0.5, spam, text.count("garden")] for text, (_, spam) in zip(texts, logits(texts))
-        ]
+        return [[text.count("lunch") + 0.5, spam, text.count("garden")] for text in texts for _, spam in logits([text])]
 
     guard = build(rn.Classifier(three, classes=["ham", "spam", "plants"]))
     assert [answer.label for answer in rn.verify(guard, ["lunch", "garden today", "b0nus pr1ze cla1m"])] == [
