@@ -24,17 +24,34 @@ def word_classifier(table, biases):
     return rn.VoteClassifier(votes)
 
 
-def piece_classifier(table, threshold, protect=1, language="en"):
+def piece_classifier(table, threshold, protect=1, language="en", drift=0):
     votes = PieceVotes(
         classes=("c0", "c1"),
         surface=rn.Padding(rn.Obfuscations(rn.Edits(1), language)),
         biases=(threshold, 0) if protect else (0, threshold),
         protect=protect,
         pieces=tuple(table),
-        votes=np.array(list(table.values()), np.uint16),
+        votes=np.array(list(table.values()), np.int16),
+        drift=drift,
         skeleton=skeleton_for(language),
     )
     return rn.VoteClassifier(votes)
+
+
+def checked_example(classifier, text, surface):
+    """What `certify` says, once its evidence and its agreement with `verify` are checked."""
+    (example,) = rn.certify(classifier, [text], surface=surface, progress=False).examples
+    (answer,) = rn.verify(classifier, [text], surface)
+    assert (answer.prediction, answer.radius) == (example.prediction, example.radius)
+    assert answer.certified == (example.attacked and example.verdict == "certified")
+    if example.verdict != "certified":
+        assert example.radius == example.certified_budget
+    if example.verdict == "broken":
+        assert surface.allows(text, example.counterexample)
+        assert (
+            classifier.predict([example.counterexample])[0] == example.counterexample_prediction != example.prediction
+        )
+    return example
 
 
 def strings(letters, lengths):

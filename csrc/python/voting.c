@@ -1,6 +1,7 @@
 #include "python/objects.h"
 
-#include "core/voting/pieces.h"
+#include "core/voting/fit_stretches.h"
+#include "core/voting/stretches.h"
 #include "core/voting/word_typos.h"
 
 typedef struct {
@@ -159,9 +160,10 @@ static PyObject *words_typo_losses(PyObject *self, PyObject *text) {
 
 static PyObject *pieces_new(PyTypeObject *type, PyObject *arguments, PyObject *Py_UNUSED(keywords)) {
     PyObject *piece_tuple, *weight_object;
-    if (!PyArg_ParseTuple(arguments, "O!O", &PyTuple_Type, &piece_tuple, &weight_object))
+    size_t drift;
+    if (!PyArg_ParseTuple(arguments, "O!OO&", &PyTuple_Type, &piece_tuple, &weight_object, rn_to_size, &drift))
         return NULL;
-    PyArrayObject *weights = rn_as_vector(weight_object, NPY_UINT16, PyTuple_Size(piece_tuple));
+    PyArrayObject *weights = rn_as_vector(weight_object, NPY_INT16, PyTuple_Size(piece_tuple));
     rn_text *pieces = weights ? rn_borrow_texts(piece_tuple) : NULL;
     pieces_object *self = pieces ? (pieces_object *)PyType_GenericAlloc(type, 0) : NULL;
     rn_status status = RN_NO_MEMORY;
@@ -169,7 +171,7 @@ static PyObject *pieces_new(PyTypeObject *type, PyObject *arguments, PyObject *P
         rn_released released;
         rn_release_gil(&released);
         status = rn_piece_votes_init(&self->votes, pieces, PyArray_DATA(weights), (size_t)PyArray_DIM(weights, 0),
-                                     &released.cancel);
+                                     drift, &released.cancel);
         rn_acquire_gil(&released);
     }
     free(pieces);
@@ -184,68 +186,104 @@ static void pieces_dealloc(PyObject *self) {
 
 typedef struct {
     const rn_piece_votes *votes;
-    rn_piece_grid grid;
-    const uint8_t *widths;
+    const uint8_t *spoilt;
+    size_t written;
     long long least;
 } piece_work;
 
-static rn_status write_total(void *context, size_t Py_UNUSED(index), rn_text text, int64_t *row, rn_cancel *cancel) {
+static rn_status write_stretch(void *context, size_t Py_UNUSED(index), rn_text text, int64_t *row, rn_cancel *cancel) {
     piece_work *work = context;
-    return rn_count_pieces(work->votes, text, &work->grid, row, cancel);
+    rn_stretch best;
+    RN_TRY(rn_best_stretch(work->votes, text, work->least, &best, cancel));
+    row[0] = best.score;
+    row[1] = (int64_t)best.start;
+    row[2] = (int64_t)best.end;
+    return RN_OK;
 }
 
 static rn_status write_piece_radius(void *context, size_t index, rn_text text, int64_t *row, rn_cancel *cancel) {
     piece_work *work = context;
-    int64_t total;
-    size_t radius;
-    RN_TRY(rn_count_pieces(work->votes, text, &work->grid, &total, cancel));
-    *row = -1;
-    if (total < work->least)
-        return RN_OK;
-    int64_t slack = work->least < 0 ? total : total - work->least;
-    RN_TRY(rn_piece_radius(&work->grid, work->widths[index], slack, &radius, cancel));
-    *row = (int64_t)radius;
+    rn_edit_size edit = {work->spoilt[index], work->written};
+    int radius;
+    RN_TRY(rn_stretch_radius(work->votes, text, edit, work->least, &radius, cancel));
+    *row = radius;
     return RN_OK;
 }
 
-static PyObject *pieces_totals(PyObject *self, PyObject *arguments) {
+static PyObject *pieces_stretches(PyObject *self, PyObject *arguments) {
     PyObject *texts;
-    piece_work work = {.votes = &((pieces_object *)self)->votes};
-    if (!PyArg_ParseTuple(arguments, "O!", &PyTuple_Type, &texts))
+    piece_work work = {.votes = &((pieces_object *)self)->votes, .least = INT64_MAX};
+    if (!PyArg_ParseTuple(arguments, "O!|L", &PyTuple_Type, &texts, &work.least))
         return NULL;
-    PyObject *table = tabulate(texts, 1, write_total, &work);
-    free(work.grid.items);
-    return table;
+    return tabulate(texts, 3, write_stretch, &work);
 }
 
 static PyObject *pieces_radii(PyObject *self, PyObject *arguments) {
-    PyObject *texts, *width_object;
+    PyObject *texts, *spoilt_object;
     piece_work work = {.votes = &((pieces_object *)self)->votes};
-    if (!PyArg_ParseTuple(arguments, "O!OL", &PyTuple_Type, &texts, &width_object, &work.least))
+    if (!PyArg_ParseTuple(arguments, "O!OO&L", &PyTuple_Type, &texts, &spoilt_object, rn_to_size, &work.written,
+                          &work.least))
         return NULL;
-    PyArrayObject *widths = rn_as_vector(width_object, NPY_UINT8, PyTuple_Size(texts));
-    if (!widths)
+    PyArrayObject *spoilt = rn_as_vector(spoilt_object, NPY_UINT8, PyTuple_Size(texts));
+    if (!spoilt)
         return NULL;
-    work.widths = PyArray_DATA(widths);
+    work.spoilt = PyArray_DATA(spoilt);
     PyObject *table = tabulate(texts, 1, write_piece_radius, &work);
-    free(work.grid.items);
-    Py_DECREF(widths);
+    Py_DECREF(spoilt);
     return table;
 }
 
-static PyObject *pieces_grid(PyObject *self, PyObject *object) {
+static PyObject *pieces_find(PyObject *self, PyObject *object) {
     rn_text text;
     if (!rn_to_text(object, &text))
         return NULL;
-    rn_piece_grid grid = {0};
-    int64_t total;
+    rn_u32s found = {0};
     rn_released released;
     rn_release_gil(&released);
-    rn_status status = rn_count_pieces(&((pieces_object *)self)->votes, text, &grid, &total, &released.cancel);
+    rn_status status = rn_find_pieces(&((pieces_object *)self)->votes, text, &found, &released.cancel);
     rn_acquire_gil(&released);
-    PyObject *result = status == RN_OK ? copy_of(grid.items, grid.length, NPY_UINT16) : rn_raise(status);
-    free(grid.items);
+    PyObject *result = status == RN_OK ? copy_of(found.items, found.length, NPY_UINT32) : rn_raise(status);
+    free(found.items);
     return result;
+}
+
+/* The rows and the votes come as arrays of 32-bit words, in the layout of their structs. */
+enum { SHORTER, LENGTHS, LONGEST, FIT_ROWS, FIT_VOTES, FIT_ARRAYS };
+
+static PyObject *fitted(PyArrayObject **arrays, rn_fit_settings settings) {
+    size_t count = (size_t)PyArray_DIM(arrays[SHORTER], 0), row_bytes = (size_t)PyArray_NBYTES(arrays[FIT_ROWS]);
+    if ((size_t)PyArray_DIM(arrays[LENGTHS], 0) != count || row_bytes % sizeof(rn_fit_row) ||
+        (size_t)PyArray_NBYTES(arrays[FIT_VOTES]) != count * sizeof(rn_fit_vote))
+        return rn_raise(RN_BAD_ARGUMENT);
+    rn_piece_corpus corpus = {PyArray_DATA(arrays[SHORTER]), PyArray_DATA(arrays[LENGTHS]), count,
+                              PyArray_DATA(arrays[LONGEST]), (size_t)PyArray_DIM(arrays[LONGEST], 0)};
+    PyObject *votes = PyArray_NewCopy(arrays[FIT_VOTES], NPY_CORDER);
+    if (!votes)
+        return NULL;
+    rn_released released;
+    rn_release_gil(&released);
+    rn_status status = rn_fit_stretches(&corpus, PyArray_DATA(arrays[FIT_ROWS]), row_bytes / sizeof(rn_fit_row),
+                                        settings, PyArray_DATA((PyArrayObject *)votes), &released.cancel);
+    rn_acquire_gil(&released);
+    return rn_keep_if_ok(status, votes);
+}
+
+static PyObject *fit_stretches(PyObject *Py_UNUSED(module), PyObject *arguments) {
+    static const int types[FIT_ARRAYS] = {NPY_UINT32, NPY_UINT8, NPY_UINT32, NPY_UINT32, NPY_FLOAT32};
+    PyObject *objects[FIT_ARRAYS];
+    rn_fit_settings settings;
+    if (!PyArg_ParseTuple(arguments, "OOOOO(ffffff)", &objects[SHORTER], &objects[LENGTHS], &objects[LONGEST],
+                          &objects[FIT_ROWS], &objects[FIT_VOTES], &settings.drift, &settings.lowest, &settings.highest,
+                          &settings.toll, &settings.softness, &settings.decay))
+        return NULL;
+    PyArrayObject *arrays[FIT_ARRAYS];
+    size_t made = 0;
+    while (made < FIT_ARRAYS && (arrays[made] = rn_as_vector(objects[made], types[made], -1)))
+        made++;
+    PyObject *votes = made == FIT_ARRAYS ? fitted(arrays, settings) : NULL;
+    while (made > 0)
+        Py_DECREF(arrays[--made]);
+    return votes;
 }
 
 int rn_add_voting(PyObject *module) {
@@ -257,10 +295,12 @@ int rn_add_voting(PyObject *module) {
         {"typo_losses", words_typo_losses, METH_O, "What one edit of each word, or joining it, costs each margin."},
         {0}};
     static PyMethodDef piece_methods[] = {
-        {"totals", pieces_totals, METH_VARARGS, "The sum of each skeleton's votes."},
-        {"radii", pieces_radii, METH_VARARGS, "How many edits leave each skeleton at least this sum, or -1."},
-        {"grid", pieces_grid, METH_O, "For each letter of a skeleton, the votes of the pieces that start there."},
+        {"stretches", pieces_stretches, METH_VARARGS, "The score, start and end of each skeleton's best stretch."},
+        {"radii", pieces_radii, METH_VARARGS, "How many edits leave each skeleton at least this score, or -1."},
+        {"find", pieces_find, METH_O, "For each letter of a skeleton, the pieces that end there."},
         {0}};
+    static PyMethodDef functions[] = {
+        {"fit_stretches", fit_stretches, METH_VARARGS, "The votes after a step of gradient descent on each row."}, {0}};
     static PyType_Slot word_slots[] = {
         {Py_tp_new, words_new}, {Py_tp_dealloc, words_dealloc}, {Py_tp_methods, word_methods}, {0}};
     static PyType_Slot piece_slots[] = {
@@ -275,7 +315,8 @@ int rn_add_voting(PyObject *module) {
             return -1;
         Py_DECREF(type);
     }
-    if (PyModule_AddIntConstant(module, "MAX_WORD_EDITS", RN_MAX_WORD_EDITS) < 0 ||
+    if (PyModule_AddFunctions(module, functions) < 0 ||
+        PyModule_AddIntConstant(module, "MAX_WORD_EDITS", RN_MAX_WORD_EDITS) < 0 ||
         PyModule_AddIntConstant(module, "MAX_VOTED_CLASSES", RN_MAX_VOTED_CLASSES) < 0)
         return -1;
     return PyModule_AddIntConstant(module, "LONGEST_PIECE", RN_LONGEST_PIECE);

@@ -1,8 +1,7 @@
 /* Votes under the sanitizers: random texts, in which every single edit is tried against the radii. */
 #include "core/base/random.h"
-#include "core/voting/pieces.h"
 #include "core/voting/word_typos.h"
-#include "tests/check.h"
+#include "tests/stretch_checks.h"
 
 static const rn_character_run RUNS[] = {
     {0, RN_OTHER, 0, 0},   {'\t', RN_SPACE, 0, 0},      {'\r' + 1, RN_OTHER, 0, 0}, {0x1C, RN_SPACE, 0, 0},
@@ -59,26 +58,6 @@ static void check_words(rn_random *random, const uint32_t *points, size_t count)
     rn_word_votes_free(&votes);
 }
 
-static void check_pieces(rn_random *random, const uint32_t *points, size_t count) {
-    uint16_t weights[] = {UINT16_MAX, 1, 7, 300};
-    rn_piece_votes votes;
-    rn_piece_grid grid = {0};
-    rn_bytes text = {0};
-    int64_t total;
-    size_t radius, width = 1 + draw(random, RN_WIDEST_EDIT);
-    OK(rn_piece_votes_init(&votes, KEYS, weights, COUNT(weights), NULL));
-    OK(rn_append_points(&text, points, count));
-    OK(rn_count_pieces(&votes, rn_view(&text), &grid, &total, NULL));
-    OK(rn_piece_radius(&grid, width, total, &radius, NULL));
-    CHECK(radius == RN_MAX_EDITS);
-    OK(rn_piece_radius(&grid, width, 0, &radius, NULL));
-    CHECK((radius == 0) == (total > 0));
-    CHECK(rn_piece_radius(&grid, 0, 0, &radius, NULL) == RN_BAD_ARGUMENT);
-    free(grid.items);
-    free(text.items);
-    rn_piece_votes_free(&votes);
-}
-
 int main(void) {
     rn_random random = {0};
     for (size_t round = 0; round < 500; round++) {
@@ -87,10 +66,14 @@ int main(void) {
         for (size_t i = 0; i < count; i++)
             points[i] = POINTS[draw(&random, draw(&random, 4) ? 4 : COUNT(POINTS))];
         check_words(&random, points, count);
-        check_pieces(&random, points, count);
     }
-    rn_piece_votes votes;
-    CHECK(rn_piece_votes_init(&votes, KEYS, (uint16_t[COUNT(KEYS)]){0}, COUNT(KEYS), NULL) == RN_BAD_VOTES);
-    rn_piece_votes_free(&votes);
+    size_t accepted = 0;
+    for (size_t round = 0; round < 1000; round++) {
+        uint8_t bytes[400];
+        for (size_t i = 0; i < COUNT(bytes); i++)
+            bytes[i] = (uint8_t)draw(&random, 256);
+        accepted += check_stretches((byte_source){bytes, COUNT(bytes)});
+    }
+    CHECK(accepted > 300 && accepted < 900);
     return 0;
 }

@@ -14,6 +14,9 @@ from robustnlp.models.votes._votes import Votes, single_texts
 from robustnlp.results._examples import LOOSE_BOUND
 from robustnlp.surfaces._surface import Threat, threat_of
 
+# Each edit of the search for a counterexample reads the whole text again. A longer one is left unknown.
+_LONGEST_SEARCHED = 200_000
+
 
 class VoteProof(Proof):
     """Against a surface that the votes do not cover, it lists every text, as for any model."""
@@ -32,14 +35,7 @@ class VoteProof(Proof):
             return (yield from ListingProof(claim, self.text, self.label).run())
         (clean,) = yield [self.text]
         (prediction,), (truth,) = clean.decisions, self.label or clean.decisions
-        record: dict[str, Any] = dict.fromkeys(_UNSET) | {
-            "prediction": prediction,
-            "verdict": "certified" if prediction == truth else "misclassified",
-            "attacked": claim.protect is None or truth in claim.protect,
-            "stable": True,
-            "certified_classes": [],
-            "truncated": False,
-        }
+        record = self.plain_record(prediction)
         if not record["attacked"]:
             return record
         (winner,), (radius,) = (column.tolist() for column in self.radii(claim, [self.text]))
@@ -55,25 +51,11 @@ class VoteProof(Proof):
         return record | {"certified_budget": record["radius"]} | self._break(truth, radius, most)
 
     def _break(self, truth: int, radius: int, most: int) -> dict[str, Any]:
-        """Takes nobody's word for a counterexample: the surface must allow it, and `predict` must get it wrong."""
-        threat = threat_of(self.claim.surface)
-        if (found := _votes_of(self.claim).break_text(cast(str, self.text), threat, most)) is not None:
-            spelling, cost = found
-            (replayed,) = self.claim.classifier.predict([spelling]).tolist()
-            if replayed != truth and threat.costs_at_most(self.text, spelling, cost):
-                if cost <= radius:
-                    raise RuntimeError(
-                        f"{spelling!r:.200} is within the radius that robustnlp proved: please report it"
-                    )
-                evidence = {"counterexample": spelling, "counterexample_prediction": replayed, "words_changed": cost}
-                return {"verdict": "broken", **evidence}
-        return {"verdict": "unknown", "reason": LOOSE_BOUND}
-
-
-_UNSET = (
-    *("reason", "counterexample", "counterexample_prediction", "words_changed", "certified_budget", "radius"),
-    *("encodings", "log10_encodings", "changed_share"),
-)
+        text, found = cast(str, self.text), None
+        if len(text) <= _LONGEST_SEARCHED:
+            found = _votes_of(self.claim).break_text(text, threat_of(self.claim.surface), most)
+        evidence = None if found is None else self.evidence(truth, *found, radius)
+        return evidence or {"verdict": "unknown", "reason": LOOSE_BOUND}
 
 
 @proof_for.register

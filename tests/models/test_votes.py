@@ -59,16 +59,16 @@ def test_training_is_seeded_and_takes_several_classes_or_a_teacher():
     assert (pupil.predict(TEXTS) == teacher.predict(TEXTS)).mean() > 0.9
 
 
-@pytest.mark.filterwarnings("ignore:.*harmless texts cannot show", "ignore:.*one row only")
-@pytest.mark.parametrize("texts", [["a", "b", "c", "free cash"], ["", "", "", "!"]])
-@pytest.mark.parametrize("protect", [None, 1])
-def test_it_trains_on_next_to_nothing(texts, protect):
-    assert len(rn.verify(rn.VoteClassifier.train(texts, [0, 0, 0, 1], protect=protect), texts)) == 4
+@pytest.mark.filterwarnings("ignore:.*one row only")
+@pytest.mark.parametrize("texts", [["a", "b", "c", "free cash"], ["", ".", "?", "!"]])
+@pytest.mark.parametrize("options", [{}, {"protect": 1, "false_positive_rate": 0.5}])
+def test_it_trains_on_next_to_nothing(texts, options):
+    assert len(rn.verify(rn.VoteClassifier.train(texts, [0, 0, 0, 1], **options), texts)) == 4
 
 
 def test_the_false_positive_rate_is_kept_and_can_be_changed(votes):
     harmless = messages(399, ["ham"], seed=2)[0]
-    stricter = votes.with_false_positive_rate(0.02, harmless)
+    stricter = votes.with_false_positive_rate(0.02, harmless, flag="spam")
     assert stricter.predict(harmless).sum() in (6, 7)
     assert [answer.prediction for answer in rn.verify(stricter, harmless)] == stricter.predict(harmless).tolist()
     assert votes.predict(harmless).mean() < 0.2
@@ -153,13 +153,11 @@ def test_it_survives_a_file_a_folder_a_pickle_and_threads(votes, tmp_path):
     votes.save(tmp_path / "one.votes")
     votes.save(tmp_path)
     assert (tmp_path / "one.votes").read_bytes() == (tmp_path / "robustnlp.votes").read_bytes()
-    copies = [rn.VoteClassifier.load(tmp_path / "one.votes"), rn.VoteClassifier.from_pretrained(tmp_path)]
+    copies = [rn.VoteClassifier.load(tmp_path / "one.votes"), rn.Classifier.from_pretrained(tmp_path)]
     copies.append(pickle.loads(pickle.dumps(votes)))
     assert all(copy.surface == votes.surface and (copy.scores(TEXTS) == votes.scores(TEXTS)).all() for copy in copies)
     with concurrent.futures.ThreadPoolExecutor(3) as pool:
         assert list(pool.map(lambda copy: rn.verify(copy, TEXTS), copies * 2)) == [rn.verify(votes, TEXTS)] * 6
-    with pytest.raises(ValueError, match=r"VoteClassifier\.load"):
-        rn.Classifier.from_pretrained(tmp_path)
 
 
 @pytest.mark.parametrize(
@@ -247,9 +245,10 @@ def test_no_texts_give_no_answers(votes):
         ({"surface": "edits"}, "must be a Surface"),
         ({"surface": rn.Padding()}, "protect="),
         ({"surface": rn.ED1()}, "WordEdits"),
-        ({"surface": rn.WordEdits(1), "protect": "spam"}, "leave protect="),
+        ({"surface": rn.WordEdits(1), "protect": "spam", "false_positive_rate": 0.1}, "leave protect="),
         ({"protect": "eggs"}, "classes are"),
         ({"false_positive_rate": 0.1}, "protect="),
+        ({"protect": "spam"}, "needs 198 different harmless texts"),
         ({"protect": "spam", "false_positive_rate": 1}, "between 0 and 1"),
     ],
 )
@@ -265,7 +264,7 @@ def test_what_votes_cannot_prove_is_refused(words, pieces):
         (pieces, {"surface": rn.WordEdits(1)}, "without protect="),
         (pieces, {"surface": rn.Padding(rn.ED1())}, "around Edits"),
         (pieces, {"surface": rn.Padding(rn.Obfuscations(classes={"b": "8"}))}, "cannot be proved"),
-        (pieces, {"protect": ["ham"]}, "prove only 'spam'"),
+        (pieces, {"protect": ["ham"]}, "proves only 'spam'"),
     ):
         for call in (rn.certify, rn.verify):
             with pytest.raises(ValueError, match=message):

@@ -1,5 +1,6 @@
 """Votes counted the slow way, and every text that a small attack can write."""
 
+import functools
 import itertools
 
 
@@ -16,17 +17,32 @@ def winner(scores):
     return scores.index(max(scores))
 
 
-def piece_total(table, skeleton):
-    return sum(table.get(skeleton[a:b], 0) for a, b in itertools.combinations(range(len(skeleton) + 1), 2))
+def stretch_score(table, drift, letters):
+    cuts = itertools.combinations(range(len(letters) + 1), 2)
+    return sum(table.get(letters[a:b], 0) for a, b in cuts) - drift * len(letters)
 
 
-def least_piece_total(table, skeleton, edits, width):
-    """What is left when each edit spoils `width` letters in a row, wherever that does most."""
-    totals = []
-    for places in itertools.combinations_with_replacement(range(len(skeleton) + 1), edits):
-        spoilt = {place + offset for place in places for offset in range(width)}
-        totals.append(piece_total(table, "".join("?" if at in spoilt else c for at, c in enumerate(skeleton))))
-    return min(totals)
+def best_stretch(table, drift, letters):
+    cuts = itertools.combinations_with_replacement(range(len(letters) + 1), 2)
+    return max(stretch_score(table, drift, letters[a:b]) for a, b in cuts)
+
+
+def least_after_edits(table, drift, letters, edits, spoilt, written):
+    """The bound of stretches.h. Each edit puts a mark in place of some letters, and a mark costs the toll."""
+    toll = drift * written
+    for length in range(2, 9):
+        toll += (written + length - 1) * max([0, *(-vote for piece, vote in table.items() if len(piece) == length)])
+    score = functools.cache(lambda part: stretch_score(table, drift, part))
+
+    def best(marked):
+        cuts = itertools.combinations_with_replacement(range(len(marked) + 1), 2)
+        return max(sum(map(score, marked[a:b].split("?"))) - toll * marked[a:b].count("?") for a, b in cuts)
+
+    found = {letters}
+    for _ in range(edits):
+        places = ((old, at, at + gone) for old in found for at in range(len(old) + 1) for gone in range(spoilt + 1))
+        found |= {old[:at] + "?" + old[end:] for old, at, end in places if "?" not in old[at:end]}
+    return min(map(best, found))
 
 
 def by_distance(start, new, most):

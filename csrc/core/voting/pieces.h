@@ -1,38 +1,55 @@
-/* One-sided votes: each short piece of a skeleton adds to one score, wherever it stands, and none takes from it.
- *
- * So added text cannot lower the score, and an edit can only destroy the pieces that it falls in. The worst few edits
- * are the points on a line that touch the heaviest pieces.
+/* A table of votes for short pieces of a skeleton, as an Aho-Corasick automaton: one step for each letter gives the
+ * votes of all the pieces that end there. stretches.h makes a score of them.
  */
 #ifndef RN_PIECE_VOTES_H
 #define RN_PIECE_VOTES_H
 
-#include "core/reach/edit_reach.h"
+#include "core/base/parallel.h"
+#include "core/text/texts.h"
 
 /* In letters. A piece of one letter could merge with its like when an edit removes what stood between them. */
 #define RN_SHORTEST_PIECE 2
 #define RN_LONGEST_PIECE 8
-#define RN_WIDEST_EDIT 4
+
+/* For each length from 1: what a stretch that grows to that length gains by its last letter. That is the votes of the
+ * pieces that end there and are no longer, less the drift. The last entry holds for all longer stretches too. */
+typedef struct {
+    int32_t at_length[RN_LONGEST_PIECE];
+} rn_gains;
+
+/* A state is the longest end of the letters read that starts some piece. State 0 is the empty one. */
+typedef struct {
+    uint32_t piece;   /* Counted from 1, or 0 if the state is only the start of one. */
+    uint32_t shorter; /* The longest state that this one ends in. */
+    uint8_t length;
+} rn_piece_state;
 
 typedef struct {
-    rn_text_set pieces;
-    uint16_t *votes; /* A zero, and then each piece's. */
-    size_t shortest, longest;
+    rn_u32s letters;    /* Those of the pieces, ascending. Column 0 of `next` is for any other letter. */
+    uint8_t ascii[128]; /* The columns of these letters. */
+    RN_VECTOR(rn_piece_state) states;
+    rn_u32s next; /* A row for each state. */
+    rn_gains *gains;
+    int32_t drift;
+    int32_t harm[RN_LONGEST_PIECE]; /* For each length from 1: the most that one piece takes from a score. */
 } rn_piece_votes;
 
-/* For each letter of a skeleton, the vote of the piece of each length that starts there: RN_LONGEST_PIECE of them. */
-typedef RN_VECTOR(uint16_t) rn_piece_grid;
-
 /* Copies and checks the tables, which may come from a file. Free the votes whatever the status. */
-rn_status rn_piece_votes_init(rn_piece_votes *votes, const rn_text *pieces, const uint16_t *weights, size_t count,
-                              rn_cancel *cancel);
+rn_status rn_piece_votes_init(rn_piece_votes *votes, const rn_text *pieces, const int16_t *weights, size_t count,
+                              size_t drift, rn_cancel *cancel);
 void rn_piece_votes_free(rn_piece_votes *votes);
 
-/* Replaces the contents of `grid`, and gives their sum. */
-rn_status rn_count_pieces(const rn_piece_votes *votes, rn_text skeleton, rn_piece_grid *grid, int64_t *total,
-                          rn_cancel *cancel);
+size_t rn_piece_column(const rn_piece_votes *votes, uint32_t letter);
 
-/* The most edits, up to RN_MAX_EDITS, that cannot destroy more than `slack`, if each spoils at most `width` letters in
- * a row. `slack` is zero or more. */
-rn_status rn_piece_radius(const rn_piece_grid *grid, size_t width, int64_t slack, size_t *radius, rn_cancel *cancel);
+/* Reads the letter at *position, and gives the state after it. */
+static inline uint32_t rn_next_piece_state(const rn_piece_votes *votes, uint32_t state, rn_text skeleton,
+                                           size_t *position) {
+    uint32_t letter = rn_utf8_read(skeleton, position);
+    size_t column = letter < 0x80 ? votes->ascii[letter] : rn_piece_column(votes, letter);
+    return votes->next.items[state * (votes->letters.length + 1) + column];
+}
+
+/* Appends RN_LONGEST_PIECE numbers for each letter: the piece of each length that ends there, from 1, or else 0. */
+rn_status rn_find_pieces(const rn_piece_votes *votes, rn_text skeleton, rn_u32s *found, rn_cancel *cancel);
 
 #endif

@@ -1,10 +1,11 @@
-"""One-sided votes, cast by the pieces of a text's skeleton. csrc/core/voting/pieces.h has the proof."""
+"""One-sided votes, cast by the pieces of a text's skeleton. csrc/core/voting/stretches.h has the proof."""
 
 import bisect
+import copy
 import dataclasses
 import functools
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Self
 
 import numpy as np
@@ -17,14 +18,17 @@ from robustnlp.models.votes._votes import Votes
 from robustnlp.surfaces._skeleton import Skeleton, without_controls
 from robustnlp.surfaces._surface import Surface, Threat
 
-_WEAK_LETTERS = 4
+_WEAK_LETTERS = 3
+# Characters on each side of an edit, by which the search for a counterexample chooses what to write.
+_CONTEXT = 24
+_BLOCK = 1 << 16
 
 
 @dataclasses.dataclass(eq=False, repr=False, kw_only=True)
 class PieceVotes(Votes):
-    """Each of the `pieces` adds its vote to the class `protect`, and nothing adds to the other.
+    """The class `protect` scores as the text's best stretch does: its `pieces`' votes, less `drift` for each letter.
 
-    A text with direction controls is read twice, as it is shown and as it is stored, and the higher sum counts. No
+    A text with direction controls is read twice, as it is shown and as it is stored, and the higher score counts. No
     obfuscation changes the first, and no control that an edit or the padding writes changes the second.
     """
 
@@ -33,8 +37,9 @@ class PieceVotes(Votes):
     biases: tuple[int, ...]
     protect: int = dataclasses.field()
     pieces: tuple[str, ...]
-    votes: NDArray[np.uint16]
+    votes: NDArray[np.int16]
     skeleton: Skeleton
+    drift: int = 0
 
     def __post_init__(self) -> None:
         fold = self.skeleton.fold
@@ -44,24 +49,45 @@ class PieceVotes(Votes):
 
     @cached_property
     def native(self) -> _core.PieceVotes:
-        return _core.PieceVotes(self.pieces, self.votes)
+        # A pickle of release 2cb1234 has unsigned votes.
+        return _core.PieceVotes(self.pieces, self.votes.astype(np.int16), self.drift)
 
     @property
     def name_or_path(self) -> str:
         return f"the one-sided votes of {len(self.pieces):,} pieces for {self.classes[self.protect]!r}"
 
+    @property
+    def threshold(self) -> int:
+        """The least of `stretch_scores` that is flagged. A tie goes to the first class."""
+        return self.biases[1 - self.protect] - self.biases[self.protect] + self.protect
+
     def fingerprint(self) -> str:
         fold = self.skeleton.fold
-        tables = hashlib.sha256(self.votes.tobytes() + fold.entries + fold.pairs).hexdigest()
-        return digest([self.pieces, self.biases, self.protect, self.skeleton.classes, tables])
+        tables = hashlib.sha256(self.votes.tobytes() + fold.entries + fold.pairs + self.skeleton.directions).hexdigest()
+        # Without a drift, it is what stored checkpoints know the votes by.
+        drift = [self.drift] if self.drift else []
+        return digest([self.pieces, self.biases, self.protect, self.skeleton.classes, tables, *drift])
 
     def with_biases(self, biases: tuple[int, ...]) -> Self:
-        return dataclasses.replace(self, biases=biases)
+        moved = copy.copy(self)
+        vars(moved).update(vars(self), biases=biases)
+        return moved
+
+    def with_threshold(self, least: int) -> Self:
+        """The same votes, which flag from this score up."""
+        return self.with_biases((0, 1 - least) if self.protect else (-least, 0))
+
+    def stretch_scores(self, texts: Sequence[str]) -> NDArray[np.int64]:
+        """The score of each text's best stretch, in units and without the biases. It is zero or more."""
+        return self.native.stretches(self._strongest_skeletons(texts))[:, 0]
 
     def totals(self, texts: tuple[str, ...]) -> NDArray[np.int64]:
         totals = np.tile(np.array(self.biases, np.int64), (len(texts), 1))
-        totals[:, self.protect] += self.native.totals(self._strongest_skeletons(texts))[:, 0]
+        totals[:, self.protect] += self.stretch_scores(texts)
         return totals
+
+    def read_back(self, texts: Sequence[str]) -> list[str]:
+        return self.skeleton.apply(texts)
 
     def covers(self, threat: Threat) -> bool:
         attack = threat.unpadded
@@ -69,20 +95,21 @@ class PieceVotes(Votes):
         return is_undone and attack.unit in ("edit", None)
 
     def radii(self, texts: tuple[str, ...], threat: Threat) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-        is_shown = threat.unpadded.skeleton is not None
-        skeletons = self.skeleton.apply(texts if is_shown else [without_controls(text) for text in texts])
-        if threat.is_padded and self.skeleton.fold.marks:
-            # Padding that starts with an accent can change the last letter.
-            skeletons = [letters[:-1] for letters in skeletons]
-        # A tie goes to the first class.
-        least = self.biases[1 - self.protect] - self.biases[self.protect] + self.protect
-        radii = self.native.radii(tuple(skeletons), np.array([self._width(text) for text in texts], np.uint8), least)
-        return self.totals(texts).argmax(axis=1), radii[:, 0].clip(max=0) if threat.unit is None else radii[:, 0]
+        winners = self.totals(texts).argmax(axis=1)
+        rows, radii = np.flatnonzero(winners == self.protect), np.full(len(texts), -1)
+        radii[rows] = self._radii([texts[row] for row in rows.tolist()], threat)
+        return winners, radii.clip(max=0) if threat.unit is None else radii
 
     def voters(self, text: str, winner: int, rival: int) -> list[tuple[str, int]]:
-        (letters,) = self._strongest_skeletons((text,))
-        grid, sign = self._grid(letters), 1 if winner == self.protect else -1
-        return [(letters[at : at + more + 1], sign * int(grid[at, more])) for at, more in np.argwhere(grid).tolist()]
+        (letters,) = skeletons = self._strongest_skeletons((text,))
+        ((_, start, end),), uses = self.native.stretches(skeletons).tolist(), np.zeros(len(self.pieces) + 1, np.int64)
+        for at in range(start, end, _BLOCK):
+            before = min(at - start, _core.LONGEST_PIECE)
+            found = self._pieces_in(letters[at - before : min(at + _BLOCK, end)])[before:]
+            uses += np.bincount(found.reshape(-1), minlength=len(uses))
+        cast = [(self.pieces[p], int(uses[p + 1]) * int(self.votes[p])) for p in np.flatnonzero(uses[1:]).tolist()]
+        cast.append((f"({end - start:,} letters)", -self.drift * (end - start)))
+        return [(voter, vote if winner == self.protect else -vote) for voter, vote in cast]
 
     def break_text(self, text: str, threat: Threat, most: int) -> tuple[str, int] | None:
         if threat.unpadded.skeleton is not None:
@@ -91,41 +118,73 @@ class PieceVotes(Votes):
         letters = self.skeleton.names + " " if inner.writes_any_character else without_controls(inner.alphabet)
         cost = 0
         while self.winner(text) == self.protect:
-            typos = tuple(self._typos(text, letters)) if cost < most else ()
+            typos = list(self._typos(text, letters)) if cost < most else []
             if not typos:
                 return None
-            text, cost = typos[self.totals(typos)[:, self.protect].argmin()], cost + 1
+            radii = self._radii(typos, threat)
+            best = np.lexsort((self.stretch_scores(typos), radii))[0]
+            text, cost = typos[best], cost + 1
+            if radii[best] >= most - cost:
+                return None
         return text, cost
 
-    def _width(self, text: str) -> int:
-        """The most letters that one edit can spoil: those of a character and, by an accent, the letter before it."""
+    def _radii(self, texts: Sequence[str], threat: Threat) -> NDArray[np.int64]:
+        is_shown, has_marks = threat.unpadded.skeleton is not None, bool(self.skeleton.fold.marks)
+        skeletons = self.skeleton.apply(texts if is_shown else [without_controls(text) for text in texts])
+        if threat.is_padded and has_marks:
+            # Padding that starts with an accent can change the last letter.
+            skeletons = [letters[:-1] for letters in skeletons]
         wide = _wide_characters(self.skeleton)
-        return max(map(wide.__getitem__, wide.keys() & set(text)), default=1) + bool(self.skeleton.fold.marks)
+        # An edit spoils the letters of one character and, by an accent, the letter before it.
+        spoilt = [max(map(wide.__getitem__, wide.keys() & set(text)), default=1) + has_marks for text in texts]
+        # It writes as many for the new character, and leaves part of a run on each side: `aa` becomes `afia`.
+        written = max(wide.values(), default=1) + has_marks + 2
+        return self.native.radii(tuple(skeletons), np.array(spoilt, np.uint8), written, self.threshold)[:, 0]
 
-    def _strongest_skeletons(self, texts: tuple[str, ...]) -> tuple[str, ...]:
+    def _strongest_skeletons(self, texts: Sequence[str]) -> tuple[str, ...]:
         skeletons = self.skeleton.apply(texts)
         for index, text in enumerate(texts):
             if not text.isascii() and (stored := without_controls(text)) != text:
                 both = (skeletons[index], *self.skeleton.apply([stored]))
-                skeletons[index] = both[self.native.totals(both).argmax()]
+                skeletons[index] = both[self.native.stretches(both)[:, 0].argmax()]
         return tuple(skeletons)
 
-    def _grid(self, letters: str) -> NDArray[np.int64]:
-        return self.native.grid(letters).reshape(-1, _core.LONGEST_PIECE).astype(np.int64)
+    def _pieces_in(self, letters: str) -> NDArray[np.uint32]:
+        """For each letter, the piece of each length that ends there, counted from 1."""
+        return self.native.find(letters).reshape(-1, _core.LONGEST_PIECE)
+
+    def _votes_in(self, letters: str) -> NDArray[np.int64]:
+        found = self._pieces_in(letters)
+        votes = np.zeros(found.shape, np.int64)
+        votes[found > 0] = self.votes[found[found > 0] - 1]
+        return votes
 
     def _typos(self, text: str, letters: str) -> Iterator[str]:
-        """Single edits at the letters that the heaviest pieces hold."""
-        grid = self._grid(self.skeleton.apply([text])[0])
-        loads = np.zeros(len(grid) + _core.LONGEST_PIECE, np.int64)
-        for offset in range(_core.LONGEST_PIECE):
-            loads[offset : offset + len(grid)] += grid[:, offset:].sum(axis=1)
+        """For each weak letter, the text after the edit there that leaves the fewest votes around it."""
 
         def letters_in(length: int) -> int:
             return len(self.skeleton.apply([text[:length]])[0])
 
-        for letter in np.argsort(-loads[: len(grid)], kind="stable")[:_WEAK_LETTERS].tolist():
+        for letter in self._weak_letters(self.skeleton.apply([text])[0]):
             at = bisect.bisect_right(range(1, len(text)), letter, key=letters_in)
-            yield from (text[:at] + new + text[at + gone :] for new in ("", *letters) for gone in (1, 0))
+            edits = [(new, at + gone) for new in ("", *letters) for gone in (1, 0)]
+            nearby = [text[max(at - _CONTEXT, 0) : at] + new + text[rest : at + _CONTEXT] for new, rest in edits]
+            left = [self._votes_in(found).sum() - self.drift * len(found) for found in self.skeleton.apply(nearby)]
+            new, rest = edits[np.argmin(left)]
+            yield text[:at] + new + text[rest:]
+
+    def _weak_letters(self, letters: str) -> list[int]:
+        """Those that bear the most votes: in the best stretch, and where a stretch first reaches the threshold."""
+        ((_, start, end),) = self.native.stretches((letters,)).tolist()
+        ((_, _, reached),) = self.native.stretches((letters,), self.threshold).tolist()
+        weak = []
+        for first, last in ((start, end), (max(reached - _core.LONGEST_PIECE, 0), reached)):
+            votes = self._votes_in(letters[first : last + _core.LONGEST_PIECE])
+            loads = votes.sum(axis=1)
+            for back in range(1, _core.LONGEST_PIECE):
+                loads[:-back] += votes[back:, back:].sum(axis=1)
+            weak += (first + np.argsort(-loads[: last - first], kind="stable")[:_WEAK_LETTERS]).tolist()
+        return list(dict.fromkeys(weak))
 
 
 @functools.lru_cache(maxsize=64)

@@ -5,12 +5,11 @@ from typing import Any, Self
 
 from robustnlp._files import PathLike
 from robustnlp._texts import as_batch, as_text, as_whole_number
-from robustnlp.data._labels import class_indices, match_truths
+from robustnlp.data._labels import match_truths
 from robustnlp.encoding._encoder import Encoder
 from robustnlp.models._backend import Scores
 from robustnlp.models._classifier import Classifier
-from robustnlp.models._decision import Rule, as_probability
-from robustnlp.models._scorer import Scorer
+from robustnlp.models._decision import as_flag, as_probability
 from robustnlp.models.votes import _vote_file
 from robustnlp.models.votes._vote_training import train_votes, with_rate
 from robustnlp.models.votes._votes import VoteExplanation, Votes, single_texts
@@ -21,16 +20,16 @@ class VoteClassifier(Classifier):
     """A classifier whose score is a sum of bounded votes, so that one pass gives a text's certified radius.
 
     Make one with `train` or `load`. Each word votes, and it is certified against `WordEdits` and `Edits`. With
-    `protect`, pieces of words vote, and only for that class, which is certified against `Padding`, `Obfuscations` and
+    `protect`, that class scores as the best stretch of the text's skeleton does, and is
+    certified against `Padding`, `Obfuscations` and
     `Edits` at once. It suits texts whose evidence is spread out, and fails where one word decides.
     """
 
     def __init__(self, votes: Votes) -> None:
         if not isinstance(votes, Votes):
             raise ValueError("a VoteClassifier comes from VoteClassifier.train(texts, labels) or VoteClassifier.load")
+        super().__init__(votes)
         self._votes = votes
-        self._scorer = Scorer(votes, votes, Rule(None), votes.classes, None, None, None)
-        self._thresholds = self._defended_tokenizer = self._certificate = None
 
     @classmethod
     def train(
@@ -95,7 +94,8 @@ class VoteClassifier(Classifier):
 
     def explain(self, text: str) -> VoteExplanation:
         """The votes behind one text's class."""
-        return self._votes.explain(as_text(text, "the text"))
+        (text,) = single_texts(as_batch(as_text(text, "the text")))
+        return self._votes.explain(text)
 
     @property
     def surface(self) -> Surface:
@@ -112,12 +112,7 @@ class VoteClassifier(Classifier):
     ) -> Self:
         """As for any classifier, but it moves the flagged class's bias and sets no `cutoff`, so the proofs hold."""
         rate, inputs, votes = as_probability(rate, "the false-positive rate"), as_batch(texts), self._votes
-        flag = self.flag if flag is None else flag
-        if flag is None and len(votes.classes) > 2:
-            raise ValueError(
-                f"a false-positive rate is for one of the {len(votes.classes)} classes: name it with flag="
-            )
-        (index,) = {1} if flag is None else class_indices([flag], votes.classes, "flag")
+        index = as_flag(self.flag if flag is None else flag, votes.classes, "a false-positive rate").column
         truths = match_truths(labels, len(inputs), votes.classes, False)
         harmless = [text for text, truth in zip(inputs, truths, strict=True) if truth != (index,)]
         return type(self)(with_rate(votes, index, single_texts(harmless), rate))

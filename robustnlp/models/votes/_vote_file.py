@@ -23,8 +23,8 @@ from robustnlp.surfaces._surface import Surface, threat_of
 from robustnlp.surfaces._word_edits import WordEdits
 
 NAME_IN_FOLDER = "robustnlp.votes"
-_VERSION = 1
-_CONTAINER = Container("votes", _VERSION)
+# Version 2 is one-sided votes with a drift, negative votes and a table of directions. Words' votes are still version 1.
+_CONTAINER = Container("votes", 2)
 
 
 class _Obfuscations(msgspec.Struct, forbid_unknown_fields=True):
@@ -43,6 +43,7 @@ class _OneSided(msgspec.Struct, forbid_unknown_fields=True):
     protect: Annotated[int, msgspec.Meta(ge=0, le=1)]
     letters: tuple[str, ...]
     right_to_left: bool
+    drift: Annotated[int, msgspec.Meta(ge=0, lt=2**15)] = 0
 
 
 class _Header(msgspec.Struct, forbid_unknown_fields=True):
@@ -80,14 +81,14 @@ def _to_bytes(votes: Votes) -> bytes:
     one_sided = None
     if isinstance(votes, PieceVotes):
         skeleton = votes.skeleton
-        one_sided = _OneSided(votes.protect, skeleton.classes, skeleton.right_to_left)
-        sections = [_lines(votes.pieces), votes.votes.astype("<u2").tobytes(), skeleton.fold.entries]
-        sections.append(skeleton.fold.pairs)
+        one_sided = _OneSided(votes.protect, skeleton.classes, skeleton.right_to_left, votes.drift)
+        sections = [_lines(votes.pieces), votes.votes.astype("<i2").tobytes(), skeleton.fold.entries]
+        sections += [skeleton.fold.pairs, skeleton.directions]
     else:
         assert isinstance(votes, WordVotes)
         sections = [_lines(votes.words), votes.votes.astype("<i2").tobytes(), votes.characters.astype("<i4").tobytes()]
     header = _Header(votes.classes, votes.biases, _record(votes.surface), one_sided)
-    return _CONTAINER.pack(_VERSION, msgspec.to_builtins(header), sections)
+    return _CONTAINER.pack(1 if one_sided is None else 2, msgspec.to_builtins(header), sections)
 
 
 def _from_bytes(data: bytes) -> Votes:
@@ -97,7 +98,9 @@ def _from_bytes(data: bytes) -> Votes:
         header = msgspec.convert(fields, _Header)
     except (ValueError, msgspec.ValidationError) as error:
         raise ValueError(f"its header is malformed ({error!s:.100})") from None
-    if len(sections) != (3 if header.one_sided is None else 4):
+    if header.one_sided is not None and _CONTAINER.version_of(data) == 1:
+        sections.append(b"")
+    if len(sections) != (3 if header.one_sided is None else 5):
         raise ValueError("it has the wrong number of sections")
     count = len(header.classes)
     if not 2 <= count == len(set(header.classes)) == len(header.biases) or (header.one_sided and count != 2):
@@ -115,11 +118,17 @@ def _votes(header: _Header, sections: list[bytes]) -> Votes:
     if (one_sided := header.one_sided) is not None:
         if not all(one_sided.letters) or len(sections[2]) % 16 or len(sections[3]) % 12:
             raise ValueError("its skeleton is malformed")
-        skeleton = Skeleton(Fold(sections[2], sections[3]), one_sided.letters, one_sided.right_to_left)
+        skeleton = Skeleton(Fold(sections[2], sections[3]), one_sided.letters, one_sided.right_to_left, sections[4])
         skeleton.apply([""])
-        surface, weights = _surface(header.surface, skeleton), _array(sections[1], "<u2", len(voters))
+        surface, weights = _surface(header.surface, skeleton), _array(sections[1], "<i2", len(voters))
         return PieceVotes(
-            **common, surface=surface, protect=one_sided.protect, pieces=voters, votes=weights, skeleton=skeleton
+            **common,
+            drift=one_sided.drift,
+            surface=surface,
+            protect=one_sided.protect,
+            pieces=voters,
+            votes=weights,
+            skeleton=skeleton,
         )
     characters = _array(sections[2], "<i4", len(sections[2]) // 16 * 4)
     if spaces_of(characters) != spaces_of(character_table()):

@@ -28,6 +28,7 @@ class VoteExplanation:
         margin: By how much it won: `bias`, and all of the `votes`.
         bias: The margin of an empty text.
         votes: Each word or piece that voted, and what it added to the margin in all, the largest in size first.
+            One-sided votes give those of the best stretch, and its length as one more entry, such as ``(12 letters)``.
     """
 
     prediction: str
@@ -69,7 +70,7 @@ class Votes(Backend):
 
     @abc.abstractmethod
     def voters(self, text: str, winner: int, rival: int) -> list[tuple[str, int]]:
-        """Each vote that is cast, and what it adds to the margin."""
+        """Each word or piece that votes, and what it adds to the margin in all."""
 
     @abc.abstractmethod
     def with_biases(self, biases: tuple[int, ...]) -> Self: ...
@@ -86,15 +87,13 @@ class Votes(Backend):
     def explain(self, text: str) -> VoteExplanation:
         (totals,) = self.totals((text,))
         winner, rival = np.argsort(-totals, kind="stable")[:2].tolist()
-        sums: dict[str, int] = {}
-        for voter, vote in self.voters(text, winner, rival):
-            sums[voter] = sums.get(voter, 0) + vote
+        voters = sorted(self.voters(text, winner, rival), key=lambda voter: (-abs(voter[1]), voter[0]))
         return VoteExplanation(
             prediction=self.classes[winner],
             runner_up=self.classes[rival],
             margin=int(totals[winner] - totals[rival]) / UNIT,
             bias=(self.biases[winner] - self.biases[rival]) / UNIT,
-            votes=tuple(sorted(((v, s / UNIT) for v, s in sums.items() if s), key=lambda item: -abs(item[1]))),
+            votes=tuple((voter, vote / UNIT) for voter, vote in voters if vote),
         )
 
     def __getstate__(self) -> dict[str, Any]:

@@ -4,7 +4,7 @@ import dataclasses
 import hashlib
 import itertools
 import string
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Self
 
 import numpy as np
@@ -51,6 +51,9 @@ class WordVotes(Votes):
     def totals(self, texts: tuple[str, ...]) -> NDArray[np.int64]:
         return self.native.scores(texts)
 
+    def read_back(self, texts: Sequence[str]) -> list[str]:
+        return [" ".join(self.words[row - 1] for row in self.native.rows(text).tolist() if row) for text in texts]
+
     def covers(self, threat: Threat) -> bool:
         return threat.inner is threat and threat.unit in ("word edit", "edit")
 
@@ -59,7 +62,9 @@ class WordVotes(Votes):
         return winners, radii
 
     def voters(self, text: str, winner: int, rival: int) -> list[tuple[str, int]]:
-        return list(zip(self.native.keys(text), self._gains(text, winner, rival).tolist(), strict=True))
+        uses = np.bincount(self.native.rows(text), minlength=len(self.words) + 1)[1:]
+        gains = uses * (self.votes[:, winner].astype(np.int64) - self.votes[:, rival])
+        return [(self.words[row], int(gains[row])) for row in np.flatnonzero(uses).tolist()]
 
     def break_text(self, text: str, threat: Threat, most: int) -> tuple[str, int] | None:
         winner, found = self.winner(text), None

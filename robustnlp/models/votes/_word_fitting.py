@@ -1,7 +1,7 @@
-"""Gradient descent on votes, in NumPy. Nothing here can make a certificate false."""
+"""Gradient descent on the votes of words, in NumPy. Nothing here can make a certificate false."""
 
 import collections
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,7 +14,6 @@ Indices = NDArray[np.intp]
 
 _STEPS = 60
 _WORD_RATE = 0.2
-_PIECE_RATE = 0.1
 # A longer word is a link or a code, and would slow every search for typos.
 _LONGEST_WORD = 40
 
@@ -26,16 +25,6 @@ class WordSettings(NamedTuple):
     """How soon a word's counts alone drive its vote to the bound."""
     penalty: float
     """On moving away from that."""
-
-
-class PieceSettings(NamedTuple):
-    lengths: tuple[int, ...]
-    penalty: float
-
-
-PIECE_SETTINGS = tuple(
-    PieceSettings(lengths, penalty) for lengths in ((2, 3, 4, 5), (2, 3, 4), (3, 4, 5)) for penalty in (1, 0.2)
-)
 
 
 def word_settings(edits: int) -> list[WordSettings]:
@@ -97,59 +86,6 @@ def fit_words(bags: Bags, truths: Indices, classes: int, settings: WordSettings)
         biases.step(errors.sum(axis=1, keepdims=True))
     votes = np.tanh(prior + own.value) / 2
     return np.rint(votes.T * UNIT).astype(np.int16), [round(bias * UNIT) for bias in biases.value[:, 0].tolist()]
-
-
-def fit_pieces(
-    skeletons: Sequence[str], flagged: NDArray[np.bool_], edits: int, settings: PieceSettings
-) -> tuple[list[str], NDArray[np.uint16]]:
-    """Logistic regression with weights from 0 to 1, in which each flagged text has lost its heaviest pieces."""
-    pieces, (numbers, starts, ends) = _occurrences(skeletons, flagged, settings.lengths)
-    lengths = np.array([len(letters) for letters in skeletons])
-    text_of_letter = np.repeat(np.arange(len(skeletons)), lengths)
-    texts = text_of_letter[starts]
-    attacked = np.flatnonzero(flagged[texts])
-    firsts = (np.cumsum(lengths) - lengths)[lengths > 0]
-    votes, bias = _Adam((len(pieces),), _PIECE_RATE), _Adam((1,), 4 * _PIECE_RATE)
-    for _ in range(_STEPS if pieces else 0):
-        standing = np.ones(len(numbers))
-        for _ in range(edits):
-            weights = votes.value[numbers[attacked]] * standing[attacked]
-            standing[attacked] *= ~_hit(weights, starts[attacked], ends[attacked], firsts, len(text_of_letter))
-        logits = _sums(texts, votes.value[numbers] * standing, len(skeletons)) + bias.value
-        errors = (1 + np.tanh(logits / 2)) / 2 - flagged
-        votes.step(_sums(numbers, errors[texts] * standing, len(pieces)) + settings.penalty * votes.value)
-        np.clip(votes.value, 0, 1, out=votes.value)
-        bias.step(errors.sum(keepdims=True))
-    return pieces, np.rint(votes.value * UNIT).astype(np.uint16)
-
-
-def _occurrences(
-    skeletons: Sequence[str], flagged: NDArray[np.bool_], lengths: tuple[int, ...]
-) -> tuple[list[str], Indices]:
-    """The pieces of the flagged texts. For each use of one: its number, and its range in the texts laid end to end."""
-    numbers: dict[str, int] = {}
-    for letters in (letters for letters, is_flagged in zip(skeletons, flagged, strict=True) if is_flagged):
-        for length in lengths:
-            for at in range(len(letters) - length + 1):
-                numbers.setdefault(letters[at : at + length], len(numbers))
-    found, offset = [], 0
-    for letters in skeletons:
-        for length in lengths:
-            starts = np.arange(offset, offset + len(letters) - length + 1)
-            known = np.array([numbers.get(letters[at : at + length], -1) for at in range(len(starts))], np.intp)
-            found.append(np.stack([known, starts, starts + length])[:, known >= 0])
-        offset += len(letters)
-    return list(numbers), np.concatenate(found, axis=1)
-
-
-def _hit(weights: Floats, starts: Indices, ends: Indices, firsts: Indices, letters: int) -> NDArray[np.bool_]:
-    """Which pieces hold the letter of their text that bears the most weight. `firsts` are the texts' first letters."""
-    loads = np.cumsum(_sums(starts, weights, letters + 1) - _sums(ends, weights, letters + 1))[:letters]
-    heaviest = np.repeat(np.maximum.reduceat(loads, firsts), np.diff(firsts, append=letters))
-    chosen = np.minimum.reduceat(np.where(loads == heaviest, np.arange(letters), letters), firsts)
-    passed = np.cumsum(np.bincount(chosen + 1, minlength=letters + 1))
-    hit: NDArray[np.bool_] = passed[ends] > passed[starts]
-    return hit
 
 
 def _sums(indices: Indices, values: Floats, count: int) -> Floats:
