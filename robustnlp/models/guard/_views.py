@@ -18,8 +18,9 @@ from robustnlp.models._decision import Cutoff
 from robustnlp.models._scorer import Scorer, in_blocks
 from robustnlp.models.guard._one_choice import OneChoice
 from robustnlp.models.guard._scale import Scale
+from robustnlp.models.votes._piece_votes import PieceVotes
 from robustnlp.models.votes._vote_classifier import VoteClassifier
-from robustnlp.models.votes._votes import UNIT, Votes
+from robustnlp.models.votes._votes import UNIT
 from robustnlp.surfaces._skeleton import Skeleton, without_controls
 from robustnlp.surfaces._surface import threat_of
 
@@ -65,7 +66,7 @@ class Views(Backend):
     own_encoder: Encoder | None
     """If the model came with one. The text as typed still goes through it."""
     encoder: Encoder
-    votes: Votes
+    votes: PieceVotes
     layout: Layout
     remembered: dict[Hashable, Scores] | None = None
 
@@ -100,12 +101,10 @@ class Views(Backend):
         if (views := self._by_cutoff.get(cutoff)) is None:
             level = _level_that_flags(cutoff)
             skeleton, stretches = (scale.score_at(level) for scale in self.layout.scales)
-            # A tie goes to the first class, which is the harmless one.
-            passing = self.votes.biases[0] + math.ceil(stretches * UNIT) - 1
             views = {TYPED: self._reading_whole(cutoff)}
             if (chance := _chance_from(skeleton)) < 1:
                 views[SKELETON] = self._reading_windows(chance, self.encoder)
-            views[STRETCHES] = VoteClassifier(self.votes.with_biases((passing, self.votes.biases[1])))
+            views[STRETCHES] = VoteClassifier(self.votes.with_threshold(math.ceil(stretches * UNIT)))
             self._by_cutoff = {cutoff: views}
         return views
 
@@ -165,8 +164,8 @@ class Views(Backend):
             as_typed[long] = self.bare.scores([inputs[row] for row in long])
             own[long] = np.maximum(own[long], self.log_odds(as_typed[long]))
         self.was_random = self.whole.was_random
-        totals = self.votes.totals(cast(tuple[str, ...], tuple(inputs)))
-        scores = np.column_stack([own, self.log_odds(behind_skeleton), (totals[:, 1] - totals[:, 0]) / UNIT])
+        stretches = self.votes.stretch_scores(cast(list[str], inputs)) / UNIT
+        scores = np.column_stack([own, self.log_odds(behind_skeleton), stretches])
         return Reading(np.maximum.reduceat(scores, starts), self._others(as_typed[starts]))
 
     def _forms_of(self, text: str) -> list[str]:

@@ -20,6 +20,8 @@ from robustnlp.models._decision import as_probability, cutoff_for_rate
 from robustnlp.models._scorer import Cache
 from robustnlp.models.guard._scale import Scale
 from robustnlp.models.guard._views import NAMES, Reading, Views, log_odds_of
+from robustnlp.models.votes._piece_votes import PieceVotes
+from robustnlp.models.votes._stretch_training import fit_stretch_votes
 from robustnlp.results._guard_report import GuardReport, ViewFigures
 from robustnlp.results._result import CertificationResult
 from robustnlp.surfaces._languages import as_language
@@ -101,7 +103,8 @@ class Building:
         def part(chosen: list[int]) -> tuple[list[Any], np.ndarray]:
             return [texts[row] for row in chosen], np.array([is_flagged[row] for row in chosen])
 
-        views = _untuned(subject, *part(rows.training), language, seed, request.progress)
+        encoder, votes = _learnt(*part(rows.training), language, rate, seed, request.progress)
+        views = Views(subject.backend, subject.encoder, encoder, votes, subject.layout, remembered={})
         (tuning_texts, tuning_flags), (final_texts, final_flags) = part(rows.tuning), part(rows.final)
         steps = map(views.read, _in_steps("scoring held-out texts", tuning_texts + final_texts, request.progress))
         scores, others = map(np.concatenate, zip(*steps, strict=True))
@@ -176,26 +179,19 @@ def _held_out(given: Any) -> tuple[list[Input], Any]:
     return texts, given[1]
 
 
-def _untuned(
-    subject: Subject, texts: list[str], is_flagged: np.ndarray, language: str, seed: int, shows: bool
-) -> Views:
+def _learnt(
+    texts: list[str], is_flagged: np.ndarray, language: str, rate: float, seed: int, shows: bool
+) -> tuple[Encoder, PieceVotes]:
     if is_flagged.all() or not is_flagged.any():
         raise ValueError("a guard learns from texts to flag and from harmless ones: give both, beside those held out")
     surface = Obfuscations(language=language)
     with _bar("learning the words and the votes", shows, total=100, unit="%") as bar:
+
+        def advance(share: float) -> None:
+            bar.update(int(100 * share) - bar.n)
+
         encoder = Encoder.build(corpus=texts, surface=surface, language=language)
-        votes = fit_stretches(
-            texts, is_flagged, Padding(surface), seed, lambda share: bar.update(int(100 * share) - bar.n)
-        )
-    return Views(subject.backend, subject.encoder, encoder, votes, subject.layout, remembered={})
-
-
-def fit_stretches(texts: Any, flags: Any, surface: Any, seed: int, progress: Any) -> Any:
-    from robustnlp.models.votes._vote_classifier import VoteClassifier
-
-    return scorer_of(
-        VoteClassifier.train(texts, flags.astype(int), surface, protect=1, false_positive_rate=0.3)
-    ).backend
+        return encoder, fit_stretch_votes(texts, is_flagged, Padding(surface), seed, rate=rate / 2, progress=advance)
 
 
 def _bar(title: str, shows: bool, **options: Any) -> Any:

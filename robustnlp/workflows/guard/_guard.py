@@ -11,6 +11,7 @@ from robustnlp.models._classifier import Classifier, attach_certificate
 from robustnlp.models.guard._views import Layout, Views
 from robustnlp.models.serving import _manifest, _opening, _saving
 from robustnlp.models.votes import _vote_file
+from robustnlp.models.votes._piece_votes import PieceVotes
 from robustnlp.results._guard_report import GuardReport
 
 KIND = "guard"
@@ -92,7 +93,10 @@ class Guard(Classifier):
             manifest = cast(_manifest.Manifest, _manifest.read(str(folder)))
             _manifest.check_files(folder, manifest)
             stored = manifest.settings_as(_Stored)
-            encoder, votes = Encoder.load(folder / _ENCODER_FILE), _vote_file.load(folder / _VOTES_FILE)
+            encoder, votes = (
+                Encoder.load(folder / _ENCODER_FILE),
+                cast(PieceVotes, _vote_file.load(folder / _VOTES_FILE)),
+            )
         model = _opening.open_model(folder / _MODEL_FOLDER, device, None, options.get("batch_size"))
         whole = model.backend.for_rule("cutoff" if stored.layout.output is None else "thresholds")
         guard = cls(
