@@ -22,10 +22,12 @@ _FORMATS = {
 
 
 @contextlib.contextmanager
-def rewriting(path: str, layout: Layout, output_path: str | None) -> Iterator[tuple[Table, list[int], BinaryIO]]:
-    """Yield the table, its text columns and the stream for its copy, and say on standard error how it was read."""
+def rewriting(
+    path: str, layout: Layout, output_path: str | None, adds: bool = False
+) -> Iterator[tuple[Table, list[int], BinaryIO]]:
+    """Yield the table, its text columns and the stream for its copy, which gains columns if `adds`."""
     with open_table(path, layout) as table:
-        _check_formats(table, path, output_path)
+        _check_formats(table, output_path, adds)
         columns = text_columns(table, layout.text_columns) if table.sample else []
         choice = describe_texts(table, columns) if columns else "no rows"
         print(f"robustnlp: {table.name} ({table.format}): {choice}", file=sys.stderr)
@@ -35,19 +37,21 @@ def rewriting(path: str, layout: Layout, output_path: str | None) -> Iterator[tu
         table.warn()
 
 
-def _check_formats(table: Table, path: str, output_path: str | None) -> None:
-    old, new = format_of(path), format_of(output_path or "")
-    if "workbook" in (old, new) and new not in (None, "CSV"):
-        raise ValueError(
-            f"a sheet is written as CSV, and no workbooks are written, so --output cannot be {output_path}"
-        )
-    if table.format == "Parquet" or table.format.startswith("JSON"):
-        old = "Parquet" if table.format == "Parquet" else "JSON"
-    elif old is None and new in ("Parquet", "JSON"):
-        old = "text"
-    if old and new and old not in (new, "workbook"):
-        raise ValueError(f"the copy keeps the format, so give --output the name of a {old} file, not {output_path}")
-    if old == "Parquet" and output_path is None and sys.stdout.isatty():
+def _check_formats(table: Table, output_path: str | None, adds: bool) -> None:
+    """The name of the output must not promise another format than it gets."""
+    kind, named = table.format.split(",")[0].split()[0], format_of(output_path or "")
+    if kind == "sheet":
+        formats = ["CSV"]
+    elif kind == "plain" and adds:
+        formats = ["CSV", "JSON"]
+    elif kind in ("JSON", "Parquet"):
+        formats = [kind]
+    else:
+        formats = [own] if (own := format_of(table.name)) in ("CSV", "TSV") else ["CSV", "TSV"]
+    if named is not None and named not in formats:
+        rule = "a sheet is written as CSV, as no workbooks are" if kind == "sheet" else "the copy keeps the format"
+        raise ValueError(f"{rule}, so give --output the name of a {' or '.join(formats)} file, not {output_path}")
+    if kind == "Parquet" and output_path is None and sys.stdout.isatty():
         raise ValueError(f"{table.name} is Parquet, which a terminal cannot show; give --output")
 
 

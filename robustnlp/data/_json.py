@@ -77,7 +77,7 @@ class JsonTable(Table):
         found = [at for at, (key, _) in enumerate(members) if key == wanted]
         found = found or [at for at, (key, _) in enumerate(members) if name_key(key) == name_key(wanted)]
         if len(found) != 1:
-            cure = "remove one" if found else "add it (with 0, for a class that does not apply), or remove the row"
+            cure = "remove one" if found else "add it (a class that does not apply takes 0), or remove the row"
             raise ValueError(f"{self.place(line)}, has {'more than one' if found else 'no'} key {wanted!r}; {cure}")
         return found[0]
 

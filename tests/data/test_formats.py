@@ -234,7 +234,7 @@ def test_an_archive_is_not_read_as_text(write, tmp_path):
 
 def test_the_advice_for_a_missing_key_works(read):
     content = '{"text": "a", "rude": 1, "spam": 0}\n{"text": "b", "spam": 1%s}\n'
-    with pytest.raises(ValueError, match=r"line 2, has no key 'rude'; add it .with 0"):
+    with pytest.raises(ValueError, match=r"line 2, has no key 'rude'; add it .*takes 0"):
         read("a.jsonl", content % "", label_columns=("rude", "spam"))
     assert read("a.jsonl", content % ', "rude": 0', label_columns=("rude", "spam")) == [("a", "rude"), ("b", "spam")]
 
