@@ -3,6 +3,14 @@
 import contextlib
 from collections.abc import Iterator
 
+# The extra that brings each package, and the package's name for pip.
+_EXTRAS = {
+    "onnx": ("onnx", "onnx"),
+    "onnxruntime": ("onnx", "onnxruntime"),
+    "sklearn": ("scikit-learn", "scikit-learn"),
+    "skops": ("scikit-learn", "skops"),
+}
+
 
 @contextlib.contextmanager
 def quiet_transformers() -> Iterator[None]:
@@ -47,5 +55,8 @@ def needing_packages(feature: str) -> Iterator[None]:
         package = (error.name or "robustnlp").partition(".")[0]
         if package == "robustnlp":
             raise
-        message = f"{feature} needs the package {package}, which is not installed: run `pip install robustnlp`"
+        cure = "run `pip install robustnlp`"
+        if package in _EXTRAS:
+            cure = 'run `pip install "robustnlp[{}]"`, or in a slim install `pip install {}`'.format(*_EXTRAS[package])
+        message = f"{feature} needs the package {package}, which is not installed: {cure}"
         raise ModuleNotFoundError(message, name=error.name) from None

@@ -3,7 +3,6 @@
 import hashlib
 import json
 import warnings
-from collections import defaultdict
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -11,7 +10,7 @@ import numpy as np
 import torch
 
 from robustnlp._devices import has_reduced_precision, is_quantized
-from robustnlp._quiet import first_line
+from robustnlp._quiet import first_line, needing_packages
 from robustnlp._texts import Input
 from robustnlp.encoding._encoder import Encoder
 from robustnlp.encoding._reach import Encodings
@@ -22,51 +21,30 @@ from robustnlp.models._backend import (
     Scores,
     are_close,
 )
+from robustnlp.models._first_token import skip_other_tokens
+from robustnlp.models._requests import CPU_BATCH_TOKENS, batches_of, token_count
+from robustnlp.models._requests import NO_LIMIT as NO_LIMIT
+from robustnlp.models._requests import Request as Request
+from robustnlp.models._requests import as_request as as_request
 from robustnlp.models._tokenizing import Tokenizing, unknown_token
 from robustnlp.models._truncation import visible_part
 from robustnlp.models._twin import evaluating_twin, ready_to_serve
 
-NO_LIMIT = 10**9  # Tokenizers write 1e30 for "not set".
 MODEL_ERRORS = (RuntimeError, ValueError, IndexError)
 _SHORT_TOKENS = 16
-_BATCH_TOKENS = {"cpu": 2048}
 _ACCELERATOR_BATCH_TOKENS = 32_768
-
-# The tokenizer's fields, and their values as rows of int32.
-Request = tuple[tuple[str, ...], bytes]
-
-
-def _token_count(request: Request) -> int:
-    names, data = request
-    return len(data) // 4 // len(names)
-
-
-def _occurrences(token: int, request: Request) -> int:
-    names, data = request
-    ids = np.frombuffer(data, np.int32).reshape(len(names), -1)[names.index("input_ids")]
-    return int(np.isin(ids, token).sum())
-
-
-def as_request(fields: Mapping[str, Sequence[int]]) -> Request:
-    return tuple(fields), np.array(list(fields.values()), dtype=np.int32).tobytes()
 
 
 def unpadded_batches(
     requests: Sequence[Request], model: Any, device: torch.device, batch_size: int | None = None
 ) -> Iterator[tuple[list[int], dict[str, torch.Tensor]]]:
-    """Only inputs of one length share a batch. Nothing is ever padded, so padding cannot change an answer."""
-    config, by_shape = getattr(model, "config", None), defaultdict(list)
-    # BART and T5 answer from a text's last end token, and refuse a batch whose texts have different numbers of them.
+    config, tokens = (
+        getattr(model, "config", None),
+        CPU_BATCH_TOKENS if device.type == "cpu" else _ACCELERATOR_BATCH_TOKENS,
+    )
     end = getattr(config, "eos_token_id", None) if getattr(config, "is_encoder_decoder", False) else None
-    for index, request in enumerate(requests):
-        by_shape[request[0], _token_count(request), end is not None and _occurrences(end, request)].append(index)
-    for (names, length, _), indices in by_shape.items():
-        size = batch_size or max(1, _BATCH_TOKENS.get(device.type, _ACCELERATOR_BATCH_TOKENS) // max(1, length))
-        for start in range(0, len(indices), size):
-            batch = indices[start : start + size]
-            values = np.frombuffer(b"".join(requests[index][1] for index in batch), dtype=np.int32)
-            fields = torch.tensor(values.reshape(len(batch), len(names), length), dtype=torch.long, device=device)
-            yield batch, {name: fields[:, place].contiguous() for place, name in enumerate(names)}
+    for indices, fields in batches_of(requests, lambda length: batch_size or tokens // length, end):
+        yield indices, {name: torch.from_numpy(values).to(device) for name, values in fields.items()}
 
 
 def rounding_tolerance(model: torch.nn.Module) -> float:
@@ -166,7 +144,7 @@ class TransformerBackend(Backend):
         return scores
 
     def fills_window(self, request: Request) -> bool:
-        return _token_count(request) >= (self.max_length or NO_LIMIT)
+        return token_count(request) >= (self.max_length or NO_LIMIT)
 
     def truncated(self, inputs: Sequence[Input]) -> list[bool]:
         limit = self.max_length or NO_LIMIT
@@ -207,8 +185,16 @@ class TransformerBackend(Backend):
         tokenizer.model_max_length = self.max_length or tokenizer.model_max_length
         return tokenizer
 
+    def to_onnx(self, int8: bool) -> Backend:
+        with needing_packages("to_onnx"):
+            from robustnlp.models.onnx._export import exported
+
+        return exported(self, self._batch_size).to_onnx(int8)
+
     def _scores(self, fields: Mapping[str, torch.Tensor]) -> Scores:
         with evaluating_twin(self.model) as twin:
+            if twin is not self.model:
+                skip_other_tokens(twin)
             logits = logits_from(twin, fields)
         if logits.dtype not in (torch.float32, torch.float64):  # The model has autocast of its own.
             self.tolerance = REDUCED_PRECISION_TOLERANCE

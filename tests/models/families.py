@@ -65,7 +65,7 @@ def make_model(family, tokenizer, **options):
     ids = {f"{role}_token_id": getattr(tokenizer, f"{role}_token_id") for role in ("pad", "bos", "eos", "cls", "sep")}
     # Large weights, so that any change of ids shows in the logits.
     options = {"initializer_range": 0.5, "vocab_size": len(tokenizer), "max_position_embeddings": POSITIONS} | options
-    config = transformers.AutoConfig.for_model(family, **sizes, **ids, **options)
+    config = transformers.AutoConfig.for_model(family, **sizes | ids | options)
     torch.manual_seed(0)
     return transformers.AutoModelForSequenceClassification.from_config(config).eval()
 

@@ -21,6 +21,7 @@ from robustnlp.models.votes._vote_file import holds_votes
 # For each kind of backend, the module that has its `read` and `write`. Its runtime is imported only when needed.
 _MODELS = {
     _manifest.PYTORCH: "robustnlp.models.serving._model_folder",
+    "onnx": "robustnlp.models.serving._onnx_folder",
     "scikit-learn": "robustnlp.models.serving._scikit_learn_folder",
 }
 # The classes that open their own files, with `from_pretrained`.
@@ -62,7 +63,7 @@ def class_for(kind: str) -> Any:
 
 
 def folder_module(kind: str) -> Any:
-    with needing_packages(f"a folder with a model for {kind}"):
+    with needing_packages(f"a model of the kind {kind!r}"):
         return importlib.import_module(_MODELS[kind])
 
 
@@ -79,6 +80,11 @@ def open_model(
             _manifest.check_files(_manifest.local_folder(name), manifest)
     opened: Opened = folder_module(kind).read(name, manifest, settings, options)
     return opened
+
+
+def graphs_in(folder: Path) -> list[Path]:
+    """The ONNX files of a folder that Optimum exported."""
+    return sorted(folder.glob("*.onnx")) or sorted(folder.glob("onnx/*.onnx"))
 
 
 @contextlib.contextmanager
@@ -117,4 +123,5 @@ def _kind(name: str, manifest: _manifest.Manifest | None) -> str:
             f"the folder has no {CONFIG_FILE} and no {_manifest.FILE}: name one that save or save_pretrained wrote, "
             "or copy the whole folder again"
         )
-    return _manifest.PYTORCH
+    has_weights = any(any(Path(name).glob(pattern)) for pattern in ("*.safetensors", "pytorch_model*.bin"))
+    return "onnx" if graphs_in(Path(name)) and not has_weights else _manifest.PYTORCH
