@@ -8,7 +8,7 @@ from robustnlp.models._scikit_learn import ScikitLearnBackend
 from robustnlp.models._scorer import Scorer
 from robustnlp.models._settings import Settings
 
-_FIELDS = ("model", "backend", "rule", "classes", "tolerance", "encoder", "corrector")
+_FIELDS = ("backend", "rule", "classes", "tolerance", "encoder", "corrector")
 
 
 def is_old(state: dict[str, Any]) -> bool:
@@ -18,6 +18,7 @@ def is_old(state: dict[str, Any]) -> bool:
 def updated(state: dict[str, Any]) -> dict[str, Any]:
     """A classifier's attributes as they are today."""
     old = vars(state.pop("_scorer")) if "_scorer" in state else {name: state.pop(f"_{name}") for name in _FIELDS}
+    state = {name: value for name, value in state.items() if name not in ("_model", "_tokenizer")}
     backend, rule, windows = old["backend"], old["rule"], old.get("windows")
     settings = Settings(old["classes"], state.pop("_thresholds"), tolerance=old["tolerance"])
     settings = settings.describing(rule, windows).from_an_earlier_release()
@@ -25,18 +26,7 @@ def updated(state: dict[str, Any]) -> dict[str, Any]:
         backend, settings = _of_scikit_learn(vars(function), vars(backend)["_batch_size"], settings)
     elif function is not None:
         backend.model = function
-    scorer = Scorer(
-        old["model"],
-        backend,
-        rule,
-        settings.classes,
-        settings.tolerance,
-        old["encoder"],
-        old["corrector"],
-        windows,
-        settings,
-    )
-    return state | {"_scorer": scorer}
+    return state | {"_scorer": Scorer(backend, settings, rule, windows, old["encoder"], old["corrector"])}
 
 
 def _of_scikit_learn(old: dict[str, Any], batch_size: int, settings: Settings) -> tuple[Backend, Settings]:

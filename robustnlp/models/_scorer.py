@@ -57,17 +57,14 @@ def in_blocks(inputs: list[Input]) -> Iterator[list[Input]]:
 class Scorer:
     """What a `Classifier` holds, from `scorer_of`. Serving, proofs and attacks all take this one path."""
 
-    model: Any
     backend: Backend
+    settings: Settings
     rule: Rule
-    classes: tuple[str, ...] | None
-    tolerance: float | None
+    """This and `windows` are made from the settings."""
+    windows: Windows | None
+    """With these, a request is a tuple of windows, each a tuple of the backend's requests."""
     encoder: Encoder | None
     corrector: Corrector | None
-    windows: Windows | None = None
-    """With these, a request is a tuple of windows, each a tuple of the backend's requests."""
-    settings: Settings = dataclasses.field(default_factory=Settings)
-    """What `rule` and `windows` were made from."""
 
     @classmethod
     def of(
@@ -75,10 +72,20 @@ class Scorer:
     ) -> Self:
         """From settings as a user gives them, which it checks."""
         backend = backend.for_rule(settings.rule_kind)
-        settings, rule, windows = settings.checked(backend)
-        return cls(
-            backend.model, backend, rule, settings.classes, settings.tolerance, encoder, corrector, windows, settings
-        )
+        return cls(backend, *settings.checked(backend), encoder, corrector)
+
+    @property
+    def classes(self) -> tuple[str, ...] | None:
+        return self.settings.classes
+
+    @property
+    def model(self) -> Any:
+        return self.backend.model
+
+    @property
+    def tolerance(self) -> float | None:
+        """The user's own, if they gave one. See `least_margin`."""
+        return self.settings.tolerance
 
     def scores(self, inputs: list[Input]) -> Scores:
         blocks = [self.run(self._requests_for_texts(block)) for block in in_blocks(inputs)]

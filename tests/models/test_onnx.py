@@ -132,6 +132,7 @@ def test_int8_inherits_neither_a_certificate_nor_a_checkpoint(tmp_path):
     attach_certificate(classifier, result := rn.certify(classifier, SENTENCES[:2], progress=False))
     plain = classifier.to_onnx()
     assert plain.certificate is result
+    assert b"transformers.models" not in pickle.dumps(plain)
     assert plain.to_onnx(int8=True).certificate is None
     assert "int8" in rn.certify(exported(int8=True), SENTENCES[:2], checkpoint=tmp_path / "run", progress=False).model
     with pytest.raises(ValueError, match="whose model was different"):

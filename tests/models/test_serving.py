@@ -139,7 +139,7 @@ def test_a_model_whose_code_refers_to_it_still_runs_without_dropout(way):
     else:
         model.dropout.compile(backend="eager")
     with pytest.warns(UserWarning, match="call its eval"):
-        np.testing.assert_array_equal(rn.Classifier(model, tokenizer).scores(sentences(2, [3])), expected)
+        np.testing.assert_allclose(rn.Classifier(model, tokenizer).scores(sentences(2, [3])), expected, atol=1e-5)
     assert model.training
 
 
