@@ -76,7 +76,9 @@ def test_the_page_on_the_audit(monkeypatch):
 
 @pytest.mark.usefixtures("among_stand_ins")
 def test_the_page_on_data():
-    assert run("docs/data.md")["labels"] == ["1", "0", "1", "0"]
+    # tests/data/test_processes.py runs the others.
+    exec(samples("docs/data.md", "python")[0], names := {})
+    assert names["labels"] == ["1", "0", "1", "0"]
 
 
 @pytest.mark.usefixtures("among_stand_ins")

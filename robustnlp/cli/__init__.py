@@ -14,7 +14,7 @@ from robustnlp._platform import print_in_utf8
 from robustnlp._quiet import needing_packages
 
 # A module's docstring is its help. They import PyTorch only inside `run`, so that --help is quick.
-_COMMANDS: tuple[str, ...] = ("demo", "audit", "guard", "build", "encode", "certify", "attack", "train")
+_COMMANDS: tuple[str, ...] = ("demo", "audit", "guard", "predict", "build", "encode", "certify", "attack", "train")
 
 
 class _Store(argparse.Action):
