@@ -1,10 +1,12 @@
 """A folder in which the docs and the notebooks find small versions of every model and file that they name."""
 
 import csv
+import warnings
 from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet
+import pytest
 import transformers
 import wordfreq
 
@@ -12,6 +14,7 @@ import robustnlp as rn
 from tests.small_transformers import save_masked_model, small_model, small_tokenizer
 
 CLASSES = {0: "negative", 1: "positive"}
+TOXICITY = "unitary/toxic-bert"
 SENTIMENT = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
 
 
@@ -39,6 +42,17 @@ def fill(folder):
         _write(folder / name, ("sentence", "label"), rows[:4])
     _write(folder / "reviews.csv", ("Review", "Sentiment"), rows[:4])
     pyarrow.parquet.write_table(pa.table({"text": texts[:4], "label": labels[:4]}), folder / "big.parquet")
+    small_model(id2label={0: "toxic", 1: "insult"}, problem_type="multi_label_classification").save_pretrained(
+        folder / TOXICITY
+    )
+    small_tokenizer().save_pretrained(folder / TOXICITY)
+    messages, labels = rn.read_data(Path(rn.__file__).parent / "cli/demo_messages.tsv")
+    rows = [(text, int(label == "toxic")) for text, label in zip(messages, labels, strict=True)]
+    for name, some in {"messages.csv": rows, "training.csv": rows[:100], "new.csv": rows[100:]}.items():
+        _write(folder / name, ("message", "label"), some)
+    with pytest.MonkeyPatch.context() as patch, warnings.catch_warnings(action="ignore"):
+        shorten_word_lists(patch)
+        rn.Guard.build(folder / TOXICITY, messages, labels, "toxic", 0.1, progress=False).save(folder / "guard")
     rn.Encoder.build({"movie": 1}, decoder=None).save(folder / "task.encoder")
     rn.ScRNN.train(texts[:4], epochs=1, progress=False).save(folder / "scrnn.safetensors")
 

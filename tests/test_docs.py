@@ -7,6 +7,7 @@ import io
 import json
 import re
 import shlex
+import shutil
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -83,7 +84,8 @@ def test_the_page_on_data():
 
 @pytest.mark.usefixtures("among_stand_ins")
 def test_the_page_on_moderation():
-    assert run("docs/moderation.md")["answer"].certified
+    names = run("docs/moderation.md")
+    assert (names["guard"].report.protect, names["answer"].label in ("fine", "offensive")) == ("offensive", True)
 
 
 @pytest.mark.usefixtures("among_stand_ins")
@@ -129,6 +131,8 @@ def test_the_page_on_serving():
 @pytest.mark.parametrize("command", dict.fromkeys(found[1] for found in map(OURS.search, LINES) if found))
 def test_a_command_runs(command, monkeypatch):
     monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(b"a mvoie\n")))
+    if "--output guard" in command:
+        shutil.rmtree("guard")
     # A random model may fall short of a required figure.
     assert main(shlex.split(command, comments=True)) in ((0, 1) if "--fail-under" in command else (0,))
 
