@@ -21,7 +21,7 @@ class _Store(argparse.Action):
     """A flag for a list may be repeated, so that it can hold a value like `-neg`: --classes=-neg --classes=pos."""
 
     def __call__(self, parser: Any, namespace: argparse.Namespace, values: Any, option_string: Any = None) -> None:
-        if values == []:  # argparse drops the value of --flag=--.
+        if values == [] and option_string:  # argparse drops the value of --flag=--.
             values = ["--"] if self.nargs == "+" else "--"
         if self.nargs == "+" and (earlier := getattr(namespace, self.dest)) is not self.default:
             values = [*earlier, *values]
