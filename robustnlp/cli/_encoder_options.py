@@ -29,28 +29,25 @@ BUILD_FLAGS = (
 
 
 def add_encoder_arguments(parser: argparse.ArgumentParser, preset: bool = True) -> None:
-    add_surface_arguments(parser)
-    build = parser.add_argument_group("building the encoder")
-    build.add_argument("--corpus", metavar="FILE", help="the task's training texts, whose words join the lexicon")
-    build.add_argument("--language", metavar="CODE", help="of the word list and the attacker's letters (default: en)")
-    build.add_argument("--weights", metavar="FILE", help="words and their counts, in place of the language's")
-    if preset:
-        build.add_argument("--preset", choices=("jones2020",), help="the paper's settings")
-    build.add_argument("--size", type=int, help="words in the lexicon (default: 100000)")
-    build.add_argument(
-        "--gamma", type=float, help="0 merges all that share a typo, 1 none (ed1: 0.3, or 0.4 with no corpus)"
-    )
-    build.add_argument("--case", choices=("lower", "keep"), help="keep capitals, for a cased model (default: lower)")
-    build.add_argument("--keep", nargs="+", metavar="WORD", help="words never to merge into a more frequent one")
-    build.add_argument(
+    add = parser.add_argument_group("building the encoder").add_argument
+    add("--corpus", metavar="FILE", help="the task's training texts, whose words join the lexicon")
+    add("--language", metavar="CODE", help="of the word list and the attacker's letters (default: en)")
+    add(
         "--decoder",
         metavar="ngram|none|MODEL",
         help="what chooses words from context; MODEL is a masked language model (default: ngram)",
     )
-    build.add_argument(
-        "--confidence", type=float, help="write less probable words as unknown (default: 0.5 with a corpus, else 0)"
-    )
-    build.add_argument("--vectors", metavar="FILE", help="word vectors as text, so that like words merge more readily")
+    add("--keep", nargs="+", metavar="WORD", help="words never to merge into a more frequent one")
+    add("--case", choices=("lower", "keep"), help="keep capitals, for a cased model (default: lower)")
+    add_surface_arguments(parser)
+    add = parser.add_argument_group("tuning the encoder").add_argument
+    add("--gamma", type=float, help="0 merges all words that share a typo, 1 none (ed1: 0.3, or 0.4 with no corpus)")
+    add("--confidence", type=float, help="write less probable words as unknown (default: 0.5 with a corpus, else 0)")
+    add("--size", type=int, help="words in the lexicon (default: 100000)")
+    add("--weights", metavar="FILE", help="words and their counts, in place of the language's")
+    add("--vectors", metavar="FILE", help="word vectors as text, so that like words merge more readily")
+    if preset:
+        add("--preset", choices=("jones2020",), help="the paper's settings")
 
 
 def load_encoder(arguments: argparse.Namespace) -> Encoder | None:

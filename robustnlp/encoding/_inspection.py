@@ -1,20 +1,17 @@
-"""How well an encoder works: on each word of a text, over its lexicon, and on a user's texts."""
+"""How well an encoder works: on each word of a text, and over its lexicon."""
 
 import dataclasses
 import functools
 import html
 import re
-import unicodedata
-from collections.abc import Sequence
 
 import numpy as np
 
 from robustnlp import _core
-from robustnlp._texts import Input, as_text, parts_of
+from robustnlp._texts import as_text
 from robustnlp.encoding._build import thread_count
 from robustnlp.encoding._lexicon import shares
 from robustnlp.encoding._stages import ClusterStages, Stages
-from robustnlp.surfaces._languages import letters_of, name_of
 from robustnlp.surfaces._typos import TypoThreat
 
 _STAND_IN = "unKnOwN"
@@ -133,39 +130,3 @@ def _objective_of(encoder: ClusterStages) -> Objective:
     stability = float(weights @ reach_sizes)
     gamma = encoder.content.gamma
     return Objective(gamma * fidelity + (1 - gamma) * stability, fidelity, stability)
-
-
-def foreign_text_doubts(encoder: Stages, inputs: Sequence[Input]) -> list[str]:
-    """A model that is shown nothing of a text gives one answer however it is spelt, and so looks robust."""
-    if encoder.reading.copies_unknown_words:
-        return []
-    lost = [index for index, item in enumerate(inputs) if any(_is_lost(encoder, part) for part in parts_of(item))]
-    if not lost:
-        return []
-    return [
-        f"{len(lost):,} of the {len(inputs):,} texts, first texts[{lost[0]}], are mostly in letters that this "
-        f"{name_of(encoder.reading.language)} encoder drops or cannot read, so the model sees little of them and their "
-        "robustness means nothing: leave them out, or build an encoder for their language"
-    ]
-
-
-def _is_lost(encoder: Stages, text: str) -> bool:
-    reading = encoder.reading
-    if text.isascii() and _is_own("a", reading.language):
-        return False
-    letters = list(filter(str.isalpha, text))
-    if 2 * sum(_is_own(letter, reading.language) for letter in letters) >= len(letters):
-        return False
-    if reading.drops_other_letters:
-        return True
-    # The lexicon may have words of another script, from a corpus or from the user's own weights.
-    (read,) = reading.prepared([text])
-    words = (read[start:end] for start, end in reading.typos.spans(read))
-    return 2 * sum(len(word) for word in words if encoder.lists(word)) < len(letters)
-
-
-@functools.lru_cache(maxsize=1 << 16)
-def _is_own(letter: str, language: str) -> bool:
-    """An accent, a capital or another font does not make a letter foreign."""
-    own = letters_of(language)
-    return letter.lower() in own or unicodedata.normalize("NFKD", letter)[0].lower() in own

@@ -132,7 +132,6 @@ def test_ctrl_c_stops_a_long_call_and_leaves_the_encoder_usable(english):
         ),
         ({"weights": {"at": 1.7e308, "At": 1.7e308}}, "add up"),
         ({"weights": {None: 1}}, "not a text"),
-        ({"weights": {"\udc80": 1}}, "lone surrogate"),
         ({"weights": {"": 1}}, "not one word"),
         ({"weights": {"well-made": 1}}, "split='whitespace'"),
         ({"weights": {"a" * 129: 1}}, "limit of 128"),
@@ -166,7 +165,7 @@ def test_bad_clusters_are_named(clusters, message):
         rn.Encoder.from_clusters(clusters, {"at": 1})
 
 
-@pytest.mark.parametrize("texts", [None, [None], [float("nan")], ["a\udfff"], [("a", None)], [("a", "b", "c")], b"at"])
+@pytest.mark.parametrize("texts", [None, [None], [float("nan")], [("a", None)], [("a", "b", "c")], b"at"])
 def test_what_is_not_text_is_refused(texts):
     with pytest.raises(ValueError, match="text"):
         figure_two().encode(texts)

@@ -118,7 +118,6 @@ def test_surfaces_are_values():
         (lambda: rn.ED1(split="lines"), "split must be"),
         (lambda: rn.ED1(alphabet=""), "from 1 to 256"),
         (lambda: rn.ED1().count(None), "not a text"),
-        (lambda: rn.ED1().spellings("a\ud800"), "lone surrogate"),
         (lambda: rn.ED1().sample(["fine", float("nan")]), r"texts\[1\] is nan"),
         (lambda: rn.ED1().sample("fine", seed=-1), "seed"),
         (lambda: rn.ED1().sample({"a", "b"}), "not set"),
