@@ -24,6 +24,8 @@ VERDICTS = ("tests/evaluation/test_certify.py", "tests/evaluation/test_soundness
 WIDE = ("tests/encoding/test_wide_encoders.py", "tests/evaluation/test_wide_soundness.py")
 VOTED = ("tests/evaluation/test_vote_soundness.py", "tests/models/test_votes.py")
 VERIFY = ("tests/evaluation/test_verify.py",)
+UNREAD = ("tests/evaluation/test_unread.py",)
+GUARD = ("tests/evaluation/test_guard_soundness.py",)
 WINDOWS = ("tests/evaluation/test_window_soundness.py",)
 TRUNCATION = ("tests/models/test_truncation.py",)
 SKELETON = ("tests/surfaces/test_obfuscations.py", "-k", "twins")
@@ -200,7 +202,45 @@ FAULTS = {
         "robustnlp/evaluation/_doubts.py", "not (is_steady and decodes_alike)", "False", VERDICTS
     ),
     "certify-what-was-spared": Fault(
-        "robustnlp/evaluation/_verify.py", 'is_attacked = record["attacked"] and (', "is_attacked = (", VERIFY
+        "robustnlp/evaluation/_verify.py", "        return _Proved(UNPROTECTED)\n", "        pass\n", VERIFY
+    ),
+    "certify-what-was-cut-off": Fault(
+        "robustnlp/evaluation/_unread.py", "TRUNCATED if is_cut else None", "None", UNREAD
+    ),
+    "take-a-pass-for-a-flag": Fault("robustnlp/evaluation/_verify.py", "is None or protects_all", "is None", UNREAD),
+    "prove-by-the-text-as-typed": Fault(
+        "robustnlp/models/guard/_views.py",
+        "self._reading_windows(chance, self.encoder)",
+        "self._reading_windows(chance, self.own_encoder)",
+        GUARD,
+    ),
+    "prove-at-the-guards-cutoff": Fault(
+        "robustnlp/models/guard/_views.py", "windows(chance, self.encoder)", "windows(cutoff / 2, self.encoder)", GUARD
+    ),
+    "prove-by-other-windows": Fault(
+        "robustnlp/models/guard/_views.py",
+        "self._reading_windows(chance, self.encoder)",
+        "self._classifier(chance, self.encoder, None, None)",
+        GUARD,
+    ),
+    "round-the-stretches-down": Fault(
+        "robustnlp/models/guard/_views.py", "math.ceil(stretches * UNIT)", "math.floor(stretches) * UNIT", GUARD
+    ),
+    "let-the-skeleton-prove-padding": Fault(
+        "robustnlp/evaluation/_guard_proofs.py",
+        "    classifiers, threat = ",
+        "    claim = type(claim)(**vars(claim) | {'surface': threat_of(claim.surface).unpadded.surface})\n"
+        "    classifiers, threat = ",
+        GUARD,
+    ),
+    "take-any-view-that-flags": Fault(
+        "robustnlp/evaluation/_guard_proofs.py", 'records and records[-1]["verdict"] == "certified"', "records", GUARD
+    ),
+    "floor-at-the-corners-alone": Fault(
+        "robustnlp/evaluation/_knapsack.py",
+        "np.interp(np.arange(budget + 1), totals, reached)",
+        "sums",
+        ("tests/evaluation/test_knapsack.py",),
     ),
     "assume-symmetry": Fault("robustnlp/surfaces/_surface.py", "is_symmetric = False", "is_symmetric = True", VERIFY),
     "trust-any-fold": Fault("robustnlp/encoding/_readings.py", " and reading.fold.undoes(threat.fold)", "", WIDE),
