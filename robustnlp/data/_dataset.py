@@ -87,17 +87,17 @@ def read_dataset(
         raise ValueError(f"{label_table.name}: {label_table.title(labels_at[0])} is empty; give --label-column")
     if found and len(found) > 2 and texts[0][-1].lower() == "total" and found.count(found[-1]) == 1:
         raise ValueError(f"{table.place(kept[-1][0])}, looks like a row of totals; remove it, or move it up")
-    told = (
-        f"{table.name} ({table.format}): {len(kept):,} row{'s' * (len(kept) != 1)}; {describe_texts(table, texts_at)}"
-    )
+    description = f"{len(kept):,} row{'s' * (len(kept) != 1)}; {describe_texts(table, texts_at)}"
     if found is not None:
-        told += f", labels from {' and '.join(map(label_table.title, labels_at))}"
-        told += f" of {label_table.name}" * (label_table is not table)
-    told += f"; skipped {len(rows) - len(kept):,} empty" * (len(kept) < len(rows))
+        origin = "" if label_table is table else f" of {label_table.name}"
+        description += f", labels from {' and '.join(map(label_table.title, labels_at))}{origin}"
+    if len(kept) < len(rows):
+        description += f"; skipped {len(rows) - len(kept):,} empty"
     table.warn()
     label_table.warn()
     multi_label = len(labels_at) > 1 or any(cells and isinstance(cells[-1], list) for _, cells in label_rows)
-    return Dataset(list(zip(*texts, strict=True)) if texts[1:] else texts[0], found, multi_label, told)
+    inputs: list[Any] = texts[0] if len(texts) == 1 else list(zip(*texts, strict=True))
+    return Dataset(inputs, found, multi_label, f"{table.name} ({table.format}): {description}")
 
 
 def describe_texts(table: Table, columns: Sequence[int]) -> str:
@@ -126,10 +126,7 @@ def _labels(table: Table, rows: list[Row], columns: list[int]) -> list[str] | No
     cells: list[Any] = [cells[-1] if cells else "" for _, cells in rows]
     if names := dict(enumerate(table.class_names.get(table.columns[columns[0]], ()))):
         cells = [list(map(names.get, cell)) if isinstance(cell, list) else names.get(cell) for cell in cells]
-    labels = [
-        cell.strip() if type(cell) is str else _label(table, cell, row[0])
-        for cell, row in zip(cells, rows, strict=True)
-    ]
+    labels = [_label(table, cell, number) for cell, (number, _) in zip(cells, rows, strict=True)]
     if not any(labels):
         return None
     _note_gaps(table, rows, labels, "label")
@@ -137,6 +134,8 @@ def _labels(table: Table, rows: list[Row], columns: list[int]) -> list[str] | No
 
 
 def _label(table: Table, cell: object, number: int) -> str:
+    if type(cell) is str or type(cell) is int:
+        return str(cell).strip()
     if cell is None or cell != cell:
         return ""
     if isinstance(cell, list) and all(isinstance(item, str | int | float) for item in cell):

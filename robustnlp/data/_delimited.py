@@ -112,7 +112,7 @@ class DelimitedTable(Table):
         if change.added:
             added = [self._escaped(value, dialect, line) if isinstance(value, str) else _shown(value) for value in new]
             return dialect.separator.join([row, *[""] * (self._width - len(cells)), *added]) + raw[len(row) :]
-        parts = re.findall(_cell_pattern(dialect), row) if dialect.quoted else [("", cell) for cell in cells]
+        parts = _cell_pattern(dialect).findall(row) if dialect.quoted else [("", cell) for cell in cells]
         for column, text in zip(change.columns, new, strict=True):
             padding, old = parts[column]
             parts[column] = padding, self._escaped(text, dialect, line, old)
@@ -145,7 +145,7 @@ def _shown(value: object) -> str:
 
 
 @functools.cache
-def _cell_pattern(dialect: Dialect) -> str:
+def _cell_pattern(dialect: Dialect) -> re.Pattern[str]:
     """Finds each cell of a row as it is written, and the spaces before it."""
-    separator, inner = re.escape(dialect.separator), r'\\"|' * dialect.backslashed
-    return rf'(?:^|{separator})({" *" * dialect.padded})("(?:{inner}[^"]|"")*+"|[^{separator}]*)'
+    separator, inside = re.escape(dialect.separator), r'[^"\\]++|\\"?' if dialect.backslashed else '[^"]++'
+    return re.compile(rf'(?:^|{separator})({" *" * dialect.padded})("(?:{inside}|"")*+"|[^{separator}]*)')

@@ -8,7 +8,7 @@ from robustnlp._quiet import needing_packages
 from robustnlp.data._delimited import DelimitedTable
 from robustnlp.data._json import is_json, json_table
 from robustnlp.data._layout import Layout
-from robustnlp.data._source import Sheet, TextFile, open_source, open_text
+from robustnlp.data._source import WORKBOOK_STARTS, Sheet, TextFile, open_source, open_text
 from robustnlp.data._table import Table
 
 
@@ -21,7 +21,7 @@ def open_file(path: PathLike, layout: Layout | None) -> Iterator[TextFile | Shee
             with needing_packages("a Parquet file"):
                 from robustnlp.data._parquet import ParquetTable
             yield ParquetTable(source)
-        elif start[:4] in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0") or (source.suffix in (".xlsx", ".ods") and 0 in start):
+        elif start[:4] in WORKBOOK_STARTS or (source.suffix in (".xlsx", ".ods") and 0 in start):
             with needing_packages("a workbook"):
                 from robustnlp.data._workbook import read_sheet
             yield read_sheet(source, layout)

@@ -31,8 +31,10 @@ def find_header(table: Table, sample: dict[int, list[str]], is_plain_text: bool,
     is_header = is_plain_text or _is_above_data(sample[line], [cells for at, cells in sample.items() if at > line])
     if is_header is None:
         raise ValueError(f"{table.name}: cannot tell whether {shown} is a header; give --header or --no-header")
-    table.doubts += [f"took {shown} for a header; give --no-header if it is data"] * is_header
-    return line if is_header else None
+    if not is_header:
+        return None
+    table.doubts.append(f"took {shown} for a header; give --no-header if it is data")
+    return line
 
 
 def _is_above_data(first: list[str], body: list[list[str]]) -> bool | None:

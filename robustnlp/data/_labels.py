@@ -11,9 +11,6 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-import numpy as np
-import numpy.typing as npt
-
 from robustnlp._texts import as_list
 from robustnlp.data._columns import MISSING_NUMBER
 
@@ -120,8 +117,10 @@ def _check_strays(spellings: dict[str | int, Counter[str]], first_rows: dict[str
         )
 
 
-def match_label_sets(labels: Iterable[object], class_names: Sequence[str]) -> npt.NDArray[np.bool_]:
-    """Return which classes each row has: from 0/1 vectors, collections of names or indices, or "a,b" and "a|b"."""
+def match_label_sets(labels: Iterable[object], class_names: Sequence[str]) -> Any:
+    """Return an array of which classes each row has: from 0/1 vectors, lists of names or indices, "a,b" or "a|b"."""
+    import numpy as np  # It takes longer to load than a small file takes to read.
+
     names = {_key(name) for name in class_names}
     rows = [_members(label, row, names) for row, label in enumerate(_rows(labels), start=1)]
     marks = [[truth_value(member) for member in members] for members in rows]

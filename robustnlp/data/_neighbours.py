@@ -1,6 +1,7 @@
 """Read a table of words and their substitutes. Whatever is lost here, a certificate does not cover."""
 
 import re
+from typing import NamedTuple
 
 from robustnlp.data._columns import is_number, name_key
 from robustnlp.data._labels import QUOTED, unquoted
@@ -19,24 +20,32 @@ _QUOTED_LIST = re.compile(rf"(?:c\(|[\[({{])?\s*(?:(?:{QUOTED})[\s,;]*)+[\])}}]?
 _LEFT_OVER = re.compile(r"\w[;|/]\w\w|\w\w[;|]\w|(?<!\S)[\[({\"]+'?\w\w|\w\w'?[\])}\"]+(?!\S)|[:( ]\d\.\d")
 
 
+class _Entry(NamedTuple):
+    line: int
+    word: str
+    items: list[str]
+    is_exact: bool  # the items were in quotes
+
+
 def read_neighbours(rows: WordRows) -> dict[str, list[str]]:
     header = _header(rows)
     lines = list(rows)
     spare, marks = _spare_columns(rows, header, lines), re.compile(_MARK + _tight_marks(lines))
-    entries = []  # The line, the word, its items, and whether they were in quotes.
+    entries = []
     for line, (word, *cells) in lines:
         if len(word.split()) != 1 or re.search(r"[^\W\d][,;|]|\w:$", word):
             raise rows.error(line, "is not one word and its neighbours")
         cells = [cell for at, cell in enumerate(cells, start=1) if at not in spare and cell]
         cells = cells if rows.separator else [" ".join(cells)]
         if quoted := _QUOTED_LIST.fullmatch(", ".join(cells)):
-            entries.append((line, word, [unquoted(item) for item in re.findall(QUOTED, quoted[0])], True))
+            entries.append(_Entry(line, word, list(map(unquoted, re.findall(QUOTED, quoted[0]))), is_exact=True))
             continue
         inner = (re.sub(r"^\[([^\[\]]{2,})\]$", r"\1", cell) for cell in cells)
         items = [composed(item) for cell in inner for part in marks.split(cell) if (item := " ".join(part.split()))]
         if odd := next(filter(_LEFT_OVER.search, items), None):
             raise rows.error(line, f"has {odd[:40]!r}, whose punctuation may or may not be meant", _EXACT_FORM)
-        entries += [(line, composed(word), items, False)] * bool(items)
+        if items:
+            entries.append(_Entry(line, composed(word), items, is_exact=False))
     has_phrases, table = _has_phrases(rows, header, entries), dict[str, list[str]]()
     for _, word, items, is_exact in entries:
         table.setdefault(word, []).extend(items if is_exact or has_phrases else " ".join(items).split())
@@ -56,40 +65,43 @@ def _tight_marks(lines: list[Line]) -> str:
     return ""
 
 
-def _has_phrases(rows: WordRows, header: list[str], entries: list[tuple[int, str, list[str], bool]]) -> bool:
+def _has_phrases(rows: WordRows, header: list[str], entries: list[_Entry]) -> bool:
     """Whether a lone cell such as "half wit" is one phrase, and not two words. The whole file is read one way."""
     names = list(filter(_is_name, header))
-    spaced = [
-        (line, items[0]) for line, _, items, exact in entries if len(items) == 1 and " " in items[0] and not exact
-    ]
-    lists = [items for _, _, items, exact in entries if len(items) > 1 or exact]
+    lists = [entry.items for entry in entries if len(entry.items) > 1 or entry.is_exact]
+    spaced = [one for one in entries if len(one.items) == 1 and " " in one.items[0] and not one.is_exact]
     one_to_a_row = bool(names) and names[0][-1] not in "sS" and len(entries) >= 2 * len(spaced)
     listed_phrases = len(lists) >= len(spaced) and any(" " in item for items in lists for item in items)
     if not spaced or len(names) > 1 or one_to_a_row or listed_phrases:
         return True
-    if lists or len(entries) - len({word for _, word, _, _ in entries}) >= len(spaced):
-        raise rows.error(
-            spaced[0][0], f"has {spaced[0][1][:40]!r}, which may be a phrase or several words", _EXACT_FORM
-        )
+    if lists or len(entries) - len({entry.word for entry in entries}) >= len(spaced):
+        doubt = f"has {spaced[0].items[0][:40]!r}, which may be a phrase or several words"
+        raise rows.error(spaced[0].line, doubt, _EXACT_FORM)
     return False
 
 
 def _header(rows: WordRows) -> list[str]:
     top, header = rows.sample[:1], rows.take_header(_is_header)
-    if header:
-        # Unlike "word, synonyms", the row "key, target" would do as an entry too.
-        is_unclear = re.fullmatch(r"(key|token|term) [a-z]*[a-rt-z]", " ".join(header[:2])) is not None
-        if rows.sample and _is_header(rows.sample[0][1]):
-            raise rows.error(rows.sample[0][0], "may be a second header or an entry", "remove it, or move it down")
-    elif is_unclear := len(rows.sample) > 1:
-        (word, *others), words = top[0][1], [cells[0] for _, cells in rows.sample]
-        is_named = is_word_name(word) or any(_is_name(cell) and cell.endswith("s") for cell in others[:1])
-        is_unclear = (
-            is_named or counts_up(words) or (bool(others) and not word.islower() and all(map(str.islower, words[1:])))
-        )
-    if is_unclear:
+    if header and rows.sample and _is_header(rows.sample[0][1]):
+        raise rows.error(rows.sample[0][0], "may be a second header or an entry", "remove it, or move it down")
+    # Unlike "word, synonyms", the row "key, target" would do as an entry too.
+    is_unclear = re.fullmatch(r"(key|token|term) [a-z]*[a-rt-z]", " ".join(header[:2]))
+    if is_unclear or (not header and _needs_header([cells for _, cells in rows.sample])):
         raise rows.error(top[0][0], "may or may not be a word and its neighbours", _HEADER_FORM)
     return header
+
+
+def _needs_header(sample: list[list[str]]) -> bool:
+    """Whether the first row may be names of columns, the first column row numbers, or the third remarks."""
+    if len(sample) < 2:
+        return False
+    (word, *others), words = sample[0], [cells[0] for cells in sample]
+    is_named = is_word_name(word) or any(_is_name(cell) and cell.endswith("s") for cell in others[:1])
+    stands_out = bool(others) and not word.islower() and all(map(str.islower, words[1:]))
+    has_remarks = 2 * sum(len(cells) == 3 and " " in cells[1] and not is_number(cells[2]) for cells in sample) > len(
+        sample
+    )
+    return is_named or stands_out or has_remarks or counts_up(words)
 
 
 def _is_name(cell: str) -> bool:
@@ -116,8 +128,6 @@ def _spare_columns(rows: WordRows, header: list[str], lines: list[Line]) -> set[
             spare.add(at)
         elif width > 2 and numbers and 2 * len(numbers) >= len(values):
             if len(numbers) < len(values) or not any(re.search(r"\.|^0,", number) for number in numbers):
-                raise ValueError(
-                    f"{rows.name}: the numbers in column {at + 1} may be scores or substitutes; {_HEADER_FORM}"
-                )
+                raise ValueError(f"{rows.name}: column {at + 1} may be scores or substitutes; {_HEADER_FORM}")
             spare.add(at)
     return spare

@@ -18,6 +18,7 @@ from pathlib import Path
 
 from robustnlp._files import PathLike
 
+WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _BLOCK = 1 << 18
 
 

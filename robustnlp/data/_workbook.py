@@ -9,7 +9,7 @@ from xml.parsers import expat
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from robustnlp.data._layout import Layout
-from robustnlp.data._source import Sheet, Source
+from robustnlp.data._source import WORKBOOK_STARTS, Sheet, Source
 
 # A sheet is held in memory whole, with a place for every cell up to the last that is filled.
 _MOST_BYTES = 256_000_000
@@ -40,6 +40,8 @@ def _check_size(source: Source) -> None:
     too_large = ValueError(f"{source.name} unpacks to over {_MOST_BYTES // 10**6} MB; save the sheet as CSV UTF-8")
     if source.path.stat().st_size > _MOST_BYTES:
         raise too_large
+    if source.head(4) not in WORKBOOK_STARTS:
+        raise zipfile.BadZipFile("its first bytes are damaged")
     if source.head(2) == b"PK":
         with zipfile.ZipFile(source.path) as archive:
             if sum(member.file_size for member in archive.infolist()) > _MOST_BYTES:

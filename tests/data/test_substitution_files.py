@@ -110,6 +110,7 @@ def test_tables_with_one_reading(surface, content, table):
         ("big\tlarge:0.9\n", "whose punctuation"),
         ("a\tb, c\nd\te f\n", "line 2, has 'e f', which may be a phrase or several words"),
         ("a\tb\na\te f\n", "line 2, has 'e f', which may be a phrase"),
+        ("big\tlarge huge\tseen\nshop\tstore mall\tseen\n", "begin the file with a header"),
         ("key,target,candidate\nbig,large\n", "line 1, may or may not be a word"),
         ("Wort;Ersatz\ngut;toll\n", "line 1, may or may not be a word"),
         ("word,options\nbig,large\n", "line 1, may or may not be a word"),

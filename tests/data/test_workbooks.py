@@ -155,7 +155,7 @@ def test_any_damaged_byte_gives_the_rows_or_names_the_file(book, write):
             outcome = rn.read_data(path)
         except ValueError as error:
             outcome = str(error)
-        assert outcome == READ or outcome.startswith(str(path)), at
+        assert (outcome == READ and at > 3) or outcome.startswith(str(path)), at
 
 
 @pytest.mark.filterwarnings("error")
