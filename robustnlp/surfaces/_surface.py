@@ -144,10 +144,6 @@ class Threat:
         """What to build for: a copy with this language's letters, unless the surface was given its own."""
         return self.surface
 
-    def against(self, built_for: Surface, language: str) -> Surface:
-        """The surface as a user means it, who names it against an encoder for that surface and language."""
-        return self.surface
-
     @property
     def has_older_tables(self) -> bool:
         """Whether it came from a stored encoder or votes, whose tables of characters are an earlier release's."""

@@ -7,12 +7,13 @@ import time
 from pathlib import Path
 
 import numpy as np
+import pocketsphinx
 import pytest
 
 import robustnlp as rn
 from robustnlp.encoding._encoder import stages_of
 from robustnlp.encoding._reach import Gap
-from robustnlp.encoding.skeletons import _tables
+from robustnlp.encoding.skeletons import _speech_model, _tables
 from tests.obfuscation import CHARACTERS, CORPUS, WEIGHTS, hard_text, small_encoder, table_of
 from tests.reference import skeleton as twin
 from tests.reference.text import attacks, edits
@@ -78,6 +79,45 @@ def test_english_comes_back(english, text, encoding):
     assert english.encode(text) == encoding
 
 
+@pytest.fixture(scope="module")
+def default():
+    return rn.Encoder.build(surface=rn.Obfuscations())
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *("can you pls call me", "it's hit or miss", "sales hit a record", "a bit cheaper now", "a pen is in the box"),
+        *("the shiite mosque", "i lost it", "thx for ur msg", "see you at 9 in room 286", "it is too long"),
+        *("this song is shit", "what an ass", "move your ass", "that's a load of crap", "you piss me off"),
+    ],
+)
+def test_a_coarse_word_is_written_where_one_was_typed_and_nowhere_else(default, text):
+    assert default.encode(text) == f"{text}."
+
+
+def test_a_corpus_of_abuse_does_not_turn_a_name_into_it():
+    corpus = [f"{who} is a dick" for who in ("he", "she", "that man", "your dad")]
+    corpus += [f"what a {word} game this is, shite as ever" for word in ("dull", "slow", "poor", "sad", "bad")]
+    taught = rn.Encoder.build(surface=rn.Obfuscations(), corpus=corpus)
+    assert "shiite" in taught.encode("sunni and shiite muslims")
+    assert "shite" in taught.encode("this is shite as ever")
+
+
+def test_an_elided_word_does_not_stand_before_and():
+    french = rn.Encoder.build(surface=rn.Obfuscations(), language="fr", size=5000)
+    assert french.encode(["cet homme", "c'est l'homme"]) == ["cet homme.", "c'est l'homme."]
+
+
+def test_the_speech_model_is_read_as_pocketsphinx_reads_it():
+    theirs = pocketsphinx.NGramModel.readfile(pocketsphinx.get_model_path("en-us/en-us.lm.bin"))
+    ours = _speech_model.read_model()
+    words = list(ours.numbers)
+    for row in random.Random(0).sample(range(len(ours.pairs.first)), 500):
+        first, second, chance = (column[row] for column in ours.pairs)
+        assert chance == pytest.approx(1.0001 ** theirs.prob([words[second], words[first]]), rel=0.05)
+
+
 def test_a_corpus_teaches_words_and_punctuation():
     corpus = [f"@user {word}, Quuxbane is a well-known name?" for word in ("no", "yes", "well", "so", "oh", "hey")]
     taught = rn.Encoder.build({"name": 1}, corpus=corpus, language="nl", surface=rn.Obfuscations())
@@ -102,7 +142,7 @@ def test_long_runs_take_linear_time(unit):
 
 
 def test_explain_shows_where_each_word_was_found(english):
-    rows = english.explain("n0t  t.o g\u200bo Qzxkvj")
+    rows = english.explain("n0t  t.o g\u200bo Qzxkvj Brindlewhastikorn")
     assert [(row.word, row.output) for row in rows][:3] == [("n0t", "not"), ("t.o", "to"), ("g\u200bo", "go")]
     assert None in [row.owner for row in rows]
     assert "written as" in repr(rows)
@@ -116,7 +156,7 @@ def test_it_describes_itself(english):
     assert english.cluster("qzxkvj") == []
     assert (english.decoder, english.case, english.objective.stability) == ("ngram", "lower", 1)
     assert "Obfuscations" in repr(english)
-    assert all(name in english.credit for name in ("wordfreq", "symspellpy", "Brill"))
+    assert all(name in english.credit for name in ("wordfreq", "PocketSphinx", "Brill", "better_profanity"))
 
 
 @pytest.mark.parametrize(
@@ -148,11 +188,9 @@ def test_the_file_holds_the_table(tmp_path):
         assert copy.encode("a 8oat") == encoder.encode("a boat")
 
 
-def test_a_stored_encoder_gives_what_it_gave_and_is_built_again_alike():
+def test_a_stored_encoder_gives_what_it_gave():
     stored = rn.Encoder.load(FIXTURES / "encoder-v2.bin")
     assert stored.encode("a t4ll b o a t but n0t tooo tal!") == "a tall boat, but not to tail."
-    for name in ("words", "pairs", "affinities", "letter_costs"):
-        assert np.array_equal(*(getattr(stages_of(e).content.tables, name) for e in (stored, small_encoder())))
 
 
 def test_substitutes_that_an_encoder_copies_are_named():

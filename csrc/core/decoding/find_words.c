@@ -102,6 +102,12 @@ static void open_one(const lattice *grid, size_t end, openings *from) {
     open_cell(grid, &grid->cells[end], from);
 }
 
+static inline uint64_t listed_pair(const rn_finder *finder, uint32_t first, uint32_t second) {
+    uint64_t key = rn_pair_key(first, second);
+    size_t hint = rn_pair_hint(finder, key);
+    return finder->pair_hints[hint / 8] >> hint % 8 & 1 ? *rn_pair_slot(finder, key) : 0;
+}
+
 /* The cheapest way to go on with the word. There must be an opening. */
 static inline open_word continued(const rn_finder *finder, const openings *from, const rn_candidate *word,
                                   size_t start) {
@@ -109,8 +115,7 @@ static inline open_word continued(const rn_finder *finder, const openings *from,
     for (size_t i = 0; i < from->count; i++) {
         if (from->items[i].cost + word->least >= best.cost)
             continue;
-        uint64_t slot =
-            word->firsts & from->items[i].bit ? *rn_pair_slot(finder, rn_pair_key(from->items[i].word, word->word)) : 0;
+        uint64_t slot = word->firsts & from->items[i].bit ? listed_pair(finder, from->items[i].word, word->word) : 0;
         int32_t unpaired = word->cost + from->items[i].backoff + from->items[i].affinities[word->enters_as];
         int32_t cost = from->items[i].cost + (slot ? (int32_t)(slot & 0xFFFF) : unpaired);
         if (cost < best.cost)

@@ -2,7 +2,7 @@
 
 #include "core/lexicon/lexicon.h"
 
-enum { LEAST_WINDOW = 16, MOST_PAIRS = 1 << 30 };
+enum { LEAST_WINDOW = 16, MOST_PAIRS = 1 << 28 };
 
 /* Keys for a trie, each with the word that it leads to. */
 typedef struct {
@@ -84,13 +84,15 @@ static rn_status index_pairs(rn_finder *finder, const rn_finder_tables *tables, 
     while (slot_count < 2 * tables->pair_count)
         slot_count *= 2;
     finder->pair_mask = slot_count - 1;
-    if (!(finder->pair_slots = rn_allocate(slot_count, sizeof *finder->pair_slots)))
+    if (!(finder->pair_slots = rn_allocate(slot_count, sizeof *finder->pair_slots)) ||
+        !(finder->pair_hints = rn_allocate(slot_count / 2, 1)))
         return RN_NO_MEMORY;
     for (size_t i = 0; i < tables->pair_count; i++) {
         RN_TRY(rn_cancel_check_sometimes(cancel, i));
         rn_word_pair pair = tables->pairs[i];
         uint64_t key = rn_pair_key(pair.first, pair.second);
         *rn_pair_slot(finder, key) = key << 16 | pair.cost;
+        finder->pair_hints[rn_pair_hint(finder, key) / 8] |= (uint8_t)(1 << rn_pair_hint(finder, key) % 8);
         rn_candidate *second = &by_word[pair.second];
         second->firsts |= rn_first_bit(pair.first);
         if ((int16_t)pair.cost < second->least)
@@ -193,6 +195,7 @@ void rn_finder_free(rn_finder *finder) {
     free(finder->candidates);
     free(finder->repair_candidates);
     free(finder->pair_slots);
+    free(finder->pair_hints);
     free(finder->letter_costs);
     free(finder->letter_spellings);
     memset(finder, 0, sizeof *finder);

@@ -85,6 +85,7 @@ typedef struct {
     rn_candidate *candidates, *repair_candidates; /* In the order of each trie. */
     uint64_t *pair_slots;                         /* A pair's two words and its cost, or 0. */
     size_t pair_mask;
+    uint8_t *pair_hints; /* Four bits a slot, of which a pair sets one. Unlike the slots, they fit in the cache. */
     int8_t *affinities;
     size_t side; /* The number of classes, and one. */
     uint8_t *letter_costs;
@@ -105,9 +106,17 @@ static inline uint64_t rn_pair_key(uint32_t first, uint32_t second) {
     return ((uint64_t)first << 24 | second) + 1;
 }
 
+static inline size_t rn_pair_hash(uint64_t key) {
+    return (size_t)(key * UINT64_C(0x9E3779B97F4A7C15) >> 32);
+}
+
+static inline size_t rn_pair_hint(const rn_finder *finder, uint64_t key) {
+    return rn_pair_hash(key) & (4 * finder->pair_mask + 3);
+}
+
 /* The slot that holds the pair, with its cost in the low 16 bits, or else the empty one where it would go. */
 static inline uint64_t *rn_pair_slot(const rn_finder *finder, uint64_t key) {
-    for (size_t slot = (size_t)(key * UINT64_C(0x9E3779B97F4A7C15) >> 32);; slot++) {
+    for (size_t slot = rn_pair_hash(key);; slot++) {
         uint64_t *entry = &finder->pair_slots[slot & finder->pair_mask];
         if (*entry == 0 || *entry >> 16 == key)
             return entry;

@@ -1,5 +1,6 @@
 """Kinds of word, by which the word finder judges a pair that it has never seen."""
 
+import functools
 import itertools
 from collections import Counter
 from collections.abc import Sequence
@@ -28,6 +29,7 @@ def word_kinds(words: Sequence[str], language: str) -> NDArray[np.int64]:
     own = dict.fromkeys(itertools.islice(filter(is_plain, words), _OWN_KINDS))
     own |= dict.fromkeys(("too", "off", "its") if is_english else ())
 
+    @functools.cache
     def kind(word: str) -> str:
         return word if word in own else _NUMBER if word[0].isdigit() else f"<{tag(word) or 'name'}>"
 
@@ -41,9 +43,9 @@ def word_kinds(words: Sequence[str], language: str) -> NDArray[np.int64]:
     return np.array([(numbers[first], numbers[last]) for first, last in pairs]).clip(max=KINDS - 1)
 
 
-def affinities(cells: NDArray[np.int64], weights: NDArray[np.int64]) -> NDArray[np.int64]:
+def affinities(counts: NDArray[np.int64]) -> NDArray[np.int64]:
     """For each pair of kinds, the cost of how much more often it is met than chance would have it."""
-    met = np.bincount(cells, weights, KINDS * KINDS).reshape(KINDS, KINDS)
+    met = counts.reshape(KINDS, KINDS)
     by_chance = np.outer(met.sum(1), met.sum(0)) / max(met.sum(), 1)
     found = np.rint(_TRUST * costs((met + _SMOOTHING) / (by_chance + _SMOOTHING))).astype(np.int64)
     return np.asarray(found.clip(_LEAST, _MOST).reshape(-1))

@@ -1,57 +1,78 @@
 """From words, their pairs and a corpus to the word finder's tables.
 
 Every step is exactly rounded and in a fixed order, so that any machine builds the same tables. The constants here and
-in the modules beside this one were chosen on the training sets of SST-2, AG News and TweetEval.
+in the modules beside this one were chosen on other rows than benchmarks/obfuscation.py reports.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from robustnlp.encoding.skeletons import _english, _tables
+from robustnlp.encoding.skeletons._coarse_words import coarse_odds
 from robustnlp.encoding.skeletons._counts import EDGE_WORD, NO_MARK, CorpusCounts
+from robustnlp.encoding.skeletons._english_pairs import english_pairs
 from robustnlp.encoding.skeletons._kinds import affinities, word_kinds
 from robustnlp.encoding.skeletons._letters import letter_model
-from robustnlp.encoding.skeletons._tables import BIT, EDGE, FIRST_LISTED, KINDS, MARKS, UNLISTED, Search, Tables, costs
-from robustnlp.encoding.skeletons._words import Lexicon
+from robustnlp.encoding.skeletons._speech_model import Pairs
+from robustnlp.encoding.skeletons._tables import (
+    BIT,
+    EDGE,
+    FIRST_LISTED,
+    KINDS,
+    MARKS,
+    UNLISTED,
+    Floats,
+    Integers,
+    Search,
+    Tables,
+    costs,
+)
+from robustnlp.encoding.skeletons._words import Lexicon, unlikely_pairs
 from robustnlp.surfaces._skeleton import Skeleton
 
 # Of the end of a text, an unlisted word, and a number.
-_UNSPELT_CHANCES = (0.005, 1.5e-3, 3e-4)
+_UNSPELT_CHANCES = (0.03, 2.5e-4, 5e-4)
 _MOST_REPAIRABLE, _SHORTEST_REPAIRABLE = 15_000, 4
-# The general pairs are the commonest of a text that is taken to be so many times as long as the first is frequent.
-_GENERAL_LENGTH = 110
-_GENERAL_SHARE, _UNLISTED_PAIRS = 0.8, 0.15
+# Any word may follow where a sentence ends and the text goes on, as this share of them do, and now and then elsewhere.
+_TEXT_GOES_ON, _ANY_WORD = 0.4, 0.04
+_MOST_IN_PAIRS, _LEAST_UNCOVERED, _NEVER = 0.97, 0.2, 1e-12
+_MOST_RIVALRY, _COARSE_NEED = 5, 16
 _DISCOUNT, _STRENGTH = 0.8, 5.0
 # A word leans as the whole corpus does, by as much as if it had been met so often.
 _MARK_STRENGTH = 4.0
-_ENDS_AFTER_EXCLAMATION = 0.6
-
-Integers = NDArray[np.int64]
+_ENDS_AFTER_EXCLAMATION = 0.5
 
 
 class _Pairs(NamedTuple):
     first: Integers
     second: Integers
-    general: NDArray[np.float64]
-    """Each one's share of all pairs in the language at large."""
-    seen: NDArray[np.float64]
+    general: Floats
+    """Each one's chance in the language at large, as in `Pairs`."""
+    seen: Floats
     """And its count in the corpus."""
 
 
-def tables(
-    skeleton: Skeleton, language: str, lexicon: Lexicon, general: Iterable[tuple[str, str, int]], corpus: CorpusCounts
-) -> Tables:
+def tables(skeleton: Skeleton, language: str, lexicon: Lexicon, corpus: CorpusCounts) -> Tables:
     words = list(lexicon.chances)
     numbers = {word: number for number, word in enumerate(words, FIRST_LISTED)} | {EDGE_WORD: EDGE}
     numbers |= {word: numbers[heir] for word, heir in lexicon.heirs.items()}
     chances = np.array([*_UNSPELT_CHANCES, *lexicon.chances.values()])
-    known = [(numbers[a], numbers[b], count) for a, b, count in general if a in numbers and b in numbers]
+    general = pruned = Pairs(np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(0))
+    coarse = coarse_odds(lexicon.chances, lexicon.kept) if language == "en" else {}
+    odds = np.ones((len(chances), 2))
+    for word, both in coarse.items():
+        odds[numbers[word]] = both
+    if language == "en":
+        needs = _need_of_pairs(skeleton, words, chances) * np.where(odds[:, 0] > 1, _COARSE_NEED, 1)
+        general, pruned = english_pairs(numbers, chances, needs)
+    rules = [(numbers[a], numbers[b], _NEVER) for a, b in unlikely_pairs(lexicon.chances, coarse, language)]
+    rules += [(numbers["!"], EDGE, _ENDS_AFTER_EXCLAMATION)] if "!" in numbers else []
     gaps = [(numbers.get(a, UNLISTED), numbers.get(b, UNLISTED), m, n) for (a, b, m), n in corpus.gaps.items()]
     gap_rows = np.array(gaps, np.int64).reshape(-1, 4)
-    pairs = _merged(np.array(known, np.int64).reshape(-1, 3), gap_rows, len(chances), numbers.get("!"), chances)
+    pairs = _merged(general, rules, gap_rows, len(chances))
+    chances /= odds[:, 0]
 
     rows = np.zeros((len(chances), _tables.COLUMNS), np.int64)
     rows[:, _tables.COST] = np.maximum(costs(chances), 0)
@@ -61,13 +82,12 @@ def tables(
         _learn_marks(rows, gap_rows)
     else:
         _guess_marks(rows, numbers, language)
-    cells = rows[pairs.first, _tables.LEAVES_AS] * KINDS + rows[pairs.second, _tables.ENTERS_AS]
-    affinity = affinities(cells, (2 * (pairs.general > 0) + np.minimum(pairs.seen, 2)).astype(np.int64))
-    if language == "en" and not gaps:
-        # The general pairs say nothing of how a text ends.
-        last = [numbers[word] for word in _english.SELDOM_LAST if word in numbers]
-        affinity[rows[last, _tables.LEAVES_AS] * KINDS + rows[EDGE, _tables.ENTERS_AS]] = 6 * BIT
-    rows[:, _tables.BACKOFF], pair_costs = _smoothed(pairs, chances, affinity[cells])
+    # The kinds judge the pairs that are not listed, so they learn from rare ones.
+    leaves, enters = rows[:, _tables.LEAVES_AS] * KINDS, rows[:, _tables.ENTERS_AS]
+    cells = leaves[pairs.first] + enters[pairs.second]
+    met = np.bincount(cells, np.minimum(pairs.seen, 2), KINDS * KINDS).astype(np.int64)
+    affinity = affinities(met + np.bincount(leaves[pruned.first] + enters[pruned.second], minlength=len(met)))
+    rows[:, _tables.BACKOFF], pair_costs = _smoothed(pairs, chances, affinity[cells], odds[:, 1])
 
     letters = letter_model(skeleton, words)
     return Tables(
@@ -83,6 +103,15 @@ def tables(
     )
 
 
+def _need_of_pairs(skeleton: Skeleton, words: Sequence[str], chances: Floats) -> Floats:
+    """A word is told by its neighbours if it is short, or has the skeleton of a commoner one."""
+    keys = skeleton.apply(words)
+    commonest = dict(zip(keys[::-1], chances[: FIRST_LISTED - 1 : -1].tolist(), strict=True))
+    rivals = np.array([*chances[:FIRST_LISTED], *map(commonest.__getitem__, keys)])
+    lengths = np.array([*[0] * FIRST_LISTED, *map(len, words)])
+    return np.asarray(np.minimum(rivals / chances, _MOST_RIVALRY) / np.maximum(lengths, 3))
+
+
 def _flags(word: str, rank: int) -> int:
     is_repairable = rank < _MOST_REPAIRABLE and len(word) >= _SHORTEST_REPAIRABLE and _tables.is_plain(word)
     return (
@@ -92,31 +121,32 @@ def _flags(word: str, rank: int) -> int:
     )
 
 
-def _merged(
-    known: Integers, gaps: Integers, count: int, exclamation: int | None, chances: NDArray[np.float64]
-) -> _Pairs:
-    shares = known[:, 2] / (_GENERAL_LENGTH * known[:, 2].max(initial=1))
-    keys = known[:, 0] * count + known[:, 1]
-    if exclamation is not None:
-        keys = np.append(keys, exclamation * count + EDGE)
-        shares = np.append(shares, _ENDS_AFTER_EXCLAMATION * _UNLISTED_PAIRS * chances[exclamation])
+def _merged(known: Pairs, rules: Sequence[tuple[int, int, float]], gaps: Integers, count: int) -> _Pairs:
+    keys = np.append(known.first * count + known.second, np.array([a * count + b for a, b, _ in rules], np.int64))
+    shares = np.append(known.chances, [chance for _, _, chance in rules])
     distinct, where = np.unique(np.concatenate([keys, gaps[:, 0] * count + gaps[:, 1]]), return_inverse=True)
     general = np.bincount(where[: len(keys)], shares, len(distinct)).astype(np.float64)
     seen = np.bincount(where[len(keys) :], gaps[:, 3], len(distinct)).astype(np.float64)
     return _Pairs(distinct // count, distinct % count, general, seen)
 
 
-def _smoothed(pairs: _Pairs, chances: NDArray[np.float64], affinity: Integers) -> tuple[Integers, Integers]:
+def _smoothed(pairs: _Pairs, chances: Floats, affinity: Integers, odds: Floats) -> tuple[Integers, Integers]:
     """The costs of each word's backoff and of each pair: the corpus, over the general pairs, over the words alone."""
     first, second, count = pairs.first, pairs.second, len(chances)
-    leaving = np.bincount(first, pairs.general, count)
-    alone = np.maximum(leaving, np.bincount(second, pairs.general, count)) + _UNLISTED_PAIRS * chances
-    backoff = 1 - _GENERAL_SHARE * leaving / alone
-    unpaired = chances[second] * _tables.chances(affinity)
-    general = _GENERAL_SHARE * pairs.general / alone[first] + backoff[first] * unpaired
+    is_inner, is_known = second != EDGE, pairs.general > 0
+    loose = _ANY_WORD + _TEXT_GOES_ON * np.minimum(np.bincount(first, pairs.general * ~is_inner, count), 1)
+    in_pairs = np.bincount(first, pairs.general * is_inner, count)
+    scale = (1 - loose) / np.maximum(in_pairs / _MOST_IN_PAIRS, 1)
+    # As in Katz's backoff, what the pairs leave over goes to the words that are in none.
+    uncovered = 1 - np.bincount(first, chances[second] * (is_inner & is_known), count)
+    backoff = np.minimum(loose + (1 - loose - scale * in_pairs) / np.maximum(uncovered, _LEAST_UNCOVERED), 1)
+    alone = chances[second] * _tables.chances(affinity)
+    paired = scale[first] * pairs.general / odds[second] + loose[first] * alone * (is_inner & (pairs.general > _NEVER))
+    general = np.where(is_known, paired, backoff[first] * alone)
     discounted, totals = np.maximum(pairs.seen - _DISCOUNT, 0), np.bincount(first, pairs.seen, count) + _STRENGTH
     rest = 1 - np.bincount(first, discounted, count) / totals
-    return costs(backoff * rest), np.maximum(costs(discounted / totals[first] + rest[first] * general), 0)
+    in_corpus = discounted / totals[first] / odds[second]
+    return costs(backoff * rest), np.maximum(costs(in_corpus + rest[first] * general), 0)
 
 
 def _learn_marks(rows: Integers, gaps: Integers) -> None:

@@ -2,7 +2,6 @@
 
 import re
 import reprlib
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -12,8 +11,8 @@ from robustnlp._texts import as_items, as_text
 from robustnlp.encoding import _lexicon
 from robustnlp.encoding._build import Settings, checked_size, read_corpus
 from robustnlp.encoding._readings import ObfuscationsReading
-from robustnlp.encoding.decoders._ngram import distinct_texts, general_bigrams
-from robustnlp.encoding.skeletons import _english, _model, _words
+from robustnlp.encoding.decoders._ngram import distinct_texts
+from robustnlp.encoding.skeletons import _coarse_words, _english, _model, _speech_model, _words
 from robustnlp.encoding.skeletons._counts import count_corpus
 from robustnlp.encoding.skeletons._skeleton_file import SkeletonContent
 from robustnlp.encoding.skeletons._skeleton_stages import SkeletonStages
@@ -44,9 +43,9 @@ def build(
     if corpus is not None and not counts.words:
         raise ValueError("the corpus has no words")
     lexicon = _words.choose_words(skeleton, chances, counts.words, size, kept)
-    bigrams, bigram_credit = general_bigrams(language)
-    credits += [bigram_credit, _english.TAGS_CREDIT if language == "en" else ""]
-    tables = _model.tables(skeleton, language, lexicon, _pairs(bigrams), counts)
+    if language == "en":
+        credits += [_speech_model.CREDIT, _english.TAGS_CREDIT, _coarse_words.CREDIT]
+    tables = _model.tables(skeleton, language, lexicon, counts)
     return SkeletonStages(SkeletonContent(reading, " ".join(filter(None, credits)), digests, tables))
 
 
@@ -81,7 +80,3 @@ def _folded(reading: ObfuscationsReading, chances: dict[str, float]) -> dict[str
         written = re.sub("(?<=.)σ$", "ς", word) if word.endswith("σ") else word.strip("-")
         found[written] = found.get(written, 0.0) + chance
     return found
-
-
-def _pairs(bigrams: str) -> Iterator[tuple[str, str, int]]:
-    return ((first, second, int(count)) for first, second, count in map(str.split, bigrams.splitlines()))

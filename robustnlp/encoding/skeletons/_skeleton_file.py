@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
+from robustnlp._container import as_json
 from robustnlp._texts import as_text
 from robustnlp.encoding import _encoder_file
 from robustnlp.encoding._readings import ObfuscationsReading
@@ -55,11 +56,11 @@ def to_bytes(content: SkeletonContent) -> bytes:
         *(getattr(tables, name).astype(kind).tobytes() for name, kind in _ARRAYS.items()),
         *filter(None, [skeleton.directions]),
     ]
-    return _encoder_file.packed(VERSION, _header(content.reading) | {"credit": content.credit}, sections)
+    return _encoder_file.CONTAINER.pack(VERSION, _header(content.reading) | {"credit": content.credit}, sections)
 
 
 def from_bytes(data: bytes) -> SkeletonContent:
-    header, sections = _encoder_file.unpacked(data)
+    header, sections = _encoder_file.CONTAINER.unpack(data)
     directions = sections.pop() if len(sections) > _SECTIONS and sections[-1] else b""
     if {key: type(value) for key, value in header.items()} != _HEADER_TYPES or len(sections) != _SECTIONS:
         raise ValueError("its header is malformed")
@@ -90,8 +91,6 @@ def _parse_reading(header: dict[str, Any], fold: Fold, directions: bytes) -> Obf
         skeleton = Skeleton(fold, classes, header["right_to_left"], directions)
         reading = ObfuscationsReading.stored(header["surface"], as_language(header["language"]), skeleton)
         # A setting that is not understood, or a table of the wrong shape, could change the output.
-        if skeleton.native is not None and _encoder_file.as_json(header | _header(reading)) == _encoder_file.as_json(
-            header
-        ):
+        if skeleton.native is not None and as_json(header | _header(reading)) == as_json(header):
             return reading
     raise ValueError("its surface, language, fold or classes are malformed")

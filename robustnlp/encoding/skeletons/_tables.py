@@ -19,17 +19,20 @@ KINDS = 256
 BIT = 8
 """What halving a probability adds to its cost."""
 
+Integers = NDArray[np.int64]
+Floats = NDArray[np.float64]
+
 
 class Search(NamedTuple):
     """These were chosen on SST-2's training sentences, as they are and with typos."""
 
     window: int = 4096
-    beam: int = 5 * BIT
-    word_slack: int = 2 * BIT
-    repair_slack: int = -4 * BIT
-    doubt: int = 10 * BIT
-    letter_doubt: int = 2 * BIT
-    missing: int = 8 * BIT
+    beam: int = 34
+    word_slack: int = 0
+    repair_slack: int = -7 * BIT
+    doubt: int = 5 * BIT
+    letter_doubt: int = 30
+    missing: int = 60
     extra: int = 16 * BIT
     wrong: int = 16 * BIT
     swapped: int = 11 * BIT

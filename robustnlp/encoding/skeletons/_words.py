@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from robustnlp import _core
@@ -24,7 +24,11 @@ _ELIDED = {
 }
 # Nothing else tells the search that they are only met before a vowel.
 _ELIDED_GAIN = 4
+# And never before the word for "and".
+_AND = {"ca": "i", "fr": "et", "it": "e"}
 _KEPT_CHANCE = 1e-4
+# Word lists see little chat. A short form is taken to have this share of its full form's chance, up to the second.
+_CHAT_SHARE, _MOST_CHAT = 0.1, 4e-4
 
 
 class Lexicon(NamedTuple):
@@ -32,6 +36,7 @@ class Lexicon(NamedTuple):
     """Most likely first. A hyphen at either end says that the word joins its neighbour there, and is not written."""
     heirs: dict[str, str]
     """For each word that a kept word has displaced, that one."""
+    kept: frozenset[str]
 
 
 def completed(chances: Mapping[str, float], language: str) -> dict[str, float]:
@@ -47,9 +52,18 @@ def completed(chances: Mapping[str, float], language: str) -> dict[str, float]:
     scraps = {word: chance * _SCRAP_SHARE for word, chance in chances.items() if chance < _SCRAPS.get(len(word), 0)}
     if language == "en":
         scraps |= {word: chance / 20 for word, chance in chances.items() if _english.looks_masked(word, chance)}
+        for short, (full, *_) in _english.SHORT_FORMS.items():
+            scraps[short] = max(scraps.get(short, chances.get(short, 0)), min(_CHAT_SHARE * chances[full], _MOST_CHAT))
     for word in chances.keys() & _ELIDED.get(language, ()):
         added[f"{word}'-"], scraps[word] = _ELIDED_GAIN * chances[word], chances[word] / 50
     return {**_SIGNS, **added, **chances, **scraps}
+
+
+def unlikely_pairs(words: Collection[str], coarse: Iterable[str], language: str) -> list[tuple[str, str]]:
+    """Joins that would make a word which does not exist."""
+    pairs = [(f"{word}'-", _AND[language]) for word in _ELIDED.get(language, ())]
+    pairs += [(word, affix) for word in coarse for affix in _english.AFFIXES if affix.startswith("-")]
+    return [(first, second) for first, second in pairs if first in words and second in words]
 
 
 def choose_words(
@@ -68,7 +82,7 @@ def choose_words(
         namesakes[key].append(word)
     chosen = {word: max(chances.get(word, 0.0), _KEPT_CHANCE) for word in kept}
     heirs, taken = {}, set(namesakes)
-    ranked = sorted(chances, key=lambda word: (-chances[word], word))
+    ranked = _likeliest_first(chances)
     for word, key in zip(ranked, skeleton.apply(ranked), strict=True):
         rivals, chance = namesakes[key], chances[word]
         if key in taken:
@@ -86,4 +100,8 @@ def choose_words(
             chosen[word] = chance
     if not chosen:
         raise ValueError("no word has a letter of this language: check the weights, or set language")
-    return Lexicon(dict(sorted(chosen.items(), key=lambda item: (-item[1], item[0]))), heirs)
+    return Lexicon({word: chosen[word] for word in _likeliest_first(chosen)}, heirs, frozenset(kept))
+
+
+def _likeliest_first(chances: Mapping[str, float]) -> list[str]:
+    return sorted(sorted(chances), key=chances.__getitem__, reverse=True)
