@@ -1,8 +1,9 @@
-/* Perturbation and flooding, on NumPy views of the tensors' own memory. */
+/* Perturbation, flooding and word swaps, on NumPy views of the tensors' own memory. */
 #include "python/binding.h"
 
 #include "core/training/flood.h"
 #include "core/training/perturb.h"
+#include "core/training/swaps.h"
 
 /* The array's memory, or NULL with an exception. The array must have `rank` axes, sized as `shape` if that is given. */
 static void *memory_of(PyObject *object, const char *name, int type, int rank, const npy_intp *shape, bool written) {
@@ -151,11 +152,53 @@ static PyObject *flooded_cross_entropy(PyObject *Py_UNUSED(module), PyObject *ar
     return status == RN_OK ? Py_BuildValue("dO", loss.raw, loss.flooded ? Py_True : Py_False) : rn_raise(status);
 }
 
+PyDoc_STRVAR(choose_swaps_doc,
+             "choose_swaps(gradient, embeddings, budgets, places, first_options, first_tokens, tokens, chosen)\n\n"
+             "Write each word's option, or -1.");
+
+static size_t size_along(PyObject *array, int axis) {
+    return (size_t)PyArray_DIM((PyArrayObject *)array, axis);
+}
+
+static PyObject *choose_swaps(PyObject *Py_UNUSED(module), PyObject *arguments) {
+    PyObject *gradient, *embeddings, *budgets, *places, *first_options, *first_tokens, *tokens, *chosen_array;
+    if (!PyArg_ParseTuple(arguments, "OOOOOOOO", &gradient, &embeddings, &budgets, &places, &first_options,
+                          &first_tokens, &tokens, &chosen_array))
+        return NULL;
+    rn_swap_choice choice;
+    int64_t *chosen;
+    if (!(choice.gradient = memory_of(gradient, "the gradient", NPY_FLOAT32, 3, NULL, false)) ||
+        !(choice.embeddings = memory_of(embeddings, "the embeddings", NPY_FLOAT32, 2, NULL, false)) ||
+        !(choice.budgets = memory_of(budgets, "budgets", NPY_INT64, 1, NULL, false)) ||
+        !(choice.places = memory_of(places, "places", NPY_INT64, 2, NULL, false)) ||
+        !(choice.first_options = memory_of(first_options, "first_options", NPY_INT64, 1, NULL, false)) ||
+        !(choice.first_tokens = memory_of(first_tokens, "first_tokens", NPY_INT64, 1, NULL, false)) ||
+        !(choice.tokens = memory_of(tokens, "tokens", NPY_INT64, 1, NULL, false)) ||
+        !(chosen = memory_of(chosen_array, "chosen", NPY_INT64, 1, NULL, true)))
+        return NULL;
+    choice.examples = size_along(gradient, 0);
+    choice.length = size_along(gradient, 1);
+    choice.width = size_along(gradient, 2);
+    choice.vocabulary = size_along(embeddings, 0);
+    choice.word_count = size_along(places, 0);
+    choice.token_count = size_along(tokens, 0);
+    if (size_along(embeddings, 1) != choice.width || size_along(budgets, 0) != choice.examples ||
+        size_along(places, 1) != 3 || size_along(first_options, 0) != choice.word_count + 1 ||
+        size_along(first_tokens, 0) == 0 || size_along(chosen_array, 0) != choice.word_count)
+        return PyErr_Format(PyExc_ValueError, "the arrays' shapes do not agree");
+    choice.option_count = size_along(first_tokens, 0) - 1;
+
+    rn_released released;
+    rn_release_gil(&released);
+    return finish(rn_choose_swaps(&choice, chosen, &released.cancel), &released);
+}
+
 static PyMethodDef functions[] = {
     {"ascend", ascend, METH_VARARGS, ascend_doc},
     {"ascent_step", ascent_step, METH_VARARGS, ascent_step_doc},
     {"project_jointly", project_jointly, METH_O, project_jointly_doc},
     {"flooded_cross_entropy", flooded_cross_entropy, METH_VARARGS, flooded_cross_entropy_doc},
+    {"choose_swaps", choose_swaps, METH_VARARGS, choose_swaps_doc},
     {NULL, NULL, 0, NULL},
 };
 

@@ -19,11 +19,12 @@ if TYPE_CHECKING:
 
 USAGE = "%(prog)s --model NAME --data FILE --output FOLDER --method METHOD [options]"
 EXAMPLE = """\
+robustnlp train --model NAME --data train.csv --output model --method word-swaps --synonyms table.tsv
 robustnlp train --model NAME --data train.csv --output model --method recommended
 robustnlp train --model NAME --data train.csv --output model --method worst-case
 robustnlp train --data train.csv --output model --method votes"""
 
-_METHODS = ("recommended", "freelb", "pgd", "fgm", "tavat", "infobert", "smart", "awp", "plain")
+_METHODS = ("word-swaps", "recommended", "freelb", "pgd", "fgm", "tavat", "infobert", "smart", "awp", "plain")
 _ATTACK_SETTINGS = ("steps", "step_size", "init", "radius", "norm")
 _ENCODED_METHODS = ("worst-case", "encoded")
 _DEFAULTS = {"epochs": 2, "batch_size": 32, "monitor_size": 256}
@@ -45,10 +46,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     group.add_argument(
         "--method",
         choices=(*_METHODS, *_ENCODED_METHODS, "votes"),
-        default="freelb",
         metavar="METHOD",
-        help="an adversary: recommended, freelb (the default), pgd, fgm, tavat, infobert, smart or awp; plain, for "
-        "none. Behind an encoder, with a certificate: worst-case or encoded. A certified model of its own: votes",
+        help="an adversary: word-swaps (the default with --synonyms), recommended (if you have none), freelb (the "
+        "default), pgd, fgm, tavat, infobert, smart or awp; plain, for none. Behind an encoder, with a certificate: "
+        "worst-case or encoded. A certified model of its own: votes",
+    )
+    group.add_argument(
+        "--synonyms", metavar="FILE", help="a word, a tab and its synonyms on each line; or word vectors"
     )
     group.add_argument("--epochs", type=int, default=_DEFAULTS["epochs"], help="(default: %(default)s)")
     group.add_argument("--json", action="store_true", help="print the figures as one JSON object")
@@ -147,6 +151,11 @@ def _add_encoded_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
+    arguments.method = arguments.method or ("freelb" if arguments.synonyms is None else "word-swaps")
+    if arguments.method != "word-swaps":
+        refuse_flags(arguments, ["synonyms"])
+    elif arguments.synonyms is None:
+        raise ValueError("--method word-swaps needs a table of --synonyms; without one, use --method recommended")
     labels: LabelUse = "ignore" if arguments.no_labels else "required"
     if arguments.method == "votes":
         refuse_flags(arguments, ["flag"])
@@ -184,7 +193,7 @@ def _train(arguments: argparse.Namespace, data: Dataset, held_out: Dataset | Non
         print(json.dumps({"output": arguments.output, **record}))
     else:
         print(f"Saved epoch {record['epoch']} of {arguments.epochs}, and curves.png, in {arguments.output}")
-        print(f"{describe_held_out(record)}; the commonest class is {record['held_out_majority_share']:.1%}")
+        print(f"{describe_held_out(record, monitor)}; the commonest class is {record['held_out_majority_share']:.1%}")
 
 
 def _harden(arguments: argparse.Namespace, data: Dataset, held_out: Dataset | None) -> None:
@@ -247,13 +256,14 @@ def _flood(text: str) -> float | str:
 
 
 def _adversary(arguments: argparse.Namespace) -> "Adversary":
-    from robustnlp import AWP, FGM, PGD, SMART, TAVAT, Consistency, FreeLB, InfoBERT
+    from robustnlp import AWP, FGM, PGD, SMART, TAVAT, Consistency, FreeLB, InfoBERT, WordSwaps
     from robustnlp.training.adversaries._methods import Plain
     from robustnlp.workflows._train import FREELB_PASSES
 
     methods = {kind.__name__.lower(): kind for kind in (FreeLB, PGD, FGM, TAVAT, InfoBERT, SMART, AWP, Plain)}
-    method = (methods | {"recommended": Consistency})[arguments.method]
-    settings = _given(arguments, (*_ATTACK_SETTINGS, "flood"))
+    named: dict[str, type[Adversary]] = {"recommended": Consistency, "word-swaps": WordSwaps}
+    method = (methods | named)[arguments.method]
+    settings = _given(arguments, (*_ATTACK_SETTINGS, "synonyms", "flood"))
     for name in settings:
         if name not in inspect.signature(method).parameters:
             raise not_for_method(arguments.method, name)

@@ -21,11 +21,13 @@ from robustnlp._files import replacing
 from robustnlp.encoding._encoder import stages_of
 from robustnlp.hf._callback import FloodCheck, MonitorCallback
 from robustnlp.hf._shares import Share, Shares
-from robustnlp.training._collator import Collator
+from robustnlp.training._collator import Collator, TextCollator
 from robustnlp.training._embedding import Perturb, checked_perturb
-from robustnlp.training._monitor import Monitor
+from robustnlp.training._monitor import Monitor, follow
+from robustnlp.training._swap_collator import SwapCollator
 from robustnlp.training._tasks import check_batch_labels
 from robustnlp.training._torch_models import check_supported, refuse_data_parallel, refuse_sharding, without_members
+from robustnlp.training._word_swaps import WordSwaps
 from robustnlp.training._worst_case import WorstCase
 from robustnlp.training.adversaries._adversary import Adversary
 from robustnlp.training.adversaries._step import StepStatistics
@@ -43,8 +45,9 @@ class Trainer(transformers.Trainer):
     split over accumulation steps and ranks.
 
     Args:
-        adversary: The training method. None trains plainly, for a baseline. `WorstCase` takes datasets of raw texts.
-            Its collator is made from ``processing_class`` unless you give one, and the saved tokenizer is defended.
+        adversary: The training method. None trains plainly, for a baseline. `WorstCase` and `WordSwaps` take datasets
+            of raw texts. Their collator is made from ``processing_class`` unless you give one. With `WorstCase` the
+            saved tokenizer is defended.
         embedding: The word embeddings' name, as for ``Adversary.attach``.
         monitor: A ``Monitor``, run after each epoch. Its curves are written to ``output_dir``, and the weights that it
             keeps are put back when training ends.
@@ -70,7 +73,7 @@ class Trainer(transformers.Trainer):
         given = inspect.signature(super().__init__).bind(*args, **kwargs).arguments
         if adversary is not None and given.get("args") is not None:
             _check_arguments(given["args"])
-        super().__init__(**_with_defence(adversary, given))
+        super().__init__(**_with_collator(adversary, given))
         self._shares = Shares(self)
         self._attached_to: nn.Module | None = None
         self._unlogged: list[StepStatistics] = []
@@ -120,12 +123,12 @@ class Trainer(transformers.Trainer):
         super().log(logs, start_time)
 
     def _remove_unused_columns(self, dataset: Any, description: str | None = None) -> Any:
-        if isinstance(self.data_collator, Collator):  # It reads raw texts, which the model does not take.
+        if isinstance(self.data_collator, TextCollator):  # It reads raw texts, which the model does not take.
             return dataset
         return super()._remove_unused_columns(dataset, description)
 
     def _get_collator_with_removed_columns(self, data_collator: Any, description: str | None = None) -> Any:
-        if isinstance(data_collator, Collator):
+        if isinstance(data_collator, TextCollator):
             return data_collator
         return super()._get_collator_with_removed_columns(data_collator, description)
 
@@ -141,7 +144,10 @@ class Trainer(transformers.Trainer):
         """The stock samplers read lengths from token ids, which raw texts lack: they get a stand-in that has some."""
         by_length = self.args.train_sampling_strategy in ("group_by_length", "batch_rebalance")
         has_lengths = self.args.length_column_name in (getattr(dataset, "column_names", None) or ())
-        if not (by_length and isinstance(self.data_collator, Collator) and isinstance(dataset, Sized)) or has_lengths:
+        if (
+            not (by_length and isinstance(self.data_collator, TextCollator) and isinstance(dataset, Sized))
+            or has_lengths
+        ):
             return dataset
         name, rows = self.data_collator.tokenizer.model_input_names[0], range(len(dataset))
         return [{name: range(self.data_collator.length(dataset[row]))} for row in rows]  # type: ignore[index]
@@ -223,6 +229,8 @@ class Trainer(transformers.Trainer):
         monitor.perturb = monitor.perturb or self.perturb
         if monitor.collator is None and monitor.held_out is None and isinstance(self.data_collator, Collator):
             monitor.collator = self.data_collator
+        if monitor.train is None and monitor.held_out is None:
+            follow(monitor, self.adversary)
         if monitor.train is None:
             monitor.train = self._monitored("train_dataset", monitor.train_examples)
         if monitor.held_out is None:
@@ -240,6 +248,9 @@ class Trainer(transformers.Trainer):
             rows = random.Random(0).sample(range(len(dataset)), min(limit or len(dataset), len(dataset)))
             examples = [getattr(self, name)[row] for row in sorted(rows)]
         collate = self._get_collator_with_removed_columns(self.data_collator, "monitoring")
+        attack = None if self.monitor is None else self.monitor.attack
+        if isinstance(attack, WordSwaps) and isinstance(collate, SwapCollator):
+            collate = collate.with_synonyms(attack.synonyms, attack.candidates)
         size = self.args.per_device_eval_batch_size
         # A collator may mask at random, and watching a run must not change it.
         with torch.random.fork_rng(devices=[]):
@@ -275,18 +286,19 @@ def _setting(owner: object, **values: object) -> Iterator[None]:
             setattr(owner, name, value)
 
 
-def _with_defence(adversary: Adversary | None, given: dict[str, Any]) -> dict[str, Any]:
-    """Puts the defended tokenizer in the stock Trainer's arguments, or it would save an undefended model."""
+def _with_collator(adversary: Adversary | None, given: dict[str, Any]) -> dict[str, Any]:
+    """Puts the collator's tokenizer in the stock Trainer's arguments too, or it could save an undefended model."""
     collator, tokenizer = given.get("data_collator"), given.get("processing_class")
-    if isinstance(adversary, WorstCase) and not isinstance(collator, Collator):
-        if tokenizer is None:
-            raise ValueError("WorstCase needs the tokenizer: give processing_class=tokenizer")
-        own = adversary.collator(tokenizer)
-    elif isinstance(collator, Collator):
+    own: TextCollator
+    if isinstance(collator, TextCollator):
         own = collator
+    elif isinstance(adversary, WorstCase | WordSwaps):
+        if tokenizer is None:
+            raise ValueError(f"{type(adversary).__name__} needs the tokenizer: give processing_class=tokenizer")
+        own = adversary.collator(tokenizer)
     else:
         return given
-    if given.get("args") is None or given["args"].save_strategy != "no":
+    if isinstance(own, Collator) and (given.get("args") is None or given["args"].save_strategy != "no"):
         stages_of(own.encoder).check_savable()
     return given | {"data_collator": collator or own, "processing_class": own.tokenizer}
 

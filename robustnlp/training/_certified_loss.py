@@ -9,7 +9,8 @@ from torch import Tensor, nn
 
 from robustnlp._texts import Input
 from robustnlp.models._decision import Rule
-from robustnlp.models._transformer import Request, as_request, rounding_tolerance, unpadded_batches
+from robustnlp.models._requests import Request, as_request
+from robustnlp.models._transformer import rounding_tolerance, unpadded_batches
 from robustnlp.training._collator import Collator, Members
 from robustnlp.training._flood import IGNORED_LABEL
 from robustnlp.training._measures import measure

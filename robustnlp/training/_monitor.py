@@ -19,6 +19,7 @@ from robustnlp.training._embedding import Perturb, checked_perturb
 from robustnlp.training._flood import IGNORED_LABEL
 from robustnlp.training._robust_loss import Examples, RobustLoss, Unpack, checked_attack, robust_loss
 from robustnlp.training._torch_models import unwrapped
+from robustnlp.training._word_swaps import WordSwaps
 from robustnlp.training.adversaries._adversary import copy_into, stamped, unstamped
 from robustnlp.training.adversaries._methods import PGD
 
@@ -37,7 +38,9 @@ class Monitor:
 
     Args:
         train, held_out: Loaders, as for ``robust_loss``. Each is read once, so every epoch scores the same examples.
-        attack, embedding, unpack, perturb: As for ``robust_loss``. With a collator, ``attack=False`` skips the attack.
+        attack: As for ``robust_loss``. By default it is PGD-10 or, where `train` or ``hf.Trainer`` trains with
+            `WordSwaps`, those swaps. With a collator, False skips the attack.
+        embedding, unpack, perturb: As for ``robust_loss``.
         collator: The ``WorstCase.collator`` that made the batches, if a DataLoader or ``hf.Trainer`` does not say. The
             monitor then finds the exact loss and accuracy under typos too, and judges the best epoch by those.
         train_examples: Training batches are taken until they hold this many examples. Held-out data is scored whole.
@@ -54,12 +57,13 @@ class Monitor:
     """
 
     perturb: Perturb | None = None  # For the pickles of a release without it.
+    _attack_was_given = True
 
     def __init__(
         self,
         train: Iterable[Any] | None = None,
         held_out: Iterable[Any] | None = None,
-        attack: PGD | Literal[False] | None = None,
+        attack: PGD | WordSwaps | Literal[False] | None = None,
         *,
         train_examples: int = 768,
         keep_best: Literal["accuracy", "loss"] | None = "accuracy",
@@ -71,6 +75,7 @@ class Monitor:
         if keep_best is not None:
             one_of("keep_best", keep_best, ("accuracy", "loss"))
         self.attack = None if attack is False else checked_attack(attack)
+        self._attack_was_given = attack is not None
         if collator is not None and not isinstance(collator, Collator):
             raise ValueError(f"collator must come from WorstCase.collator, not be a {type(collator).__name__}")
         own = getattr(held_out, "collate_fn", None)
@@ -161,7 +166,7 @@ class Monitor:
         # The encodings are worked out again, as another release may have kept them in another form.
         vars(self).update(state, _encoded={})
 
-    def _attacked(self, model: nn.Module, batches: list[Any], attack: PGD) -> RobustLoss:
+    def _attacked(self, model: nn.Module, batches: list[Any], attack: PGD | WordSwaps) -> RobustLoss:
         return robust_loss(model, batches, attack, embedding=self.embedding, unpack=self._unpack, perturb=self.perturb)
 
     def _scores(self, model: nn.Module, split: str, batches: list[Any]) -> dict[str, float]:
@@ -213,6 +218,12 @@ class Monitor:
         return self.best is None or rank(record) > rank(self.best)
 
 
+def follow(monitor: Monitor, adversary: object) -> None:
+    """Unless its attack was chosen, a monitor watches the loss under the swaps that are trained on."""
+    if not monitor._attack_was_given:
+        monitor.attack = checked_attack(adversary if isinstance(adversary, WordSwaps) else None)
+
+
 def rehearse(monitor: Monitor, model: nn.Module) -> None:
     """Attacks one batch, so that what the monitor cannot score is refused before the first epoch and not after it."""
     if monitor.attack is not None:
@@ -220,7 +231,7 @@ def rehearse(monitor: Monitor, model: nn.Module) -> None:
             labels = Examples.of(batch, monitor._unpack, None).labels
             # A language model is not asked for a text's first token.
             if ((labels[:, 1:] if labels.dim() == 2 and labels.shape[1] > 1 else labels) != IGNORED_LABEL).any():
-                monitor._attacked(model, [batch], PGD(steps=1))
+                monitor._attacked(model, [batch], PGD(steps=1) if isinstance(monitor.attack, PGD) else monitor.attack)
                 return
 
 

@@ -1,4 +1,4 @@
-"""The robust loss: a model's loss and accuracy under a PGD attack on its word embeddings."""
+"""The robust loss: a model's loss and accuracy under a PGD attack on its word embeddings, or under word swaps."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -32,6 +32,7 @@ from robustnlp.training._torch_models import (
     unwrapped,
     without_adapters,
 )
+from robustnlp.training._word_swaps import WordSwaps
 from robustnlp.training.adversaries._methods import PGD, ascent_rule
 
 # Takes a batch, and returns the model's arguments (a tuple, a dict or one tensor), the mask and the labels.
@@ -56,14 +57,14 @@ class RobustLoss:
 def robust_loss(
     model: nn.Module,
     loader: Iterable[Any],
-    attack: PGD | None = None,
+    attack: PGD | WordSwaps | None = None,
     *,
     embedding: str | nn.Module | None = None,
     unpack: Unpack | None = None,
     perturb: Perturb | None = None,
     seed: int = 0,
 ) -> RobustLoss:
-    """Attack every example in embedding space, in evaluation mode, and score the model.
+    """Attack every example, in evaluation mode, and score the model.
 
     An example's loss is its largest on the attack's way, the clean input included, and it is right only if it is right
     all the way; ``PGD(last_iterate=True)`` scores the end alone. Nothing is flooded. The model, its gradients and
@@ -74,7 +75,7 @@ def robust_loss(
 
     Args:
         loader: Yields Hugging Face batches with labels, or ``(ids, mask, labels)`` for ``model(ids, mask)``.
-        attack: By default ``PGD.preset("zhu2023")``.
+        attack: By default ``PGD.preset("zhu2023")``. A `WordSwaps` makes its swaps once, in batches from its collator.
         embedding: As for ``Adversary.attach``.
         unpack: For other batches, a function that returns ``(the model's arguments, mask, labels)``.
         perturb: As for ``Adversary.backward``. It is given each batch as the loader yields it.
@@ -107,9 +108,11 @@ def _has_one_output(model: nn.Module) -> bool:
     return is_stock and inner.config.num_labels == 1
 
 
-def checked_attack(attack: PGD | None) -> PGD:
-    if attack is not None and not isinstance(attack, PGD):
-        raise ValueError(f"the attack must be a PGD, such as PGD.preset('zhu2023'), not a {type(attack).__name__}")
+def checked_attack(attack: PGD | WordSwaps | None) -> PGD | WordSwaps:
+    if attack is not None and not isinstance(attack, PGD | WordSwaps):
+        raise ValueError(
+            f"the attack must be a PGD, such as PGD.preset('zhu2023'), or a WordSwaps, not a {type(attack).__name__}"
+        )
     return attack or PGD.preset("zhu2023")
 
 
@@ -125,6 +128,7 @@ class Examples:
     """The tokens that may be perturbed, if not all that are real."""
     is_span: bool = False
     is_shifted: bool = False
+    extras: object = None
 
     @classmethod
     def of(
@@ -149,6 +153,7 @@ class Examples:
             None if perturb is None else usable(chosen_tokens(perturb, batch, mask)),
             is_span=span_of(named, mask.shape[-1]) is not None,
             is_shifted=named.get(SHIFTED_LABELS) is not None,
+            extras=named.get(MEMBERS),
         )
 
     def labels_tokens(self, model: nn.Module) -> bool:
@@ -184,7 +189,7 @@ class Examples:
 
 
 class _Attacker:
-    def __init__(self, model: nn.Module, injection: Injection, attack: PGD, problem: str | None) -> None:
+    def __init__(self, model: nn.Module, injection: Injection, attack: PGD | WordSwaps, problem: str | None) -> None:
         self._model, self._words, self._injection, self._attack = model, injection.embedding, injection, attack
         self._problem = problem
         self._ignores_padding: bool | None = None
@@ -196,8 +201,10 @@ class _Attacker:
         per_token = examples.labels_tokens(self._model)
         examples = self._aligned(examples) if per_token else examples
         with self._injection:
+            if isinstance(self._attack, WordSwaps):
+                return [self._score_swapped(examples, self._attack)]
             groups = [examples] if per_token or examples.is_span else self._groups(examples)
-            return [self._score(group) for group in groups]
+            return [self._score(group, self._attack) for group in groups]
 
     def _aligned(self, examples: Examples) -> Examples:
         """With each token's label at the position whose logits predict it."""
@@ -225,9 +232,9 @@ class _Attacker:
                     self._ignores_padding = False
         return [group for _, group in groups] if groups and self._ignores_padding else [examples]
 
-    def _score(self, examples: Examples) -> Tensor:
+    def _score(self, examples: Examples, attack: PGD) -> Tensor:
         """For each labelled example: robust loss, robustly right, clean loss, right when clean, terms in each sum."""
-        rule, real = ascent_rule(self._attack), self._words.real_tokens(examples.mask)
+        rule, real = ascent_rule(attack), self._words.real_tokens(examples.mask)
         ascent = Ascent(real if examples.chosen is None else examples.chosen.flatten(0, -2), self._words.width, rule)
         path: list[tuple[Tensor, Tensor, Tensor]] = []
 
@@ -243,15 +250,25 @@ class _Attacker:
         if rule.init:  # Otherwise the attack's first point is the clean input.
             with torch.no_grad():
                 visit(None)
-        ascent.run(self._attack.steps, gradient)
+        ascent.run(attack.steps, gradient)
         self._injection.check_mask_marks_text(real, examples.kwargs.get("input_ids"))
         with torch.no_grad():
             visit(ascent.delta)
 
-        losses, right, terms = (torch.stack(column) for column in zip(*path, strict=True))
-        scored = slice(-1, None) if self._attack.last_iterate else slice(None)
-        table = torch.stack([losses[scored].amax(0), right[scored].amin(0), losses[0], right[0], terms[0]], dim=1)
-        return table[terms[0] > 0]
+        return _table(path, attack.last_iterate)
+
+    def _score_swapped(self, examples: Examples, attack: WordSwaps) -> Tensor:
+        batch = examples.kwargs | {MEMBERS: examples.extras}
+        swappable = attack._swappable(batch)
+        zeros = torch.zeros(*examples.mask.shape, self._words.width, device=examples.mask.device)
+        losses, right, objective, terms = self._measure(self._logits(examples, zeros), examples)
+        allowed = examples.mask if examples.chosen is None else examples.chosen
+        gradient = gradient_at(self._injection.leaf, objective.sum()) * allowed[..., None]
+        inputs = attack._swapped(examples.kwargs, swappable, gradient, self._words)
+        swapped = Examples((), inputs, inputs["attention_mask"], examples.labels)
+        with torch.no_grad():
+            swapped_losses, swapped_right, _, _ = self._measure(self._logits(swapped, None), swapped)
+        return _table([(losses.detach(), right, terms), (swapped_losses, swapped_right, terms)], last_only=False)
 
     def _measure(self, logits: Tensor, examples: Examples) -> tuple[Tensor, Tensor, Tensor, Tensor]:
         """As ``measure``, but as sums over an example's terms, and with the number of those."""
@@ -266,6 +283,14 @@ class _Attacker:
     def _logits(self, examples: Examples, delta: Tensor | None, mask: Tensor | None = None) -> Tensor:
         with self._injection.adding(delta, self._words.real_tokens(examples.mask) if mask is None else mask):
             return examples.logits(self._model)
+
+
+def _table(path: list[tuple[Tensor, Tensor, Tensor]], last_only: bool) -> Tensor:
+    """From the losses, the right answers and the terms at each point of an attack, of which the first is clean."""
+    losses, right, terms = (torch.stack(column) for column in zip(*path, strict=True))
+    scored = slice(-1, None) if last_only else slice(None)
+    table = torch.stack([losses[scored].amax(0), right[scored].amin(0), losses[0], right[0], terms[0]], dim=1)
+    return table[terms[0] > 0]
 
 
 def _cheapest_cuts(lengths: list[int]) -> list[int]:

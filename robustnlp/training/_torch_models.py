@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
-# Where a batch from WorstCase's collator holds what is not for the model.
+# Where a batch from one of our collators holds what is not for the model.
 MEMBERS = "members"
 
 _SHARDED = {"DeepSpeedEngine": "DeepSpeed", "FullyShardedDataParallel": "FSDP", "FSDPModule": "FSDP"}

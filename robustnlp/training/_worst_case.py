@@ -35,6 +35,8 @@ class WorstCase(Adversary):
         budget: The most words that the attacker may respell in a text. By default, all.
     """
 
+    _reads_texts = True
+
     def __init__(
         self,
         encoder: Encoder,
@@ -45,7 +47,7 @@ class WorstCase(Adversary):
         budget: int | None = None,
     ) -> None:
         encoder = as_encoder(encoder)
-        if inner is not None and (not isinstance(inner, Adversary) or isinstance(inner, WorstCase)):
+        if inner is not None and (not isinstance(inner, Adversary) or inner._reads_texts):
             raise ValueError(f"inner must be an embedding-space method, such as FreeLB(), not {inner!r:.60}")
         self.encoder, self.inner = encoder, inner
         self.flood = shared_flood_level(flood, inner)

@@ -19,8 +19,9 @@ from robustnlp._quiet import quiet_transformers
 from robustnlp._texts import Input, as_whole_number, magnitude, parts_of
 from robustnlp.models._classifier import Classifier, scorer_of
 from robustnlp.training._auto_flood import check_can_flood
-from robustnlp.training._collator import Collator, as_labels
+from robustnlp.training._collator import TextCollator, as_labels
 from robustnlp.training._monitor import Monitor, rehearse
+from robustnlp.training._word_swaps import WordSwaps
 from robustnlp.training.adversaries._adversary import Adversary
 from robustnlp.workflows._base_model import length_limit
 
@@ -78,7 +79,7 @@ class TokenizedTexts(Rows):
 class RawTexts(Rows):
     """Texts and their targets, which a collator encodes anew for each batch."""
 
-    def __init__(self, collator: Collator, texts: Sequence[Input], targets: Sequence[Any]) -> None:
+    def __init__(self, collator: TextCollator, texts: Sequence[Input], targets: Sequence[Any]) -> None:
         self._collator, self._texts, self._targets = collator, texts, targets
         self._lengths = [sum(len(part.split()) for part in parts_of(text)) for text in texts]
 
@@ -174,23 +175,24 @@ def fine_tune(
             record[f"step_{name}"] = sum(getattr(step, name) for step in statistics) / len(statistics)
         if adversary.flood == "auto":
             record["step_flood_level"] = statistics[-1].flood_level
-        recipe.report(_describe_epoch(record))
+        recipe.report(_describe_epoch(record, monitor))
     model.eval()
 
 
-def describe_held_out(record: dict[str, float]) -> str:
-    kind, name = ("certified", "certified") if "held_out_certified_loss" in record else ("robust", "under PGD-10")
+def describe_held_out(record: dict[str, float], monitor: Monitor) -> str:
+    attacked = "under word swaps" if isinstance(monitor.attack, WordSwaps) else "under PGD"
+    kind, name = ("robust", attacked) if monitor.collator is None else ("certified", "certified")
     return (
         f"held-out accuracy {record['held_out_clean_accuracy']:.1%} clean, {record[f'held_out_{kind}_accuracy']:.1%} "
         f"{name} (loss {record['held_out_clean_loss']:.3f}, {record[f'held_out_{kind}_loss']:.3f})"
     )
 
 
-def _describe_epoch(record: dict[str, float]) -> str:
+def _describe_epoch(record: dict[str, float], monitor: Monitor | None) -> str:
     training = f"training loss {record['step_loss']:.3f}, {record['step_flooded']:.0%} of passes flooded"
     if (level := record.get("step_flood_level")) is not None:
         training += f" at the chosen level of {level:.3g}" if level else " (no level chosen yet)"
-    held_out = f"; {describe_held_out(record)}" if "held_out_clean_loss" in record else ""
+    held_out = "" if monitor is None else f"; {describe_held_out(record, monitor)}"
     return f"epoch {record['epoch']}: {training}{held_out}"
 
 

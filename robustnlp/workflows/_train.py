@@ -1,23 +1,37 @@
 """From a model and a training set to an adversarially trained classifier."""
 
+import math
 import warnings
 from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
 from robustnlp._files import PathLike
+from robustnlp._synonyms import word_spans
+from robustnlp._texts import Input, parts_of
 from robustnlp.models._classifier import Classifier, Thresholds, scorer_of
-from robustnlp.training._monitor import Monitor
+from robustnlp.training._monitor import Monitor, follow
+from robustnlp.training._word_swaps import WordSwaps
 from robustnlp.training._worst_case import WorstCase
 from robustnlp.training.adversaries._adversary import Adversary
 from robustnlp.training.adversaries._methods import FreeLB, Plain
 from robustnlp.workflows import _student
-from robustnlp.workflows._fine_tune import Recipe, TokenizedTexts, fine_tune, save_with_curves, token_limit, workplace
+from robustnlp.workflows._fine_tune import (
+    RawTexts,
+    Recipe,
+    Rows,
+    TokenizedTexts,
+    fine_tune,
+    save_with_curves,
+    token_limit,
+    workplace,
+)
 from robustnlp.workflows._training_set import Division, Examples, HeldOut, WantedCutoff
 
 # Fewer than FreeLB's published five: a first run then costs three times plain fine-tuning.
 FREELB_PASSES = 3
 _WATCHED_ROWS = 256
+_SURVEYED_TEXTS = 1000
 _NOT_GIVEN: Any = object()
 
 
@@ -79,10 +93,21 @@ def train(
         cutoff = WantedCutoff.of(student, false_positive_rate, flag, _student.cutoff_rate(model))
         division = Division(examples, truths, cutoff, seed)
         recipe.check_flood(adversary, len(division.training))
-        data = TokenizedTexts(student.tokenizer, examples.texts, truths, token_limit(student, max_length))
+        limit = token_limit(student, max_length)
+        tokenized = TokenizedTexts(student.tokenizer, examples.texts, truths, limit)
+
+        def rows_for(method: object) -> Rows:
+            if isinstance(method, WordSwaps):
+                return RawTexts(method.collator(student.tokenizer, max_length=limit), examples.texts, truths)
+            return tokenized
+
         monitor.reset()
-        monitor.train = data.batches(division.sample(division.training, monitor.train_examples), batch_size)
-        monitor.held_out = data.batches(division.held_out, batch_size)
+        follow(monitor, adversary)
+        data, watched = rows_for(adversary), rows_for(monitor.attack)
+        monitor.train = watched.batches(division.sample(division.training, monitor.train_examples), batch_size)
+        monitor.held_out = watched.batches(division.held_out, batch_size)
+        if isinstance(adversary, WordSwaps):
+            recipe.report(_coverage(adversary, [examples.texts[row] for row in division.training]))
 
         recipe.report(f"{adversary} on {division}, {network.device}")
         fine_tune(network, data, division.training, adversary, monitor, recipe)
@@ -102,6 +127,15 @@ def train(
         if folder is not None:
             save_with_curves(folder, trained, monitor)
     return trained
+
+
+def _coverage(adversary: WordSwaps, texts: list[Input]) -> str:
+    """A table for another language, or in another form, would train plainly at twice the cost."""
+    parts = (part for text in texts[:: math.ceil(len(texts) / _SURVEYED_TEXTS)] for part in parts_of(text))
+    words = Counter(part[start:end].lower() for part in parts for start, end in word_spans(part))
+    if not (covered := sum(count for word, count in words.items() if adversary.synonyms.nearest(word, 1))):
+        raise ValueError("the synonyms are for none of the texts' words: give a table for their language")
+    return f"{covered / words.total():.0%} of the texts' words have synonyms"
 
 
 def _checked_adversary(adversary: Any) -> Adversary:

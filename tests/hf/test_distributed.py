@@ -9,6 +9,8 @@ import torch
 import robustnlp as rn
 from tests.hf.support import trained
 from tests.hf.two_ranks import BATCH, SPLIT_TASKS, deterministic, evaluation_loss, half_gradient, task_update
+from tests.small_transformers import small_tokenizer
+from tests.training import swaps
 from tests.training.staircase import LEVEL
 from tests.training.support import METHODS, adversarial_gradient, assert_close, flat_gradient, flat_weights, tiny
 
@@ -83,3 +85,10 @@ def test_each_rank_restores_the_weights_that_it_moved(ranks):
 def test_the_ranks_choose_one_flood_level_from_their_mean_loss(ranks):
     assert ranks[0]["levels"] == ranks[1]["levels"]
     assert ranks[0]["levels"][-1] == pytest.approx(2 * LEVEL, rel=1e-4)
+
+
+def test_ranks_that_swap_words_agree_with_each_other_and_with_one_process(ranks):
+    adversary = rn.WordSwaps(swaps.TABLE)
+    batch = adversary.collator(small_tokenizer())(swaps.HALF_SWAPPABLE)
+    assert torch.equal(ranks[0]["swaps"], ranks[1]["swaps"])
+    assert_close(ranks[0]["swaps"], adversarial_gradient(adversary, swaps.model(), batch))

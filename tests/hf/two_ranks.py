@@ -11,6 +11,8 @@ from torch.nn.parallel import DistributedDataParallel
 
 import robustnlp as rn
 from tests.hf.support import examples, task_trainer, trained
+from tests.small_transformers import small_tokenizer
+from tests.training import swaps
 from tests.training.staircase import BATCHES, Scripted, play, stairs
 from tests.training.support import METHODS, attached, flat_gradient, flat_weights, make_batch, rows_of, tiny
 
@@ -87,6 +89,14 @@ def chosen_levels(rank):
     return [step.flood_level for step in steps]
 
 
+def swapping(rank):
+    """The second rank's texts have no word to swap."""
+    model, adversary = DistributedDataParallel(swaps.model()), rn.WordSwaps(swaps.TABLE)
+    rows = swaps.HALF_SWAPPABLE[2 * rank : 2 * rank + 2]
+    adversary.attach(model).backward(adversary.collator(small_tokenizer())(rows))
+    return flat_gradient(model)
+
+
 def unwrapped_model_error():
     try:
         rn.FreeLB().attach(tiny()).backward(BATCH)
@@ -103,6 +113,7 @@ def main(folder):
     found["tasks"] = {
         name: [task_update(name, method, folder, 1, 2) for method in (None, rn.FGM)] for name in SPLIT_TASKS
     }
+    found["swaps"] = swapping(rank)
     found["levels"] = chosen_levels(rank)
     found["evaluation"] = evaluation_loss(folder)
     for method in (*METHODS, rn.AWP):

@@ -1,5 +1,6 @@
 import json
 import random
+from itertools import permutations
 
 import pytest
 import tokenizers
@@ -167,6 +168,8 @@ def test_a_model_that_learnt_nothing_and_cut_texts_are_pointed_out(train, tmp_pa
         (["--flood", "auto", "--method", "encoded", "--size", 100], "and the run has 1"),
         (["--flood", "auto", "--epochs", 4], "at least 16 updates"),
         (["--flag", "spam"], "flag is for a cutoff"),
+        (["--method", "word-swaps"], "needs a table of --synonyms"),
+        (["--method", "plain", "--synonyms", "table.tsv"], "plain has no --synonyms"),
         (["--monitor-size", 0], "--monitor-size"),
         (["--device", "cuda:99"], "no device"),
         (["--model", "/no/such/folder"], "cannot load"),
@@ -226,3 +229,25 @@ def test_flood_auto_reports_its_level(train):
     assert "flood='auto'" in errors
     assert "no level chosen yet" in errors
     assert "step_flood_level" in json.loads(output)
+
+
+def test_word_swaps_teach_the_synonyms_that_the_data_lacks(train, tmp_path):
+    rows = [
+        f"{' '.join(words)} {('bad ', 'good ')[row % 2] * 2}\t{row % 2}\n"
+        for row, words in enumerate(permutations(FILLER[:5], 3))
+    ]
+    (tmp_path / "train.tsv").write_text("text\tlabel\n" + "".join(rows))
+    (tmp_path / "table.tsv").write_text("good\tso\nbad\tand\n")
+    status, output, errors = train("--synonyms", tmp_path / "table.tsv", *ENOUGH_TO_LEARN, "--epochs", 10)
+    assert status == 0, errors
+    assert "40% of the texts' words have synonyms" in errors
+    assert "100.0% under word swaps" in output
+    assert rn.Classifier.from_pretrained(tmp_path / "out").predict(
+        ["the a film so so", "the a film and and"]
+    ).tolist() == [
+        1,
+        0,
+    ]
+
+    (tmp_path / "table.tsv").write_text("gut\tprima\n")
+    assert "none of the texts' words" in train("--synonyms", tmp_path / "table.tsv", "--output", tmp_path / "other")[2]

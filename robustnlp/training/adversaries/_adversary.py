@@ -64,6 +64,8 @@ class Adversary:
     _state_is_shared = False
     # A method that compares logits must know which positions the loss counts, and finding out may cost one pass.
     _compares_logits = False
+    # A method that has a collator, and trains on other texts than the batch's own.
+    _reads_texts = False
     _next_token: bool | None = None
     _flood_watch: FloodWatch | None = None
     _auto_flood: AutoFlood | None = None
@@ -141,11 +143,18 @@ class Adversary:
         model, embedding = self._attached()
         if isinstance(batch, Mapping):
             self._check_ranks_will_communicate(backward)
-            task = _batch_task(model, without_members(batch), compute_loss)
+            if mask is not None and self._reads_texts:
+                raise ValueError(f"{type(self).__name__} changes the tokens, so it takes no mask=: give perturb=")
             # Trainer also wraps a stock model's own loss in compute_loss.
             can_be_asked = compute_loss is None or has_stock_loss(model)
             next_token = self._predicts_next_token(model, batch) if can_be_asked else is_causal(model)
-            tokens = _tokens_of(model, embedding, batch, mask, checked_perturb(perturb), next_token)
+            # Asked now, as a method's own hooks make a model look changed.
+            is_cross_entropy = minimises_cross_entropy(model)
+
+            def prepare(batch: Any) -> tuple[Task, Tokens]:
+                task = _batch_task(model, without_members(batch), compute_loss, is_cross_entropy)
+                return task, _tokens_of(model, embedding, batch, mask, checked_perturb(perturb), next_token)
+
         elif not callable(batch):
             raise ValueError(
                 f"backward() takes a dict of tensors, not a {type(batch).__name__}; for any other batch pass a closure "
@@ -157,14 +166,16 @@ class Adversary:
             raise ValueError("a closure has no batch for perturb= to read: let mask= mark only the tokens to perturb")
         else:
             real = embedding.real_tokens(mask)
-            task, tokens = _closure_task(batch), Tokens(real, real)
+
+            def prepare(batch: Any) -> tuple[Task, Tokens]:
+                return _closure_task(batch), Tokens(real, real)
 
         backpropagation = Backpropagation(scaler, backward, _as_divisor(accumulate))
         level = self._chooser().level if self.flood == "auto" else self.flood
         with Injection(embedding) as injection:
             step = Step(
-                task,
-                tokens,
+                batch,
+                prepare,
                 injection,
                 backpropagation,
                 self._wrapper,
@@ -180,7 +191,7 @@ class Adversary:
             statistics = step.statistics()
         if self.flood == "auto":
             if not level:
-                rows = fingerprints(*self._original_rows or (injection.ids, tokens.real))
+                rows = fingerprints(*self._original_rows or step.first_rows)
                 self._show_to_chooser(rows, backpropagation.share_of_update, statistics.loss, step)
         elif level and backpropagation.accumulate != math.inf:
             self._flood_watch = self._flood_watch or FloodWatch()
@@ -315,7 +326,10 @@ def _closure_task(closure: Callable[[], Any]) -> Task:
 
 
 def _batch_task(
-    model: nn.Module, batch: Batch, compute_loss: Callable[[nn.Module, dict[str, Any]], Any] | None
+    model: nn.Module,
+    batch: Batch,
+    compute_loss: Callable[[nn.Module, dict[str, Any]], Any] | None,
+    is_cross_entropy: bool,
 ) -> Task:
     # Each pass gets a new dict, because losses pop the labels from theirs.
     if compute_loss is not None:
@@ -324,7 +338,7 @@ def _batch_task(
         raise ValueError("flooding needs the batch's mean loss: drop num_items_in_batch, and pass accumulate=")
     labels = batch.get("labels")
     indices = isinstance(labels, Tensor) and labels.dim() == 1 and labels.dtype in (torch.int64, torch.int32)
-    if not (indices and minimises_cross_entropy(model)):
+    if not (indices and is_cross_entropy):
         check_batch_labels(model, batch)
         return _closure_task(lambda: model(**batch))
     inputs = {name: value for name, value in batch.items() if name != "labels"}

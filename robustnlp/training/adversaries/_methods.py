@@ -212,7 +212,7 @@ class SMART(IterativeAdversary):
             current = step.forward(ascent.delta)
             return step.differentiate(current, symmetric_divergence(clean_logits.detach(), logits(current), problem))
 
-        with _reading_logits(model, step, "SMART") as logits:
+        with reading_logits(model, step, "SMART") as logits:
             with step.syncing(False):
                 clean = step.forward(None)
                 clean_logits = logits(clean)
@@ -253,10 +253,10 @@ class Consistency(Adversary):
     def passes(self, step: Step) -> None:
         model, _ = self._attached()
         ascent = Ascent(step.mask, step.width, AscentRule.checked(self.radius, 0.0, None, "l2"))
-        with _reading_logits(model, step, "Consistency") as logits:
+        with reading_logits(model, step, "Consistency") as logits:
             with step.syncing(False):
                 clean = step.forward(step.zeros())
-                target = _labelled(logits(clean), step).detach()
+                target = labelled_logits(logits(clean), step).detach()
                 step.accumulate(clean, clean.loss.flooded)
             if (gradient := clean.leaf.grad) is None:
                 raise unreached()
@@ -264,11 +264,11 @@ class Consistency(Adversary):
             lengths = torch.linalg.vector_norm(embedded, dim=(1, 2), keepdim=True)
             delta = lengths * ascent.run(1, lambda: gradient * step.attack_sign(clean))
             with step.syncing(True):
-                moved = _labelled(logits(step.forward(delta)), step)
-                step.penalise(self.weight * _divergence(target, moved, problem_type(model)))
+                moved = labelled_logits(logits(step.forward(delta)), step)
+                step.penalise(self.weight * divergence(target, moved, problem_type(model)))
 
 
-def _labelled(logits: Tensor, step: Step) -> Tensor:
+def labelled_logits(logits: Tensor, step: Step) -> Tensor:
     """The distance must be a mean over the loss's own terms, or an update would depend on how its batch is split."""
     answers = step.tokens.answers
     if answers is None or step.tokens.labelled is not None or answers.shape != logits.shape[:-1]:
@@ -277,7 +277,7 @@ def _labelled(logits: Tensor, step: Step) -> Tensor:
 
 
 @contextlib.contextmanager
-def _reading_logits(model: nn.Module, step: Step, method: str) -> Iterator[Callable[[Pass], Tensor]]:
+def reading_logits(model: nn.Module, step: Step, method: str) -> Iterator[Callable[[Pass], Tensor]]:
     """Yields a function that gives the latest pass's logits: for a loss over tokens, those that it counts."""
     returned: list[object] = []
 
@@ -298,14 +298,14 @@ def _reading_logits(model: nn.Module, step: Step, method: str) -> Iterator[Calla
 
 
 def symmetric_divergence(first: Tensor, second: Tensor, problem: str | None) -> Tensor:
-    return _divergence(first, second, problem) + _divergence(second, first, problem)
+    return divergence(first, second, problem) + divergence(second, first, problem)
 
 
 def training_divergence(clean: Tensor, perturbed: Tensor, problem: str | None) -> Tensor:
     """Equal in value to ``symmetric_divergence``. Each side is drawn towards a fixed copy of the other."""
     if _is_regression(clean, problem):
         return symmetric_divergence(clean, perturbed, problem)
-    return _divergence(clean.detach(), perturbed, problem) + _divergence(perturbed.detach(), clean, problem)
+    return divergence(clean.detach(), perturbed, problem) + divergence(perturbed.detach(), clean, problem)
 
 
 def _is_regression(logits: Tensor, problem: str | None) -> bool:
@@ -313,7 +313,7 @@ def _is_regression(logits: Tensor, problem: str | None) -> bool:
     return problem == "regression" or (one_output and problem != "multi_label_classification")
 
 
-def _divergence(target: Tensor, logits: Tensor, problem: str | None) -> Tensor:
+def divergence(target: Tensor, logits: Tensor, problem: str | None) -> Tensor:
     """The mean of KL(target ‖ logits); for a regression, half of the mean squared error."""
     if _is_regression(logits, problem):
         return (target - logits).square().mean() / 2

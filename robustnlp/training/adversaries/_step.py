@@ -1,7 +1,7 @@
 """One training step: its forward and backward passes, with flooding, loss scaling, shared dropout and DDP."""
 
 import contextlib
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -97,8 +97,8 @@ class Step:
 
     def __init__(
         self,
-        task: Task,
-        tokens: Tokens,
+        batch: Any,
+        prepare: Callable[[Any], tuple[Task, Tokens]],
         injection: Injection,
         backpropagation: Backpropagation,
         wrapper: DistributedDataParallel | None,
@@ -106,10 +106,10 @@ class Step:
         flood_reverses_attack: bool,
         share_dropout: bool,
     ) -> None:
-        self.tokens, self.mask = tokens, tokens.perturbed
+        self._prepare = prepare
+        self._take(batch)
         self.width = injection.embedding.width
         self.ranks = Ranks(wrapper)
-        self._task = task
         self._injection = injection
         self._backpropagation = backpropagation
         self._wrapper = wrapper
@@ -121,6 +121,9 @@ class Step:
         self._passes = 0
         self._weights: WeightPerturbation | None = None
         self._weights_are_due = False
+        self._penalty: Callable[[Pass], Tensor] | None = None
+        self._latest: Pass | None = None
+        self._is_last = False
 
     def zeros(self) -> Tensor:
         """A perturbation of nothing: float32, of shape (examples, tokens, the embeddings' width)."""
@@ -156,8 +159,17 @@ class Step:
             loss, logits = self._task(self._flood if flooded else 0.0)
         if self._passes == 0:
             self._injection.check_mask_marks_text(self.tokens.real, self.tokens.ids)
+            self.first_rows = self._injection.ids, self.tokens.real
         self._passes += 1
-        return Pass(loss, logits, self._injection.leaf, self._injection.perturbed)
+        current = Pass(loss, logits, self._injection.leaf, self._injection.perturbed)
+        self._latest = None if self._penalty is None else current
+        return current
+
+    def continue_with(self, batch: Any, penalty: Callable[[Pass], Tensor]) -> None:
+        """The remaining passes run on another batch. The last adds the penalty, so that no ascent follows that."""
+        self._take(batch)
+        self._penalty = penalty
+        self._injection.leaf = torch.empty(0)
 
     def perturb_weights(self, weights: WeightPerturbation) -> None:
         """They move just before the first pass that trains, and stay so until ``restore_weights``."""
@@ -176,16 +188,22 @@ class Step:
         return gradient_at(current.leaf, self._backpropagation.scaled(objective), keep_graph=keep_graph)
 
     def accumulate(self, current: Pass, objective: Tensor) -> None:
-        self._backpropagation.into_parameters(objective)
+        self.penalise(objective)
         self._trained.append(current.loss)
 
     def penalise(self, regulariser: Tensor) -> None:
         """For a pass whose task loss is not trained on, and so is left out of the statistics."""
+        if self._is_last and self._penalty is not None and self._latest is not None:
+            regulariser, self._penalty = regulariser + self._penalty(self._latest), None
         self._backpropagation.into_parameters(regulariser)
 
-    def syncing(self, last: bool) -> contextlib.AbstractContextManager[None]:
+    @contextlib.contextmanager
+    def syncing(self, last: bool) -> Iterator[None]:
         """Wrap a whole pass in this. Only the last shares gradients under DDP, and not inside the user's no_sync."""
-        return contextlib.nullcontext() if last or self._wrapper is None else self._wrapper.no_sync()
+        outer, self._is_last = self._is_last, last
+        with contextlib.nullcontext() if last or self._wrapper is None else self._wrapper.no_sync():
+            yield
+        self._is_last = outer
 
     @torch.no_grad()
     def statistics(self) -> StepStatistics:
@@ -195,6 +213,10 @@ class Step:
         flooded = sum(float(loss.sign) < 0 for loss in self._trained)
         mean = sum(losses) / len(losses)
         return StepStatistics(mean, flooded / len(losses), self._relative_norm(), losses, self._flood)
+
+    def _take(self, batch: Any) -> None:
+        self.batch, (self._task, self.tokens) = batch, self._prepare(batch)
+        self.mask = self.tokens.perturbed
 
     def _move_weights(self, delta: Perturbation) -> None:
         assert self._weights is not None
