@@ -32,6 +32,7 @@ from .surfaces._word_edits import WordEdits as WordEdits
 from .training._flood import flood as flood
 from .training._monitor import Monitor as Monitor
 from .training._robust_loss import robust_loss as robust_loss
+from .training._word_swaps import WordSwaps as WordSwaps
 from .training._worst_case import WorstCase as WorstCase
 from .training.adversaries._adversary import Adversary as Adversary
 from .training.adversaries._awp import AWP as AWP

@@ -191,6 +191,17 @@ ROW_KERNELS: str
 def ascend(ascent: _Ascent, seed: int, ascents: int, gradient: Callable[[], NDArray[np.float32]], /) -> None: ...
 def ascent_step(ascent: _Ascent, gradient: NDArray[np.float32], /) -> None: ...
 def project_jointly(ascent: _Ascent, /) -> None: ...
+def choose_swaps(
+    gradient: NDArray[np.float32],
+    embeddings: NDArray[np.float32],
+    budgets: NDArray[np.int64],
+    places: NDArray[np.int64],
+    first_options: NDArray[np.int64],
+    first_tokens: NDArray[np.int64],
+    tokens: NDArray[np.int64],
+    chosen: NDArray[np.int64],
+    /,
+) -> None: ...
 def flooded_cross_entropy(
     logits: NDArray[np.float32], labels: NDArray[np.int64], level: float, gradient: NDArray[np.float32], /
 ) -> tuple[float, bool]: ...
