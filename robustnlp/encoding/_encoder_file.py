@@ -9,7 +9,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from robustnlp._container import Container
-from robustnlp._container import as_json as as_json
 from robustnlp._quiet import needing_packages
 from robustnlp._texts import as_text
 from robustnlp.encoding._orthography import Orthography
@@ -24,7 +23,6 @@ _VERSION = 1
 # Version 2 is an encoder for obfuscations. Version 3 is the first with two more keys in its header.
 _NEWEST = 3
 CONTAINER = Container("encoder", _NEWEST)
-packed, unpacked = CONTAINER.pack, CONTAINER.unpack
 
 _TYPOS: dict[str, type[TypoSurface]] = {"ED1": ED1, "Permutation": Permutation, "Verbatim": Verbatim}
 _SECTIONS = ("characters", "words", "weights", "representatives")
