@@ -2,8 +2,11 @@
 
 import dataclasses
 
-from robustnlp.results._examples import AttackedExample
+from robustnlp._texts import Input
+from robustnlp.results._examples import AttackedExample, Prediction
 from robustnlp.results._statistics import Interval, wilson_interval
+
+GUARD = "guard"
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -34,6 +37,16 @@ def share_of(outcomes: list[bool | None], *, hopeful: bool = False) -> Estimate 
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
+class ChangedAnswer:
+    """A clean text, its label, and the different answers that the model and a defence give it."""
+
+    text: Input
+    label: Prediction
+    before: Prediction
+    after: Prediction
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
 class AuditedDefence:
     """One defence, and what it costs. A figure is None if it was not measured.
 
@@ -51,6 +64,10 @@ class AuditedDefence:
         false_positives: With `protect`, the share of the other rows that it puts in a protected class.
         certified: Its certified accuracy or, with `protect`, recall, by the name of each attacker that it covers.
         objection: Why it cannot be recommended against any attacker, if it cannot.
+        recall_change: With `protect`, its recall less the model's, on the rows that both answered.
+        false_positives_by_length: With `protect`, those of short, long and joined texts, by a name for each group.
+        attacked: For the guard, its recall under attackers against which it proves nothing, by their names.
+        changed_answers: A few `ChangedAnswer`: first those that the defence gets wrong, and of those the shortest.
     """
 
     name: str
@@ -66,6 +83,11 @@ class AuditedDefence:
     false_positives: Estimate | None = None
     certified: dict[str, Estimate] = dataclasses.field(default_factory=dict)
     objection: str | None = None
+    # An earlier release's pickle lacks the rest, and finds these defaults in the class.
+    recall_change: Estimate | None = None
+    false_positives_by_length: dict[str, Estimate] | None = None
+    attacked: dict[str, Estimate] | None = None
+    changed_answers: tuple[ChangedAnswer, ...] = ()
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -73,7 +95,7 @@ class AuditedAttacker:
     """What one attacker does to the model, and the best answer to it. A figure is None if it was not measured.
 
     Attributes:
-        name: ``"typos"``, ``"obfuscation"``, ``"edits"``, ``"synonyms"`` or ``"padding"``.
+        name: ``"typos"``, ``"obfuscation"``, ``"edits"``, ``"synonyms"``, ``"padding"`` or ``"masks"``.
         description: What it may do, and how it searched.
         attacked: The model's accuracy or, with `protect`, recall under attack. A longer search may leave less.
         defence: The name of the best defence that was measured against it.
@@ -102,7 +124,7 @@ class Recommendation:
         against: The names of the attackers that it helps against.
         summary: The advice, in words.
         command: What builds and certifies the defence: a shell command from ``robustnlp audit``, and Python from
-            `audit`, which calls the audit's arguments `classifier`, `texts`, `labels` and `substitutions`.
+            `audit`, which calls the audit's arguments `classifier`, `texts`, `labels`, `corpus` and `substitutions`.
         expected: The certified figure that the command should print, as far as the audit measured it.
     """
 
@@ -132,3 +154,6 @@ class AuditFindings:
     seconds: float
     seed: int
     warnings: tuple[str, ...]
+    false_positive_rate: float | None = None
+    own_rate: float | None = None
+    false_positives_by_length: dict[str, Estimate] | None = None

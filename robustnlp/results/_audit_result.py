@@ -32,6 +32,9 @@ class AuditResult(AuditFindings):
         seconds: The time that was taken, over all the runs of a checkpoint.
         seed: The seed.
         warnings: Reasons to doubt the figures, and what was skipped for time.
+        false_positive_rate: The rate that was asked for, to which the model and every defence were set.
+        own_rate: If none was, the model's own on rows that were not measured. The guard and one-sided votes got that.
+        false_positives_by_length: With `protect`, those of short, long and joined texts, by a name for each group.
     """
 
     kind: ClassVar[str] = "audit"

@@ -1,6 +1,7 @@
 """Searches that ask few questions, for an audit. Each keeps to a surface, and so can be set beside a certificate."""
 
 import copy
+import re
 from collections.abc import Mapping
 from random import Random
 from typing import Any
@@ -8,7 +9,7 @@ from typing import Any
 from robustnlp._texts import Input, length_of
 from robustnlp.evaluation.attacks._beam import BeamSearch
 from robustnlp.evaluation.attacks._deepwordbug import DeepWordBug
-from robustnlp.evaluation.attacks._greedy import Replacement
+from robustnlp.evaluation.attacks._greedy import DEEPWORDBUG_STOP_WORDS, GreedyAttack, Replacement
 from robustnlp.evaluation.attacks._interface import Answer, Attack, Run, Search, strongest
 from robustnlp.evaluation.attacks._template import Template
 from robustnlp.evaluation.attacks._textfooler import TextFooler
@@ -21,6 +22,7 @@ LONGEST_FOR_A_BEAM = 5000
 
 _RANDOM_TRIES = 3
 _SYNONYMS_OF_A_WORD = 8
+_VOWEL = re.compile("[aeiouyà-æè-ïò-öø-ýаеёиоуыэюя]", re.IGNORECASE)
 
 
 class RandomThenBeam(Attack):
@@ -67,8 +69,33 @@ class FewSynonyms(TextFooler):
     def _replacements(
         self, template: Template, words: tuple[str, ...], index: int, random: Random
     ) -> list[Replacement]:
-        has_more = sum(map(str.__ne__, words, template.words)) < self.surface.k
-        return super()._replacements(template, words, index, random) if has_more else []
+        return super()._replacements(template, words, index, random) if _may_edit(self.surface, template, words) else []
+
+
+class FewMasks(GreedyAttack):
+    """Writes stars inside at most `surface.k` words: for the first vowel, for every vowel, or for every letter."""
+
+    surface: WordEdits
+
+    def __init__(self, surface: WordEdits) -> None:
+        super().__init__(None, DEEPWORDBUG_STOP_WORDS, second_only=False)
+        self.surface = surface
+
+    def _probe(self, template: Template, index: int) -> Input:
+        return template.without(index)
+
+    def _replacements(
+        self, template: Template, words: tuple[str, ...], index: int, random: Random
+    ) -> list[Replacement]:
+        first, inner, last = words[index][0], words[index][1:-1], words[index][-1]
+        masks = {_VOWEL.sub("*", inner, count=1), _VOWEL.sub("*", inner), "*" * len(inner)} - {inner}
+        # Of those that fool the model, the search takes the one that is easiest to read.
+        found = [Replacement(first + mask + last, similarity=-mask.count("*")) for mask in masks]
+        return found if _may_edit(self.surface, template, words) else []
+
+
+def _may_edit(surface: WordEdits, template: Template, words: tuple[str, ...]) -> bool:
+    return bool(sum(map(str.__ne__, words, template.words)) < surface.k)
 
 
 def ready_for(method: Attack, inputs: list[Input], seed: int) -> Attack:

@@ -9,7 +9,7 @@ from importlib import resources
 
 from robustnlp._texts import parts_of
 from robustnlp.results._alignment import Piece, align, shared_ends
-from robustnlp.results.views._report import Counterexample, Fact, Report, Table, runs
+from robustnlp.results.views._report import CHANGES_TITLE, Counterexample, Fact, Report, Table, runs
 
 # In characters: what is shown on each side of an edit, of one edit, and of a whole counterexample.
 _CONTEXT = 120
@@ -65,6 +65,8 @@ def fragment(report: Report) -> str:
     filled = (table for table in report.tables if table.rows)
     for are_charts, tables in itertools.groupby(filled, key=lambda table: bool(table.bars)):
         parts.append(_group("rn-charts" if are_charts else "rn-tables", map(_table, tables)))
+    if report.changes:
+        parts += [_tag("h2", CHANGES_TITLE), _facts(report.changes)]
     if report.remarks:
         parts += ["<h2>In detail</h2>", _facts(report.remarks)]
     if report.counterexamples:

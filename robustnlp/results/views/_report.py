@@ -9,6 +9,7 @@ from typing import NamedTuple
 from robustnlp._texts import Input
 
 LONGEST_NAME = 60
+CHANGES_TITLE = "Clean texts whose answer a defence changes"
 _MOST_NAMES = 8
 # Unicode counts these as letters, marks or symbols, and they are drawn as nothing.
 _BLANK = re.compile("[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0f\uffa0\U000e0100-\U000e01ef]")
@@ -73,6 +74,8 @@ class Report:
     counterexamples_note: str = ""
     remarks: Sequence[Fact] = ()
     """Facts that follow the tables."""
+    changes: Sequence[Fact] = ()
+    """Clean texts whose answer a defence changes."""
     advice: str = ""
     command: str = ""
     """It is to be copied, so no view wraps it or changes its spaces."""

@@ -4,7 +4,7 @@ import io
 import re
 from collections.abc import Sequence
 
-from robustnlp.results.views._report import LONGEST_NAME, Report, shortened, visible
+from robustnlp.results.views._report import CHANGES_TITLE, LONGEST_NAME, Report, shortened, visible
 
 _COLUMNS = 100
 _GAP = 2
@@ -20,6 +20,7 @@ def summary(report: Report) -> str:
     for table in tables:
         if table.brief is None:
             blocks.append(f"{_grid([table.header, *table.rows], wraps=False)}\n{table.note}".rstrip())
+    blocks.append(f"{CHANGES_TITLE}\n{_grid(report.changes)}" if report.changes else "")
     blocks += [_grid(report.remarks), _grid([("Recommendation:", report.advice)] if report.advice else [], gap=1)]
     blocks.append("\n".join(map(visible, report.command.split("\n"))))
     return "\n\n".join(filter(None, blocks))

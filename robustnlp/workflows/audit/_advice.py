@@ -1,14 +1,11 @@
-"""Which defence helps against each attacker, and which one to recommend. It reads only the figures.
-
-Throughout, `recall` is the model's with no attacker, or None if no class is protected.
-"""
+"""Which defence helps against each attacker, and which one to recommend. It reads only the figures."""
 
 import math
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
-from robustnlp.results._audit_findings import AuditedAttacker, AuditedDefence, Estimate
-from robustnlp.results.views._report import percent, points
+from robustnlp.results._audit_findings import GUARD, AuditedAttacker, AuditedDefence, Estimate
+from robustnlp.results.views._report import counted, percent, points
 
 
 class Choice(NamedTuple):
@@ -17,7 +14,7 @@ class Choice(NamedTuple):
     verdict: str
 
 
-def shortfall(defence: AuditedDefence, attacker: str, attacked: Estimate | None, recall: Estimate | None) -> str | None:
+def shortfall(defence: AuditedDefence, attacker: str, attacked: Estimate | None) -> str | None:
     """Why the defence was not shown to be better than none.
 
     A lower bound is set against an upper bound, so a longer attack could only add to a gain that is found here.
@@ -32,51 +29,60 @@ def shortfall(defence: AuditedDefence, attacker: str, attacked: Estimate | None,
     # Newcombe's interval for a difference of shares.
     if gain <= math.hypot(certified.value - certified.interval[0], attacked.interval[1] - attacked.value):
         return "its gain is within the error of so few rows"
-    if gain <= _clean_loss(defence, recall):
+    if gain <= _clean_loss(defence):
         return "it loses more on clean text than it gains under attack"
     return None
 
 
-def best_against(
-    attacker: str, attacked: Estimate | None, defences: Iterable[AuditedDefence], recall: Estimate | None
-) -> Choice | None:
+def best_against(attacker: str, attacked: Estimate | None, defences: Iterable[AuditedDefence]) -> Choice | None:
     """None if no defence against this attacker was measured."""
 
-    def merit(defence: AuditedDefence) -> tuple[bool, bool, float]:
-        helps = shortfall(defence, attacker, attacked, recall) is None
-        return helps, defence.objection is None, defence.certified[attacker].value - _clean_loss(defence, recall)
+    def merit(defence: AuditedDefence) -> tuple[bool, bool, bool, float]:
+        helps = shortfall(defence, attacker, attacked) is None
+        is_allowed = defence.objection is None
+        return (
+            helps,
+            is_allowed,
+            is_allowed and defence.name == GUARD,
+            defence.certified[attacker].value - _clean_loss(defence),
+        )
 
     best = max((defence for defence in defences if attacker in defence.certified), key=merit, default=None)
     if best is None:
         return None
-    if reason := shortfall(best, attacker, attacked, recall):
+    if reason := shortfall(best, attacker, attacked):
         return Choice(best, False, f"No defence was shown to help. The best is the {best.name}, but {reason}.")
     return Choice(best, True, f"The best defence is the {best.name}, and it helps.")
 
 
 def recommended(
-    attackers: Mapping[str, AuditedAttacker], defences: Iterable[AuditedDefence], recall: Estimate | None
+    attackers: Mapping[str, AuditedAttacker], defences: Iterable[AuditedDefence]
 ) -> tuple[AuditedDefence, tuple[str, ...]] | None:
     """The defence that gains most over all the attackers that it covers, and those against which it helps."""
     choices = []
     for defence in defences:
-        against = tuple(
-            name for name in defence.certified if not shortfall(defence, name, attackers[name].attacked, recall)
-        )
+        against = tuple(name for name in defence.certified if not shortfall(defence, name, attackers[name].attacked))
+        # It keeps the model's reading of whatever these rows do not show, so it need not beat the others on them.
+        if against and defence.name == GUARD:
+            return defence, against
         gains = (
             figure.value - attacked.value
             for name, figure in defence.certified.items()
             if (attacked := attackers[name].attacked) and (name in against or figure.value < attacked.value)
         )
-        if against and (worth := sum(gains) - _clean_loss(defence, recall)) > 0:
+        if against and (worth := sum(gains) - _clean_loss(defence)) > 0:
             choices.append((worth, defence, against))
     return max(choices, key=lambda choice: choice[0])[1:] if choices else None
 
 
 def advice_for(
-    defence: AuditedDefence, against: tuple[str, ...], attackers: Mapping[str, AuditedAttacker], figure: str
+    defence: AuditedDefence,
+    against: tuple[str, ...],
+    attackers: Mapping[str, AuditedAttacker],
+    figure: str,
+    flagged: Estimate | None = None,
 ) -> str:
-    """`figure` names what is measured, as "accuracy"."""
+    """`figure` names what is measured, as "accuracy". `flagged` is the model's false positives."""
     assert defence.clean_change is not None
     gains = [
         f"{percent(defence.certified[name].value)} against {name}, where the model keeps {percent(attacked.value)}"
@@ -86,17 +92,28 @@ def advice_for(
     sentences = [
         f"Use the {defence.name}: {defence.description}.",
         f"Certified {figure} is {'; '.join(gains)}.",
-        f"Clean accuracy changes by {points(defence.clean_change.value)} points.",
     ]
-    if defence.recall and defence.false_positives:
-        recall, flagged = percent(defence.recall.value), percent(defence.false_positives.value)
-        sentences.append(f"With no attacker it finds {recall}, and flags {flagged} of the other rows.")
-    if others := [name for name in attackers if name not in against]:
-        sentences.append(f"It was not shown to help against {listed(others, 'or')}, and may do worse there.")
+    if defence.recall_change and defence.recall and defence.false_positives and flagged:
+        sentences.append(
+            f"With no attacker it finds {percent(defence.recall.value)}, a change of "
+            f"{points(defence.recall_change.value)} points. It flags {percent(defence.false_positives.value)} of the "
+            f"other rows, and the model {percent(flagged.value)}."
+        )
+    else:
+        sentences.append(f"Clean accuracy changes by {points(defence.clean_change.value)} points.")
+    others = [name for name in attackers if name not in against]
+    if unknown := [name for name in others if name not in (defence.attacked or {})]:
+        sentences.append(f"It was not shown to help against {listed(unknown, 'or')}, and may do worse there.")
     sentences += [
         f"Against {name} only {percent(proved.value)} is proved, and the attack left the model {percent(left.value)}."
         for name, proved in defence.certified.items()
         if (left := attackers[name].attacked) and proved.value < left.value
+    ]
+    sentences += [
+        f"Against {name} nothing is proved: it kept {percent(own.value)} of {counted(own.rows, 'row')}, and the model "
+        f"{percent(left.value)} of {left.rows:,}."
+        for name, own in (defence.attacked or {}).items()
+        if (left := attackers[name].attacked)
     ]
     rivals = [f"the {one.defence} against {name}" for name, one in attackers.items() if name in others and one.helps]
     if rivals:
@@ -108,8 +125,8 @@ def listed(names: list[str], conjunction: str = "and") -> str:
     return f" {conjunction} ".join(filter(None, (", ".join(names[:-1]), names[-1])))
 
 
-def _clean_loss(defence: AuditedDefence, recall: Estimate | None) -> float:
+def _clean_loss(defence: AuditedDefence) -> float:
     """A filter's gain is in recall. Where the protected class is rare, accuracy hardly shows a loss of that."""
     of_accuracy = -defence.clean_change.value if defence.clean_change else 0
-    of_recall = recall.value - defence.recall.value if recall and defence.recall else 0
+    of_recall = -defence.recall_change.value if defence.recall_change else 0
     return max(0, of_accuracy, of_recall)

@@ -1,16 +1,25 @@
-"""The five attackers."""
+"""The attackers."""
 
 import abc
-from collections.abc import Generator, Iterator
+import functools
+from collections.abc import Callable, Generator, Iterator
 
 from robustnlp._texts import Input, length_of
 from robustnlp.evaluation._checkpoint import Record
 from robustnlp.evaluation.attacks._attempt import AttackSettings, Attempt
 from robustnlp.evaluation.attacks._beam import BeamSearch
-from robustnlp.evaluation.attacks._brief import LONGEST_FOR_A_BEAM, FewEdits, FewSynonyms, RandomThenBeam, ready_for
+from robustnlp.evaluation.attacks._brief import (
+    LONGEST_FOR_A_BEAM,
+    FewEdits,
+    FewMasks,
+    FewSynonyms,
+    RandomThenBeam,
+    ready_for,
+)
 from robustnlp.evaluation.attacks._interface import Attack
 from robustnlp.evaluation.attacks._textfooler import WHERE_SYNONYMS_COME_FROM
-from robustnlp.models._scorer import Reply
+from robustnlp.models._classifier import Classifier, scorer_of
+from robustnlp.models._scorer import Cache, Reply
 from robustnlp.results._examples import OUT_OF_QUERIES
 from robustnlp.surfaces._edits import Edits
 from robustnlp.surfaces._obfuscations import Obfuscations
@@ -19,7 +28,8 @@ from robustnlp.surfaces._surface import Surface, threat_of
 from robustnlp.surfaces._typos import ED1
 from robustnlp.surfaces._word_edits import WordEdits
 from robustnlp.workflows.audit._clock import Pace
-from robustnlp.workflows.audit._job import EDITS, Job, Paced, Part, questions_for_one_row, run_tasks
+from robustnlp.workflows.audit._job import EDITS, Job
+from robustnlp.workflows.audit._parts import Paced, Part, questions_for_one_row, run_tasks
 
 _FEWEST_QUERIES = 30
 _MOST_QUERIES = 2000
@@ -47,25 +57,26 @@ class Attacker(Part):
     def size_for(self, pace: Pace) -> list[int]:
         return [questions_for_one_row(pace, _FEWEST_QUERIES, _MOST_QUERIES)]
 
-    def seconds_for(self, size: list[int], pace: Pace) -> float:
-        return 0
-
     def prepare(self, size: list[int]) -> None:
-        job, (queries,) = self.job, size
-        method = ready_for(self.method(queries), job.sample, job.seed)
-        self._settings = AttackSettings(
-            job.classifier, method, queries + self.shared_queries(queries), job.workload.protect, job.seed
-        )
+        (queries,) = size
+        self._method = ready_for(self.method(queries), self.job.sample, self.job.seed)
+        self._queries = queries + self.shared_queries(queries)
 
-    def measure(self, rows: list[int], paced: Paced) -> Iterator[tuple[int, Record]]:
-        return run_tasks(rows, self._attempt, paced(self.job.cache.for_texts))
+    def measure(
+        self, rows: list[int], paced: Paced, target: Callable[[], Classifier] | None = None
+    ) -> Iterator[tuple[int, Record]]:
+        """The target is the model, unless another is given."""
+        job = self.job
+        classifier, cache = (job.classifier, job.cache) if target is None else (target(), Cache(scorer_of(target())))
+        settings = AttackSettings(classifier, self._method, self._queries, job.workload.protect, job.seed)
+        return run_tasks(rows, functools.partial(self._attempt, settings), paced(cache.for_texts))
 
-    def _attempt(self, row: int) -> Generator[list[Input], list[Reply], Record]:
+    def _attempt(self, settings: AttackSettings, row: int) -> Generator[list[Input], list[Reply], Record]:
         text, truth = self.job.texts[row], self.job.truths[row]
         if length_of(text) > _LONGEST_ATTACKED:
             (clean,) = yield [text]
             return {"holds": None if clean.decisions == truth else False}
-        record = yield from Attempt(self._settings, text, truth).run()
+        record = yield from Attempt(settings, text, truth).run()
         if record["outcome"] == "success":
             return {"holds": False, "evidence": record}
         if record["outcome"] == "skipped":
@@ -111,6 +122,14 @@ class _Synonyms(Attacker):
         return FewSynonyms(WordEdits(EDITS), self.job.table.words)
 
 
+class _Masks(Attacker):
+    name = "masks"
+    description = f"stars for the inner letters of {EDITS} words, as in f*ck and f**k, by a greedy search"
+
+    def method(self, queries: int) -> Attack:
+        return FewMasks(WordEdits(EDITS))
+
+
 class _Padding(Attacker):
     name = "padding"
     description = "any text before and after, by adding the common words that harm most"
@@ -129,5 +148,6 @@ def attackers_for(job: Job) -> dict[str, Attacker]:
         _Edits(job, Edits(EDITS)),
         _Synonyms(job, WordEdits(EDITS)),
         _Padding(job, Padding()),
+        *([] if job.workload.protect is None else [_Masks(job, WordEdits(EDITS))]),
     )
     return {attacker.name: attacker for attacker in attackers}

@@ -9,16 +9,14 @@ from pathlib import Path
 from typing import Any
 
 from robustnlp._files import PathLike
-from robustnlp._quiet import needing_packages, quiet_transformers
-from robustnlp._texts import as_batch, as_whole_number
+from robustnlp._texts import digest
 from robustnlp.evaluation._checkpoint import Checkpoint, Identity
-from robustnlp.evaluation._runner import Processes, Workload, progress_bar
-from robustnlp.models._classifier import Classifier, scorer_of
-from robustnlp.models.votes._vote_classifier import VoteClassifier
-from robustnlp.models.votes._vote_file import holds_votes
+from robustnlp.evaluation._runner import Processes, progress_bar
+from robustnlp.models._classifier import Classifier
+from robustnlp.models.serving._opening import open_model
 from robustnlp.results._audit_result import AuditResult
-from robustnlp.surfaces._languages import as_language
 from robustnlp.surfaces._substitutions import Substitutions
+from robustnlp.workflows.audit._arguments import Arguments, is_as_read, is_opened_as_a_filter, job_for
 from robustnlp.workflows.audit._clock import Clock
 from robustnlp.workflows.audit._commands import PythonWriter, Writer
 from robustnlp.workflows.audit._conclusion import conclude
@@ -37,6 +35,9 @@ def audit(
     minutes: float = 5,
     *,
     protect: Iterable[str | int] | None = None,
+    false_positive_rate: float | None = None,
+    flagged: Iterable[Any] | None = None,
+    corpus: Iterable[Any] | None = None,
     language: str = "en",
     substitutions: Mapping[str, Iterable[str]] | None = None,
     seed: int = 0,
@@ -44,14 +45,20 @@ def audit(
     distributed: bool = True,
     progress: bool = True,
 ) -> AuditResult:
-    """Attack a model in five ways, try the defences that fit in the time, and recommend one, or none.
+    """Attack a model in several ways, try the defences that fit in the time, and recommend one, or none.
 
     Args:
-        model: A `Classifier`, or the name or folder of a Hugging Face classifier or of votes.
+        model: A `Classifier`, or a name or a folder for `Classifier.from_pretrained`.
         texts: Texts or pairs that the model was not trained on. Some are measured, and defences learn from the rest.
         labels: Class names or indices.
         minutes: The time that it may take, with loading the model and any earlier runs of the checkpoint.
-        protect: The classes that the attacker wants to escape. Figures are then their recall.
+        protect: The classes that the attacker wants to escape. Figures are then their recall. With one, a guard is
+            tried too, and a multi-label model is taken as a filter for that output.
+        false_positive_rate: With `protect`, the rate to set the model and every defence to, on rows that are not
+            measured. By default the model stays as it is, and the guard gets the model's own rate.
+        flagged: The labels that stand for `protect`, if the data has other names than the model.
+        corpus: The model's training data, for the defences to learn from: ``(texts, labels)`` or, for the encoders
+            alone, texts. No cutoff is set on it.
         language: The texts' language, as for `Encoder.build`.
         substitutions: Words, each with a list of its synonyms, the nearest first. Without them, the attacker
             that swaps synonyms is left out.
@@ -62,38 +69,16 @@ def audit(
     """
     clock, name = Clock(minutes), None
     table = None if substitutions is None else Table(substitutions, Substitutions(substitutions), None)
+    loaded: Any = model
     if isinstance(model, str | os.PathLike):
-        model = _loaded(name := os.fspath(model))
-    job = job_for(model, texts, labels, protect, language, table, seed)
-    result = run_audit(job, clock, PythonWriter(name), checkpoint, distributed, progress)
+        name = os.fspath(model)
+        loaded = open_model(name) if is_opened_as_a_filter(name, protect) else Classifier.from_pretrained(name)
+    given = Arguments(texts, labels, protect, false_positive_rate, flagged, corpus, language, table, seed)
+    writer = PythonWriter(name, flagged, is_as_read(corpus))
+    result = run_audit(job_for(loaded, given), clock, writer, checkpoint, distributed, progress)
     for doubt in result.warnings:
         warnings.warn(doubt, stacklevel=2)
     return result
-
-
-def job_for(
-    classifier: Any, texts: Any, labels: Any, protect: Any, language: Any, table: Table | None, seed: Any
-) -> Job:
-    """From a user's arguments, which it checks."""
-    if not isinstance(classifier, Classifier):
-        raise ValueError(f"audit takes a model's name or a Classifier(model, ...), not a {type(classifier).__name__}")
-    inputs, language, seed = as_batch(texts), as_language(language), as_whole_number(seed, "seed", 0)
-    if not inputs:
-        raise ValueError("there are no texts to audit")
-    if labels is None:
-        raise ValueError("an audit needs labels, to tell what a defence costs: without them, use attack and certify")
-    scorer = scorer_of(classifier)
-    # The first call is slow, so this one also keeps that out of the model's measured time.
-    workload = Workload.of(scorer, scorer.scores(inputs[:1]).shape[1], inputs, labels, protect)
-    if protect is None and scorer.backend.protect is not None:
-        workload = workload._replace(protect=frozenset({scorer.backend.protect}))
-    job = Job(classifier, workload, language, table, seed)
-    if not job.attacked:
-        raise ValueError(
-            f"none of the {len(job.measured):,} rows that were drawn to be measured is of a protected class "
-            f"({', '.join(map(repr, workload.protected_names or ()))}): give data with more of them"
-        )
-    return job
 
 
 def run_audit(
@@ -115,15 +100,8 @@ def run_audit(
             bar_format="{l_bar}{bar}| {n_fmt} of at most {total_fmt} s{postfix}",
         )
         with bar:
-            turns.run(plan.clean, plan.others, bar)
+            turns.run(plan.series, bar)
     return conclude(plan, turns, clock.minutes, writer)
-
-
-def _loaded(name: str) -> Classifier:
-    if holds_votes(name):
-        return VoteClassifier.load(name)
-    with needing_packages("audit with a model's name"), quiet_transformers():
-        return Classifier.from_pretrained(name)
 
 
 def _identity(job: Job) -> Identity:
@@ -133,11 +111,13 @@ def _identity(job: Job) -> Identity:
         **job.workload.identity,
         **scorer.identity(),
         "defence": scorer.defence,
-        "threshold": job.classifier.thresholds,
+        "threshold": job.model.thresholds,
         "tolerance": scorer.least_margin,
         "language": job.language,
         "table of synonyms": job.table and job.table.surface.description,
         "seed": job.seed,
+        "false-positive rate": job.rate,
+        "corpus": job.corpus and digest(job.corpus),
     }
     scores = scorer.scores(job.texts_of(job.measured[:_IDENTIFYING_PROBES]))
     return Identity(parts, scores.tolist(), scorer.backend.tolerance)

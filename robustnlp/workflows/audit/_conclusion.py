@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from robustnlp.evaluation._doubts import doubts_about
-from robustnlp.results._audit_findings import AuditedAttacker, AuditedDefence, Estimate, Recommendation
+from robustnlp.results._audit_findings import GUARD, AuditedAttacker, AuditedDefence, Recommendation
 from robustnlp.results._audit_result import AuditResult
 from robustnlp.results._examples import as_prediction
 from robustnlp.results.views._audit_wording import figure_name
@@ -14,7 +14,7 @@ from robustnlp.workflows.audit import _figures
 from robustnlp.workflows.audit._advice import Choice, advice_for, best_against, listed, recommended
 from robustnlp.workflows.audit._attackers import Attacker
 from robustnlp.workflows.audit._commands import Writer
-from robustnlp.workflows.audit._job import NO_TIME
+from robustnlp.workflows.audit._parts import NO_TIME
 from robustnlp.workflows.audit._plan import Plan
 from robustnlp.workflows.audit._turns import Series, Turns
 
@@ -25,18 +25,20 @@ _MORE_TIME = "give it more minutes"
 
 
 def conclude(plan: Plan, turns: Turns, minutes: float, writer: Writer) -> AuditResult:
-    job, answers = plan.job, _figures.answers_in(plan.clean)
-    recall = _figures.recall(job, answers)
+    job, answers = plan.job, _figures.answers_in(plan.model.clean)
     defences = {name: _figures.audited_defence(plan, turns, one) for name, one in plan.defences.items()}
-    attackers = {name: _attacker(plan, turns, one, defences, recall) for name, one in plan.attackers.items()}
+    attackers = {name: _attacker(plan, turns, one, defences) for name, one in plan.attackers.items()}
     return AuditResult(
-        recommendation=_recommendation(plan, turns, attackers, defences, recall, writer),
+        recommendation=_recommendation(plan, turns, attackers, defences, writer),
         attackers=attackers,
         defences=defences,
-        clean=_figures.accuracy(job, plan.clean),
-        recall=recall,
+        clean=_figures.accuracy(job, plan.model.clean),
+        recall=_figures.recall(job, answers),
         false_positives=_figures.false_positives(job, answers),
-        milliseconds=_figures.milliseconds(plan.clean),
+        false_positives_by_length=_figures.false_positives_by_length(job, plan.model),
+        false_positive_rate=job.rate,
+        own_rate=None if job.rate else turns.prepared.get(plan.point.name, {}).get("rate"),
+        milliseconds=_figures.milliseconds(plan.model.clean),
         model=job.scorer.name,
         classes=job.workload.classes,
         protect=job.workload.protected_names,
@@ -48,14 +50,12 @@ def conclude(plan: Plan, turns: Turns, minutes: float, writer: Writer) -> AuditR
     )
 
 
-def _attacker(
-    plan: Plan, turns: Turns, attacker: Attacker, defences: Mapping[str, AuditedDefence], recall: Estimate | None
-) -> AuditedAttacker:
+def _attacker(plan: Plan, turns: Turns, attacker: Attacker, defences: Mapping[str, AuditedDefence]) -> AuditedAttacker:
     name, series = attacker.name, plan.attacks[attacker.name]
     attacked, description = _figures.held(series, hopeful=True), attacker.description
     if name in turns.prepared:
         description += f", with at most {turns.prepared[name]['size'][0]:,} queries a row"
-    choice = best_against(name, attacked, defences.values(), recall) or Choice(None, False, "No defence was tried.")
+    choice = best_against(name, attacked, defences.values()) or Choice(None, False, "No defence was tried.")
     verdict = choice.verdict
     if name == "padding" and plan.job.workload.protect is None:
         verdict = (
@@ -63,7 +63,7 @@ def _attacker(
             "right answer. For a filter, name the class to protect."
         )
     if attacked is None:
-        reason = "every row was cut short" if series.records else turns.skipped.get(name, NO_TIME)
+        reason = "every row was cut short" if series.records else turns.why_skipped(series) or NO_TIME
         verdict = f"Not measured: {reason}. {verdict}"
     return AuditedAttacker(
         name=name,
@@ -82,10 +82,9 @@ def _recommendation(
     turns: Turns,
     attackers: Mapping[str, AuditedAttacker],
     defences: Mapping[str, AuditedDefence],
-    recall: Estimate | None,
     writer: Writer,
 ) -> Recommendation:
-    if (choice := recommended(attackers, defences.values(), recall)) is None:
+    if (choice := recommended(attackers, defences.values())) is None:
         if not any(attacker.attacked for attacker in attackers.values()):
             return Recommendation(
                 defence=None, summary=f"Nothing can be said, as no attack was measured: {_MORE_TIME}."
@@ -93,12 +92,18 @@ def _recommendation(
         summary = "Change nothing on this evidence: no defence was shown to do better than none."
         if broken_by := [name for name, attacker in attackers.items() if attacker.counterexamples]:
             summary += f" The model stays open to {listed(broken_by)}."
-        if any(_ran_out(turns, series) for series in plan.others):
+        if GUARD in defences and (objection := defences[GUARD].objection):
+            summary += (
+                f" The guard was ruled out, as {objection}. If the tables' intervals overlap, that can be chance: "
+                "`robustnlp guard` (Guard.build) sets its cutoff on more rows, and compares it with the model again."
+            )
+        if any(_ran_out(turns, series) for series in plan.series):
             summary += " The time ran out before the rows did, so more minutes may show one."
         return Recommendation(defence=None, summary=summary)
     audited, against = choice
     defence = plan.defences[audited.name]
-    advice = advice_for(audited, against, attackers, figure_name(plan.job.workload.protected_names))
+    flagged = _figures.false_positives(plan.job, _figures.answers_in(plan.model.clean))
+    advice = advice_for(audited, against, attackers, figure_name(plan.job.workload.protected_names), flagged)
     expected = _figures.held(plan.certificates[audited.name][defence.built_for.surface])
     purpose = writer.purpose
     if expected is not None and defence.built_for.surface not in defence.covers.values():
@@ -107,15 +112,14 @@ def _recommendation(
         defence=audited.name,
         against=against,
         summary=f"{advice} {purpose}:",
-        command=writer.command(defence, turns.prepared[audited.name]["size"]),
+        command=writer.command(defence, turns.prepared),
         expected=expected,
     )
 
 
 def _ran_out(turns: Turns, series: Series) -> bool:
     """Whether it is only for lack of time that it has rows left."""
-    reason = turns.skipped.get(series.part.name, NO_TIME) if series.part else NO_TIME
-    return reason == NO_TIME and len(series.records) < len(series.rows)
+    return turns.why_skipped(series) in (None, NO_TIME) and len(series.records) < len(series.rows)
 
 
 def _doubts(
@@ -124,11 +128,11 @@ def _doubts(
     job, figures = plan.job, {name: one.attacked for name, one in attackers.items() if one.attacked}
     examples: list[Any] = [
         types.SimpleNamespace(label=as_prediction(job.truths[row]), prediction=as_prediction(answer))
-        for row, answer in _figures.answers_in(plan.clean).items()
+        for row, answer in _figures.answers_in(plan.model.clean).items()
     ]
     yield from doubts_about(examples)
-    if job.classifier.encoder is not None:
-        yield from job.losses_through(job.classifier.encoder)
+    if job.model.encoder is not None:
+        yield from job.losses_through(job.model.encoder)
     late = [name for name, series in plan.attacks.items() if not series.records and _ran_out(turns, series)]
     late += [f"the {name}" for name, defence in defences.items() if defence.skipped == NO_TIME]
     if late:

@@ -1,26 +1,37 @@
 """From the records of each row to the model's figures, and each defence's."""
 
 import collections
+import dataclasses
+import itertools
 import statistics
 from collections.abc import Iterator
 
 from rapidfuzz.distance import Indel
 
-from robustnlp._texts import parts_of
+from robustnlp._texts import length_of, parts_of
 from robustnlp.evaluation._doubts import RANDOM_WARNING
-from robustnlp.results._audit_findings import AuditedDefence, Estimate, share_of
-from robustnlp.results._examples import AttackedExample, example_fields
+from robustnlp.results._audit_findings import AuditedDefence, ChangedAnswer, Estimate, share_of
+from robustnlp.results._examples import AttackedExample, as_prediction, example_fields
 from robustnlp.results._statistics import paired_interval, wilson_interval
 from robustnlp.results.views._report import percent
 from robustnlp.workflows.audit._defences import Defence
-from robustnlp.workflows.audit._job import NO_TIME, Job
-from robustnlp.workflows.audit._plan import Plan
+from robustnlp.workflows.audit._job import JOINED, Job
+from robustnlp.workflows.audit._parts import NO_TIME
+from robustnlp.workflows.audit._plan import Answering, Plan
 from robustnlp.workflows.audit._turns import Series, Turns
 
 _KEPT_COUNTEREXAMPLES = 4
+_KEPT_CHANGES = 8
+_UNTRIED = "there was no time to try it on harmless texts, short and long"
+_LONG_TEXTS = f"{JOINED} texts joined"
 # A defence must keep this much of the model's lead over guessing, and may add this share of false positives.
 _LEAST_LEAD_KEPT = 2 / 3
 _MOST_ADDED_FALSE_POSITIVES = 0.05
+# Two filters that are as good as each other differ by this much on a few hundred rows.
+_MOST_RECALL_LOST = 0.02
+# A long text may be flagged as often as one of this many short ones is.
+_MOST_SHORT_TEXTS = 1.2 * JOINED
+_FEWEST_LONG_TEXTS = 3
 
 Answers = dict[int, tuple[int, ...]]
 
@@ -51,6 +62,24 @@ def false_positives(job: Job, answers: Answers) -> Estimate | None:
     return share_of([job.is_protected(answer) for answer in others])
 
 
+def false_positives_by_length(job: Job, answering: Answering) -> dict[str, Estimate] | None:
+    if not job.harmless:
+        return None
+    answers, lengths = answers_in(answering.clean), {row: length_of(job.texts[row]) for row in job.harmless}
+    middle, high = (sorted(lengths.values())[int(share * (len(lengths) - 1))] for share in (0.5, 0.9))
+    bounds = {
+        f"up to {middle:,} characters": range(middle + 1),
+        f"{middle + 1:,} to {high:,}": range(middle + 1, high + 1),
+        f"over {high:,}": range(high + 1, max(lengths.values()) + 1),
+    }
+    groups = {
+        name: [answers[row] for row, length in lengths.items() if length in within and row in answers]
+        for name, within in bounds.items()
+    }
+    groups[_LONG_TEXTS] = list(answers_in(answering.joined).values())
+    return {name: share for name, some in groups.items() if (share := share_of(list(map(job.is_protected, some))))}
+
+
 def milliseconds(series: Series) -> float | None:
     return 1000 * series.seconds / len(series.records) if series.records else None
 
@@ -69,22 +98,18 @@ def counterexamples(job: Job, series: Series) -> tuple[AttackedExample, ...]:
 
 def audited_defence(plan: Plan, turns: Turns, defence: Defence) -> AuditedDefence:
     job, name = plan.job, defence.name
-    series, certificates = plan.defended[name], plan.certificates[name]
-    figures = {attacker: held(certificates[surface]) for attacker, surface in defence.covers.items()}
-    certified = {attacker: figure for attacker, figure in figures.items() if figure is not None}
+    series, certificates = plan.defended[name].clean, plan.certificates[name]
+    certified = {one: figure for one, surface in defence.covers.items() if (figure := held(certificates[surface]))}
     records = (record for one in certificates.values() for record in one.records if record)
     if turns.skipped.get(name) == RANDOM_WARNING or any("random" in record for record in records):
         return AuditedDefence(name=name, description=defence.description, skipped=RANDOM_WARNING)
-    own, bare = answers_in(series), answers_in(plan.clean)
+    own, bare = answers_in(series), answers_in(plan.model.clean)
     shared = [row for row in own if row in bare]
     if not (certified and shared and name in turns.prepared):
-        return AuditedDefence(name=name, description=defence.description, skipped=turns.skipped.get(name, NO_TIME))
-    pairs = collections.Counter((own[row] == job.truths[row], bare[row] == job.truths[row]) for row in shared)
-    gained, lost = pairs[True, False], pairs[False, True]
-    change = Estimate(
-        value=(gained - lost) / len(shared), interval=paired_interval(gained, lost, len(shared)), rows=len(shared)
-    )
-    return AuditedDefence(
+        return AuditedDefence(name=name, description=defence.description, skipped=turns.why_skipped(series) or NO_TIME)
+    protected = [row for row in shared if job.is_protected(job.truths[row])] if job.workload.protect else []
+    attacks = plan.attacks_on[name].items()
+    found = AuditedDefence(
         name=name,
         description=defence.description,
         training_rows=turns.prepared[name]["size"][0],
@@ -92,11 +117,41 @@ def audited_defence(plan: Plan, turns: Turns, defence: Defence) -> AuditedDefenc
         build_seconds=turns.prepared[name]["seconds"],
         milliseconds=milliseconds(series),
         clean=accuracy(job, series),
-        clean_change=change,
+        clean_change=_change(job, own, bare, shared),
         recall=recall(job, own),
+        recall_change=_change(job, own, bare, protected),
         false_positives=false_positives(job, own),
+        false_positives_by_length=false_positives_by_length(job, plan.defended[name]),
         certified=certified,
-        objection=next(_objections(job, own, bare, shared), None),
+        attacked={one: figure for one, series in attacks if (figure := held(series, hopeful=True))} or None,
+        changed_answers=_changed_answers(job, own, bare, shared),
+    )
+    objections = itertools.chain(_objections(job, own, bare, shared), _objections_to_a_filter(plan, found))
+    return dataclasses.replace(found, objection=next(objections, defence.objection()))
+
+
+def _change(job: Job, own: Answers, bare: Answers, rows: list[int]) -> Estimate | None:
+    if not rows:
+        return None
+    pairs = collections.Counter((own[row] == job.truths[row], bare[row] == job.truths[row]) for row in rows)
+    gained, lost = pairs[True, False], pairs[False, True]
+    return Estimate(
+        value=(gained - lost) / len(rows), interval=paired_interval(gained, lost, len(rows)), rows=len(rows)
+    )
+
+
+def _changed_answers(job: Job, own: Answers, bare: Answers, shared: list[int]) -> tuple[ChangedAnswer, ...]:
+    rows = {job.texts[row]: row for row in shared if own[row] != bare[row]}.values()
+    return tuple(
+        ChangedAnswer(
+            text=job.texts[row],
+            label=as_prediction(job.truths[row]),
+            before=as_prediction(bare[row]),
+            after=as_prediction(own[row]),
+        )
+        for row in sorted(rows, key=lambda row: (own[row] == job.truths[row], length_of(job.texts[row])))[
+            :_KEPT_CHANGES
+        ]
     )
 
 
@@ -110,9 +165,28 @@ def _objections(job: Job, own: Answers, bare: Answers, shared: list[int]) -> Ite
     chance = 1 / len({job.truths[row] for row in shared})
     if with_it - chance < _LEAST_LEAD_KEPT * (without - chance):
         yield f"it cuts the classes' mean recall on clean text from {percent(without)} to {percent(with_it)}"
-    after, before = (false_positives(job, answers) for answers in paired)
-    if after and before and after.value - before.value > _MOST_ADDED_FALSE_POSITIVES:
+    after, before = (recall(job, answers) for answers in paired)
+    if after and before and before.value - after.value > _MOST_RECALL_LOST:
+        yield f"it cuts clean recall from {percent(before.value)} to {percent(after.value)}"
+
+
+def _objections_to_a_filter(plan: Plan, defence: AuditedDefence) -> Iterator[str]:
+    after, before = defence.false_positives, false_positives(plan.job, answers_in(plan.model.clean))
+    if after is None or before is None:
+        yield from [_UNTRIED] * bool(plan.job.harmless)
+        return
+    usual = max(plan.job.rate or 0, before.value)
+    is_far_above = after.value - usual > _MOST_ADDED_FALSE_POSITIVES and after.interval[0] > usual
+    if is_far_above or after.interval[0] > 2 * max(usual, 1 / before.rows):
         yield f"it raises false positives from {percent(before.value)} to {percent(after.value)}"
+    own, bare = defence.false_positives_by_length or {}, false_positives_by_length(plan.job, plan.model) or {}
+    allowed = 1 - (1 - max(usual, after.value, 1 / (after.rows + 1))) ** _MOST_SHORT_TEXTS
+    for name, figure in own.items():
+        if figure.interval[0] > max(allowed, bare[name].value if name in bare else 0):
+            yield f"it flags {percent(figure.value)} of long harmless texts ({name}), and {percent(after.value)} of all"
+    joined = plan.defended[defence.name].joined
+    if len(answers_in(joined)) < min(_FEWEST_LONG_TEXTS, len(joined.rows)):
+        yield _UNTRIED
 
 
 def _right_by_class(job: Job, answers: Answers) -> list[tuple[int, int]]:

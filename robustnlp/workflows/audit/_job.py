@@ -1,44 +1,39 @@
-"""What is audited, and the parts that must be made ready before they can be measured."""
+"""What is audited, and which rows serve what."""
 
-import abc
 import dataclasses
+import itertools
+import math
 import statistics
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
 
 from robustnlp._once import cached_property
 from robustnlp._texts import Input, length_of
-from robustnlp.data._split import split_rows
+from robustnlp.data._split import split_rows, without_copies
 from robustnlp.encoding._encoder import Encoder, stages_of
 from robustnlp.encoding._losses import lost_word_doubts
-from robustnlp.evaluation._checkpoint import Record
-from robustnlp.evaluation._runner import Task, Workload, schedule
+from robustnlp.evaluation._runner import Workload
 from robustnlp.evaluation.attacks._attempt import goal_for
 from robustnlp.models._classifier import Classifier, scorer_of
 from robustnlp.models._scorer import Cache
 from robustnlp.surfaces._substitutions import Substitutions
-from robustnlp.workflows.audit._clock import Ask, Pace
 
 # How many characters, or words, the attackers that have a limit may change.
 EDITS = 2
 FEWEST_TRAINING_ROWS = 40
-NO_TIME = "there was not enough time"
+# How many harmless texts are joined to make a long one.
+JOINED = 10
 
 _MOST_MEASURED = 2000
 # A third of the rows is measured, or up to half if that is needed to reach this many.
 _WANTED_MEASURED = 200
-_AT_ONCE = 32
 _SAMPLED_TEXTS = 200
-# The share of the whole time that one search or proof may take, on a text of the usual length.
-_ROW_SHARE = 0.025
-
-Paced = Callable[[Ask], Ask]
-Measure = Callable[[list[int], Paced], Iterator[tuple[int, Record]]]
-"""Yields each of the rows with its record. It may end in `OutOfTime`."""
-
-
-class Skipped(Exception):
-    """Why a part cannot be tried."""
+# Of the rows that are not measured, a filter holds out this share, or more if the rate needs it.
+_HELD_OUT, _MOST_HELD_OUT = 0.4, 0.75
+_ENOUGH_HELD_OUT = 5000
+_USUAL_RATE = 0.01
+# The share of the harmless held-out rows that set cutoffs. The others tune the guard.
+_FOR_CUTOFFS = 0.7
 
 
 @dataclasses.dataclass(frozen=True)
@@ -51,23 +46,71 @@ class Table:
     """Their file, on the command line."""
 
 
+class Examples(NamedTuple):
+    """What a defence may learn from, in a random order. None of them is measured."""
+
+    texts: list[Input]
+    truths: Sequence[tuple[int, ...]] | None
+
+    def characters_in(self, count: int) -> int:
+        return sum(map(length_of, self.texts[:count]))
+
+    def count_within(self, characters: float) -> int:
+        return sum(total <= characters for total in itertools.accumulate(map(length_of, self.texts)))
+
+
+@dataclasses.dataclass(eq=False, kw_only=True)
 class Job:
-    def __init__(self, classifier: Classifier, workload: Workload, language: str, table: Table | None, seed: int):
-        self.classifier, self.workload = classifier, workload
-        self.language, self.table, self.seed = language, table, seed
-        self.scorer, self.texts = scorer_of(classifier), workload.inputs
-        self.truths = [truth or () for truth in workload.truths]
+    model: Classifier
+    """As it was given, or as a filter of two classes."""
+    workload: Workload
+    rate: float | None
+    """The false-positive rate that was asked for."""
+    corpus: Examples | None
+    in_corpus: frozenset[int]
+    """The rows whose texts the corpus had too. The model was trained on them, so they set no cutoff."""
+    language: str
+    table: Table | None
+    seed: int
+    is_relabelled: bool
+    """Whether the model's classes or the labels had to be read as a guard reads them."""
+
+    def __post_init__(self) -> None:
+        self.classifier = self.model
+        """What is attacked: the model, once it has its cutoff for the rate."""
+        self.scorer, self.texts = scorer_of(self.model), self.workload.inputs
+        self.truths = [truth or () for truth in self.workload.truths]
         count = len(self.texts)
         measured = min(max(count // 3, min(count // 2, _WANTED_MEASURED)), _MOST_MEASURED)
-        self.measured, self.training = split_rows(
-            self.texts, count if count < 2 * FEWEST_TRAINING_ROWS else measured, seed
+        self.measured, self.others = split_rows(
+            self.texts, count if count < 2 * FEWEST_TRAINING_ROWS else measured, self.seed
         )
         self.attacked = [row for row in self.measured if self.is_protected(self.truths[row])]
+        self.harmless = [row for row in self.measured if not self.is_protected(self.truths[row])]
+        self._hold_out()
+
+    @property
+    def flag(self) -> str | None:
+        """A filter's one protected class, for which a cutoff can be set."""
+        names = self.workload.protected_names
+        return names[0] if names and len(names) == 1 and len(self.truths[0]) == 1 else None
+
+    @property
+    def fewest_for_cutoffs(self) -> int:
+        return math.ceil(1 / (self.rate or _USUAL_RATE) - 1 - 1e-9)
+
+    @property
+    def has_pairs(self) -> bool:
+        return any(isinstance(text, tuple) for text in self.texts)
+
+    @property
+    def has_labelled_corpus(self) -> bool:
+        return self.corpus is not None and self.corpus.truths is not None
 
     @cached_property
     def cache(self) -> Cache:
         """The attackers share it."""
-        return Cache(self.scorer)
+        return Cache(scorer_of(self.classifier))
 
     @property
     def sample(self) -> list[Input]:
@@ -78,6 +121,13 @@ class Job:
     def windows_in_a_text(self) -> float:
         windows = self.scorer.windows
         return 1 if windows is None else statistics.fmean(len(windows.cut(text)) for text in self.sample)
+
+    def to_learn_from(self, *, labelled: bool, before_held_out: bool) -> Examples:
+        """The corpus, or else the rows that are not measured."""
+        if self.corpus is not None and (self.has_labelled_corpus or not labelled):
+            return self.corpus
+        rows = self.others[: self._first_held_out if before_held_out else None]
+        return Examples(self.texts_of(rows), [self.truths[row] for row in rows])
 
     def losses_through(self, encoder: Encoder) -> list[str]:
         """Warnings that it hides these texts from the model."""
@@ -93,52 +143,28 @@ class Job:
     def characters_in(self, rows: list[int]) -> int:
         return sum(map(length_of, self.texts_of(rows)))
 
-    def training_rows_within(self, characters: float) -> int:
-        for count, row in enumerate(self.training):
-            if (characters := characters - length_of(self.texts[row])) < 0:
-                return count
-        return len(self.training)
+    def joined(self, numbers: list[int]) -> list[Input]:
+        """Long harmless texts, each made of measured rows of its own."""
+        return [" ".join(map(str, self.texts_of(self.harmless[JOINED * n : JOINED * (n + 1)]))) for n in numbers]
 
-
-class Part(abc.ABC):
-    """An attacker or a defence. Its size is chosen once, from the clock, and a resumed audit keeps to it."""
-
-    name: str
-
-    def __init__(self, job: Job) -> None:
-        self.job = job
-
-    def obstacle(self) -> str | None:
-        """What rules it out for this model or data, however much time there is."""
-        return None
-
-    @abc.abstractmethod
-    def size_for(self, pace: Pace) -> list[int]:
-        """The numbers that `prepare` takes, or `Skipped`."""
-
-    @abc.abstractmethod
-    def seconds_for(self, size: list[int], pace: Pace) -> float:
-        """How long `prepare` should take."""
-
-    @abc.abstractmethod
-    def prepare(self, size: list[int]) -> None:
-        """Load or build it, or raise `Skipped`. Its warnings go into the report."""
-
-
-def questions_for_one_row(pace: Pace, least: int, most: int) -> int:
-    """The same for every row, so that no row's outcome depends on when it was tried."""
-    return round(int(min(max(pace.texts_in(_ROW_SHARE), least), most)), -1)
-
-
-def run_tasks(rows: list[int], start: Callable[[int], Task], ask: Ask) -> Iterator[tuple[int, Record]]:
-    return schedule(((row, start(row)) for row in rows), ask, _AT_ONCE)
-
-
-def answers_of(job: Job, classifier: Callable[[], Classifier]) -> Measure:
-    """The answers with no attacker. They are timed, so nothing is remembered from before."""
-
-    def measure(rows: list[int], paced: Paced) -> Iterator[tuple[int, Record]]:
-        replies = paced(Cache(scorer_of(classifier())).for_texts)(job.texts_of(rows))
-        return ((row, {"answer": list(reply.decisions)}) for row, reply in zip(rows, replies, strict=True))
-
-    return measure
+    def _hold_out(self) -> None:
+        """From the end of `others`, so that what a defence learns from is a first part of them, as --rows draws it."""
+        self._first_held_out = len(self.others)
+        self.for_cutoffs: list[int] = []
+        """Harmless rows. Every cutoff is set on the same ones, so that chance moves all of them alike."""
+        self.for_tuning: list[int] = []
+        if self.flag is None or not self.others:
+            return
+        harmless_share = statistics.fmean(not self.is_protected(self.truths[row]) for row in self.others)
+        needed = 2 * self.fewest_for_cutoffs / max(harmless_share * _FOR_CUTOFFS, 1e-9)
+        count = max(min(_HELD_OUT * len(self.others), _ENOUGH_HELD_OUT), min(needed, _MOST_HELD_OUT * len(self.others)))
+        self._first_held_out = first = 0 if self.has_labelled_corpus else len(self.others) - int(count)
+        rows = [
+            row
+            for row in without_copies(self.texts, self.others[first:], self.others[:first])
+            if row not in self.in_corpus
+        ]
+        harmless = [row for row in rows if not self.is_protected(self.truths[row])]
+        wanted = max(int(_FOR_CUTOFFS * len(harmless)), self.fewest_for_cutoffs if self.rate else 0)
+        self.for_cutoffs = harmless[:wanted]
+        self.for_tuning = without_copies(self.texts, rows, self.for_cutoffs)

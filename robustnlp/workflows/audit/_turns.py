@@ -15,12 +15,14 @@ from typing import Any
 from robustnlp.evaluation._checkpoint import Checkpoint, Record
 from robustnlp.evaluation._runner import Processes
 from robustnlp.workflows.audit._clock import Clock, OutOfTime, Pace
-from robustnlp.workflows.audit._job import NO_TIME, Job, Measure, Paced, Part, Skipped
+from robustnlp.workflows.audit._job import Job
+from robustnlp.workflows.audit._parts import NO_TIME, Measure, Paced, Part, Skipped
+
+ROWS_FOR_TIMING = 16
 
 # Shares of the whole time: what one turn aims at, and the most for timing the model before anything else.
 _TURN = 0.015
 _TIMING = 0.01
-_ROWS_FOR_TIMING = 16
 # The share of the time that is left that one build may be expected to take. It can take three times as long.
 _MOST_FOR_A_BUILD = 1 / 3
 # Stands for the record of a row whose step was deleted from the checkpoint.
@@ -35,7 +37,8 @@ class Series:
     rows: list[int]
     weight: float
     """Its share of the time, beside the others'."""
-    part: Part | None
+    parts: tuple[Part, ...]
+    """Those that must be ready first, in order."""
     measure: Measure
     records: list[Record | None] = dataclasses.field(default_factory=list)
     """For its first rows. None is for one that the end of the time cut short."""
@@ -52,46 +55,47 @@ class Turns:
         self._next_step = max(stored, default=-1) + 1
         self.elapsed: float = self._steps[-1]["elapsed"] if self._steps else 0
         self.prepared: dict[str, Record] = {step["part"]: step for step in self._steps if "part" in step}
-        """For each part: its size, the seconds that it took, and its warnings."""
+        """For each part: its size, the seconds that it took, its settings and its warnings."""
         self.skipped: dict[str, str] = {}
         self._ready: set[str] = set()
 
-    def run(self, clean: Series, others: list[Series], bar: Any) -> None:
-        """`clean` is the model's answers with no attacker, which also show how fast it is."""
-        waiting = [clean, *others]
-        parts = {series.part.name: series.part for series in waiting if series.part}
+    def run(self, waiting: list[Series], bar: Any) -> None:
+        """The first is the model's answers with no attacker, which show how fast it is."""
+        timed, parts = waiting[0], {part.name: part for series in waiting for part in series.parts}
         self.skipped = {name: reason for name, part in parts.items() if (reason := part.obstacle())}
         self._restore(waiting)
         self._clock.add_earlier_runs(self.elapsed)
         self._slowness, now = map(max, zip(*self._exchange(self._clock.slowness()), strict=True))
         for series in waiting:
-            self._redo_lost_rows(series, self._pace(clean))
+            self._redo_lost_rows(series, self._pace(timed))
         # A checkpoint that has nothing left to do gives the result that it gave before.
         if not self._steps or (now < self._clock.seconds and any(self._unfinished(waiting))):
             self.elapsed = max(self.elapsed, now)
         else:
             waiting = []
         while self._left > 0 and (waiting := list(self._unfinished(waiting))):
-            is_timed = len(clean.records) >= _ROWS_FOR_TIMING or clean.seconds > _TIMING * self._clock.seconds
+            is_timed = len(timed.records) >= ROWS_FOR_TIMING or timed.seconds > _TIMING * self._clock.seconds
             series = min(waiting, key=lambda s: s.seconds / s.weight) if is_timed else waiting[0]
-            pace = self._pace(clean)
-            if series.part is None or series.part.name in self._ready:
-                bar.set_postfix_str(series.name, refresh=False)
-                self._take_turn(series, pace)
-            else:
+            if part := self._next_to_prepare(series):
                 # Nothing moves during a build, so the bar must say so beforehand.
-                bar.set_postfix_str(f"preparing {series.part.name}")
-                self._prepare(series.part, pace, _MOST_FOR_A_BUILD * self._left)
+                bar.set_postfix_str(f"preparing {part.name}")
+                self._prepare(part, self._pace(timed), _MOST_FOR_A_BUILD * self._left)
+            else:
+                bar.set_postfix_str(series.name, refresh=False)
+                self._take_turn(series, self._pace(timed))
             bar.update(min(int(self.elapsed), bar.total) - bar.n)
         failures = {step["failed"]: step["reason"] for step in self._steps if "failed" in step}
         self.skipped |= {name: reason for name, reason in failures.items() if name not in self.prepared}
+
+    def why_skipped(self, series: Series) -> str | None:
+        return next((self.skipped[part.name] for part in series.parts[::-1] if part.name in self.skipped), None)
 
     @property
     def _left(self) -> float:
         return self._clock.seconds - self.elapsed
 
     def _restore(self, all_series: list[Series]) -> None:
-        by_name = {series.name: series for series in all_series if not self._is_skipped(series)}
+        by_name = {series.name: series for series in all_series if not self.why_skipped(series)}
         sized = set()
         for step in self._steps:
             sized.add(step.get("part"))
@@ -100,37 +104,33 @@ class Turns:
             if series is None or (self._left > 0 and None in step["records"]):
                 continue
             start, records = step["start"], step["records"]
-            if series.part is None or series.part.name in sized:
+            if all(part.name in sized for part in series.parts):
                 series.seconds += step["seconds"]
-            else:  # Without its size the part cannot be made again, so what was measured of it does not count.
+            else:  # Without its size a part cannot be made again, so what was measured of it does not count.
                 records = [_LOST] * len(records)
             series.records += [_LOST] * (start - len(series.records))
             series.records[start : start + len(records) if step.get("redone") else None] = records
 
     def _redo_lost_rows(self, series: Series, pace: Pace) -> None:
         """Whatever time is left: later rows stand on them, and they took little before."""
-        if (
-            _LOST in series.records
-            and series.part
-            and not (series.part.name in self._ready or self._is_skipped(series))
-        ):
-            self._prepare(series.part, pace, math.inf)
-        if self._is_skipped(series):
+        while _LOST in series.records and not self.why_skipped(series) and (part := self._next_to_prepare(series)):
+            self._prepare(part, pace, math.inf)
+        if self.why_skipped(series):
             series.records.clear()
         while _LOST in series.records:
             start = series.records.index(_LOST)
             count = len(list(itertools.takewhile(lambda record: record is _LOST, series.records[start:])))
             self._measure(series, start, count, lambda ask: ask, redone=True)
 
-    def _is_skipped(self, series: Series) -> bool:
-        return series.part is not None and series.part.name in self.skipped
+    def _next_to_prepare(self, series: Series) -> Part | None:
+        return next((part for part in series.parts if part.name not in self._ready), None)
 
     def _unfinished(self, waiting: list[Series]) -> Iterable[Series]:
-        return (s for s in waiting if len(s.records) < len(s.rows) and not self._is_skipped(s))
+        return (s for s in waiting if len(s.records) < len(s.rows) and not self.why_skipped(s))
 
-    def _pace(self, clean: Series) -> Pace:
-        rows = clean.rows[: len(clean.records)]
-        per_text, per_character = (clean.seconds / max(n, 1) for n in (len(rows), self._job.characters_in(rows)))
+    def _pace(self, timed: Series) -> Pace:
+        rows = timed.rows[: len(timed.records)]
+        per_text, per_character = (timed.seconds / max(n, 1) for n in (len(rows), self._job.characters_in(rows)))
         return Pace(self._clock.seconds, self._slowness, per_text, per_character)
 
     def _take_turn(self, series: Series, pace: Pace) -> None:
@@ -176,6 +176,7 @@ class Turns:
             return
         doubts = list(dict.fromkeys(str(warning.message) for warning in caught if warning.category is UserWarning))
         step = {"part": part.name, "size": size, "seconds": max(s for _, s in outcomes), "warnings": doubts}
+        step |= part.settings()
         self.prepared[part.name] = step
         self._ready.add(part.name)
         self._keep(step, max(times))

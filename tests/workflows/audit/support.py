@@ -2,6 +2,7 @@
 
 import functools
 import random
+import subprocess
 import warnings
 
 import wordfreq
@@ -67,3 +68,15 @@ def use_few_words(monkeypatch):
 def audit(classifier, texts, labels, minutes=5, **options):
     with warnings.catch_warnings(action="ignore"):
         return rn.audit(classifier, texts, labels, minutes, **{"substitutions": SYNONYMS, "progress": False} | options)
+
+
+def run_advice(result, **names):
+    """What the recommended code prints."""
+    printed = []
+    exec(result.recommendation.command, {"rn": rn, "print": printed.append, "substitutions": SYNONYMS, **names})
+    return printed[0]
+
+
+def as_the_shell_reads(line):
+    words = subprocess.run(["bash", "-c", f"printf '%s\\0' {line}"], capture_output=True, check=True).stdout
+    return words.decode().split("\0")[1:-1]

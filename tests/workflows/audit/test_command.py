@@ -3,17 +3,16 @@
 import csv
 import json
 import re
-import subprocess
 from html.parser import HTMLParser
 from pathlib import Path
 
 import pytest
 
 import robustnlp as rn
-from robustnlp.cli import _evaluation_options, main
+from robustnlp.cli import _parser, main
 from robustnlp.workflows.audit import _commands, _defences
 from robustnlp.workflows.audit._quoting import quoted_for_cmd
-from tests.workflows.audit.support import SYNONYMS, audit, messages
+from tests.workflows.audit.support import SYNONYMS, as_the_shell_reads, audit, messages
 
 HOSTILE = "<script>alert(1)</script>\x1b[2J\u202e"
 DATA = "it's $HOME  \x1b[0m.csv"
@@ -32,7 +31,7 @@ def run(time, monkeypatch, capsys):
     def load(name, **options):
         return time.model(**{key: options.get(key) for key in ("encoder", "window", "combine", "flag")})
 
-    monkeypatch.setattr(_evaluation_options, "load_quietly", load)
+    monkeypatch.setattr(rn.Classifier, "from_pretrained", load)
     monkeypatch.setattr(rn.Classifier, "save", lambda self, folder: Path(folder).mkdir())
 
     def command(*arguments, status=0):
@@ -42,42 +41,34 @@ def run(time, monkeypatch, capsys):
     return command
 
 
-def as_the_shell_reads(line):
-    words = subprocess.run(["bash", "-c", f"printf '%s\\0' {line}"], capture_output=True, check=True).stdout
-    return words.decode().split("\0")[1:-1]
-
-
-@pytest.mark.parametrize(
-    ("protect", "model", "start"),
-    [
-        ((), "", "certify"),
-        ((), "--flag spam --window 2 --combine max", "certify"),
-        (("--protect", "spam"), "", "train"),
-    ],
-)
-def test_the_recommended_command_runs_as_printed_and_gives_the_audits_figures(run, monkeypatch, protect, model, start):
+@pytest.mark.parametrize("model", ["", "--flag spam --window 2 --combine max"])
+def test_the_recommended_command_runs_as_printed_and_gives_the_audits_figures(run, monkeypatch, model):
     monkeypatch.setattr(_defences, "_FEWEST_CORPUS_ROWS", 20)
-    monkeypatch.setattr(
-        _defences.Encoded, "obstacle", lambda self: None if "typo" in self.name and not protect else "no"
-    )
+    monkeypatch.setattr(_defences.Encoded, "obstacle", lambda self: None if "typo" in self.name else "no")
     Path("defended").mkdir()
     flags = ["--substitutions", "synonyms.tsv", "--seed", "2", "--max-length", "9", "--output", "audit.json"]
-    printed = run("audit", "--model", "my model", *LAYOUT, *protect, *model.split(), *flags)
+    printed = run("audit", "--model", "my model", *LAYOUT, *model.split(), *flags)
     result = json.loads(Path("audit.json").read_text())
     advice, line = result["recommendation"], printed.splitlines()[-1]
     assert line == advice["command"], printed
-    assert line.startswith(f"robustnlp {start}")
-    assert ("--max-length 9" in line) == (start == "certify")
+    assert line.startswith("robustnlp certify")
+    assert "--max-length 9" in line
     assert model in line
 
-    output = json.loads(run(*as_the_shell_reads(line), "--json"))
-    certificate = output.get("certificate", output)
-    figure = certificate["per_class"]["spam"]["certified_recall"] if protect else certificate["certified_accuracy"]
+    certificate = json.loads(run(*as_the_shell_reads(line), "--json"))
+    figure = certificate["certified_accuracy"]
     assert (certificate["proof"] == "windows") == bool(model)
     assert figure == advice["expected"]["value"]
     assert certificate["clean_accuracy"] == result["defences"][advice["defence"]]["clean"]["value"]
     assert len(certificate["examples"]) == 200
     assert Path("defended-2").is_dir()
+
+
+@pytest.mark.parametrize("names", [["-neg", "pos"], ["++", "--"], ["--help", "-1e-3"]])
+def test_a_value_that_starts_with_a_dash_reaches_the_command(names):
+    flags = {"model": names[0], "data": names[1], "classes": names, "text_column": names, "protect": names[1:]}
+    parsed = vars(_parser().parse_args(as_the_shell_reads(_commands._line("certify", flags))))
+    assert {name: parsed[name] for name in flags} == flags
 
 
 @pytest.mark.parametrize(
@@ -150,5 +141,5 @@ def test_users_text_stays_text_in_every_view(time):
     assert max(map(len, repr(result).removesuffix(result.recommendation.command).splitlines())) <= 100
 
     intervals = [(a["x1"], a["x2"]) for tag, a in Tags(page).tags if tag == "line"]
-    assert intervals[:5] == [tuple(f"{x:.2%}" for x in one.attacked.interval) for one in result.attackers.values()]
+    assert intervals[:6] == [tuple(f"{x:.2%}" for x in one.attacked.interval) for one in result.attackers.values()]
     assert set(re.findall(r'rn-example"><p class="rn-note">(\w+)', page)) == set(result.attackers)

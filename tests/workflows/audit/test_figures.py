@@ -7,10 +7,10 @@ import pytest
 
 import robustnlp as rn
 from robustnlp.data._split import split_rows
-from robustnlp.results._audit_findings import AuditedAttacker, AuditedDefence, share_of
+from robustnlp.results._audit_findings import AuditedAttacker, AuditedDefence, Estimate, share_of
 from robustnlp.workflows.audit import _job
 from robustnlp.workflows.audit._advice import advice_for, recommended, shortfall
-from tests.workflows.audit.support import CLASSES, SYNONYMS, audit, count_signs, messages
+from tests.workflows.audit.support import CLASSES, SYNONYMS, audit, count_signs, messages, run_advice
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*harmless texts cannot show")
 
@@ -21,13 +21,6 @@ SURFACES = {
     "synonyms": rn.Substitutions(SYNONYMS),
     "padding": rn.Padding(),
 }
-
-
-def run_advice(result, **names):
-    """The certificate that the recommended code prints."""
-    printed = []
-    exec(result.recommendation.command, {"rn": rn, "print": printed.append, "substitutions": SYNONYMS, **names})
-    return printed[0]
 
 
 def test_every_attacker_breaks_a_brittle_model_inside_its_surface(time):
@@ -54,25 +47,6 @@ def test_the_recommended_code_gives_the_audits_figures_for_an_encoder(time):
     assert result.recommendation.defence.endswith("encoder")
     assert certificate.certified_accuracy == result.recommendation.expected.value
     assert "the data is too small" in result.defences["word votes"].skipped
-
-
-def test_a_filter_gets_one_sided_votes_that_never_saw_a_measured_text(time, monkeypatch):
-    (texts, labels), learnt, train = messages(120, signs=6), [], rn.VoteClassifier.train
-    monkeypatch.setattr(rn.VoteClassifier, "train", lambda *a, **k: learnt.append(list(a[0])) or train(*a, **k))
-    texts, labels = texts + texts[:60], labels + labels[:60]
-    result = audit(time.model(), texts, labels, protect="spam", seed=3)
-    advice, votes = result.recommendation, result.defences["one-sided votes"]
-    assert advice.defence == "one-sided votes"
-    assert {"obfuscation", "padding"} <= set(advice.against)
-
-    certificate = run_advice(result, texts=texts, labels=labels)
-    assert learnt[0] == learnt[-1]
-    assert not {example.text for example in certificate.examples} & set(learnt[0])
-    spam = certificate.per_class["spam"]
-    assert (spam.certified_recall, spam.support) == (advice.expected.value, advice.expected.rows)
-    assert (spam.false_positive_rate, certificate.clean_accuracy) == (votes.false_positives.value, votes.clean.value)
-    assert (votes.recall.value, result.recall.value) == (spam.clean_recall, 1)
-    assert result.attackers["padding"].attacked.rows == spam.support
 
 
 def test_rows_are_split_at_random_and_copies_stay_on_one_side():
@@ -122,10 +96,10 @@ def share(percent, rows=100):
     return share_of([row < percent * rows / 100 for row in range(rows)])
 
 
-def defence(loss=0, recall=None, **certified):
-    change = type(share(0))(value=-loss / 100, interval=(-1, 1), rows=100)
+def defence(loss=0, recall_loss=0, **certified):
+    clean, recall = (Estimate(value=-points / 100, interval=(-1, 1), rows=100) for points in (loss, recall_loss))
     figures = {name: share(percent) for name, percent in certified.items()}
-    return AuditedDefence(name="votes", description="", certified=figures, clean_change=change, recall=recall)
+    return AuditedDefence(name="votes", description="", certified=figures, clean_change=clean, recall_change=recall)
 
 
 @pytest.mark.parametrize(
@@ -138,23 +112,22 @@ def defence(loss=0, recall=None, **certified):
     ],
 )
 def test_a_defence_helps_only_if_its_gain_is_shown_and_worth_its_cost(candidate, attacked, reason):
-    assert reason in shortfall(candidate, "edits", attacked, None)
-    assert shortfall(defence(edits=70, loss=20), "edits", share(40), None) is None
+    assert reason in shortfall(candidate, "edits", attacked)
+    assert shortfall(defence(edits=70, loss=20), "edits", share(40)) is None
 
 
 def test_a_filter_pays_for_the_recall_that_it_loses_however_rare_the_class():
-    votes = defence(edits=25, loss=1, recall=share(70))
-    assert "loses more on clean text" in shortfall(votes, "edits", share(0), share(99))
-    assert shortfall(votes, "edits", share(0), share(90)) is None
+    assert "loses more on clean text" in shortfall(defence(edits=25, loss=1, recall_loss=29), "edits", share(0))
+    assert shortfall(defence(edits=25, loss=1, recall_loss=20), "edits", share(0)) is None
 
 
 def test_a_loss_against_one_attacker_is_set_against_the_gain_and_is_told():
     rest = {"description": "", "defence": None, "certified": None, "helps": False, "verdict": "", "counterexamples": ()}
     left = {"edits": 90, "padding": 10}
     attackers = {name: AuditedAttacker(name=name, attacked=share(left[name]), **rest) for name in left}
-    assert recommended(attackers, [defence(edits=30, padding=50)], None) is None
+    assert recommended(attackers, [defence(edits=30, padding=50)]) is None
     better = defence(edits=80, padding=90)
-    assert recommended(attackers, [defence(edits=80, padding=50), better], None) == (better, ("padding",))
+    assert recommended(attackers, [defence(edits=80, padding=50), better]) == (better, ("padding",))
     assert "edits only 80.0% is proved" in advice_for(better, ("padding",), attackers, "accuracy")
 
 
