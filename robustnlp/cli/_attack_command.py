@@ -32,14 +32,17 @@ _METHODS: dict[str, tuple[Callable[..., Attack], tuple[str, ...]]] = {
     "textfooler": (TextFooler, (*_RESOURCES, "candidates", "word_similarity", "sentence_similarity", "second_only")),
 }
 
+USAGE = "%(prog)s --model NAME --data FILE [--method METHOD] [options]"
+EXAMPLE = "robustnlp attack --model my-model --data test.csv --method deepwordbug --html report.html"
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     _evaluation_options.add_input_arguments(parser, default_encoder="none")
     search = parser.add_argument_group("the attack")
-    search.add_argument("--method", choices=_METHODS, default="beam", help="(default: beam)")
+    search.add_argument("--method", choices=_METHODS, default="beam", help="how to search (default: beam)")
     search.add_argument("--corrector", metavar="FILE", help="a saved scRNN to put in front of the model")
     search.add_argument("--max-queries", type=int, metavar="N", help="the most for one text (default: no limit)")
-    search.add_argument("--seed", type=int, default=0, help="(default: 0)")
+    search.add_argument("--seed", type=int, default=0, help="it fixes the random choices (default: 0)")
     _add_method_arguments(parser)
     _evaluation_options.add_other_arguments(parser)
 
