@@ -1,6 +1,6 @@
 #include "python/objects.h"
 
-#include "core/decoding/write_words.h"
+#include "core/decoding/skeleton_reach.h"
 
 typedef struct {
     PyObject ob_base;
@@ -145,6 +145,10 @@ static void finder_dealloc(PyObject *self) {
     rn_free_object(self);
 }
 
+static unsigned thread_count(size_t wanted) {
+    return wanted < RN_MAX_THREADS ? (unsigned)wanted : RN_MAX_THREADS;
+}
+
 static PyObject *encode(PyObject *self, PyObject *arguments) {
     PyObject *tuple;
     size_t threads;
@@ -157,9 +161,8 @@ static PyObject *encode(PyObject *self, PyObject *arguments) {
     rn_texts encodings = {0};
     rn_released released;
     rn_release_gil(&released);
-    rn_status status = rn_finder_encode_all(&((finder_object *)self)->finder, texts, count,
-                                            threads < RN_MAX_THREADS ? (unsigned)threads : RN_MAX_THREADS, &encodings,
-                                            &released.cancel);
+    rn_status status = rn_finder_encode_all(&((finder_object *)self)->finder, texts, count, NULL, thread_count(threads),
+                                            &encodings, &released.cancel);
     rn_acquire_gil(&released);
     PyObject *results = status == RN_OK ? rn_from_texts(&encodings) : rn_raise(status);
     rn_texts_free(&encodings);
@@ -200,6 +203,42 @@ static PyObject *find(PyObject *self, PyObject *arguments) {
     return words;
 }
 
+static PyObject *describe_members(const rn_skeleton_members *members) {
+    PyObject *listed = PyList_New(0);
+    for (size_t i = 0; listed && i < members->costs.length; i++) {
+        rn_text encoding = rn_texts_get(&members->encodings.list, i), spelling = rn_texts_get(&members->spellings, i);
+        if (rn_list_take(listed, Py_BuildValue("y#y#n", encoding.bytes, (Py_ssize_t)encoding.length, spelling.bytes,
+                                               (Py_ssize_t)spelling.length, (Py_ssize_t)members->costs.items[i])) < 0)
+            Py_CLEAR(listed);
+    }
+    return listed
+               ? Py_BuildValue("NnO", listed, (Py_ssize_t)members->missing_from, members->is_full ? Py_True : Py_False)
+               : NULL;
+}
+
+static PyObject *edit_reach(PyObject *self, PyObject *arguments) {
+    PyObject *parts;
+    rn_skeleton_query query = {0};
+    size_t threads;
+    if (!PyArg_ParseTuple(arguments, "O!O&O&O&O&O&", &PyTuple_Type, &parts, rn_to_text, &query.alphabet, rn_to_size,
+                          &query.edits, rn_to_size, &query.most_members, rn_to_size, &query.most_texts, rn_to_size,
+                          &threads) ||
+        !PyArg_ParseTuple(parts, "O&|O&", rn_to_text, &query.parts[0], rn_to_text, &query.parts[1]))
+        return NULL;
+    if (query.edits > RN_MOST_SKELETON_EDITS)
+        return PyErr_Format(PyExc_ValueError, "the most edits is %d", RN_MOST_SKELETON_EDITS);
+    query.part_count = (size_t)PyTuple_Size(parts);
+    query.threads = thread_count(threads);
+    rn_skeleton_members members = {0};
+    rn_released released;
+    rn_release_gil(&released);
+    rn_status status = rn_skeleton_edit_reach(&((finder_object *)self)->finder, &query, &members, &released.cancel);
+    rn_acquire_gil(&released);
+    PyObject *result = status == RN_OK ? describe_members(&members) : rn_raise(status);
+    rn_skeleton_members_free(&members);
+    return result;
+}
+
 int rn_add_skeleton(PyObject *module) {
     static PyMethodDef skeleton_methods[] = {
         {"apply", apply, METH_VARARGS, "The skeleton of each text."},
@@ -211,6 +250,9 @@ int rn_add_skeleton(PyObject *module) {
                                         Py_TPFLAGS_DEFAULT | Py_TPFLAGS_IMMUTABLETYPE, skeleton_slots};
     static PyMethodDef finder_methods[] = {
         {"encode", encode, METH_VARARGS, "The encoding of each text, on at most so many threads."},
+        {"edit_reach", edit_reach, METH_VARARGS,
+         "The encoding, spelling and cost of each member; the cost from which some are missing; and whether there was "
+         "no room."},
         {"find", find, METH_VARARGS, "Each word as it is written, its number, and its start and end in the skeleton."},
         {0}};
     static PyType_Slot finder_slots[] = {

@@ -2,7 +2,7 @@
 #ifndef RN_SMALL_FINDER_H
 #define RN_SMALL_FINDER_H
 
-#include "core/decoding/write_words.h"
+#include "core/decoding/skeleton_reach.h"
 #include "core/text/levels.h"
 #include "tests/check.h"
 #include "tests/world.h"
@@ -141,6 +141,33 @@ static inline void check_finder(const small_finder *loaded, rn_text text) {
     free(encoding.items);
     free(shown.items);
     free(again.items);
+}
+
+/* Each member of a reach is what its spelling gives by itself, so what is known of the first text has changed nothing.
+ */
+static inline void check_reach(const small_finder *loaded, rn_text text, size_t edits) {
+    rn_skeleton_query query = {.parts = {text},
+                               .part_count = 1,
+                               .alphabet = text_of("tu7 \u0308"),
+                               .edits = edits,
+                               .most_members = 60,
+                               .most_texts = 300,
+                               .threads = 2};
+    rn_skeleton_members members = {0};
+    rn_word_search search = {0};
+    rn_bytes encoding = {0};
+    OK(rn_skeleton_edit_reach(&loaded->finder, &query, &members, NULL));
+    CHECK(members.costs.length > 0 && members.costs.length <= query.most_members && members.missing_from <= edits);
+    for (size_t i = 0; i < members.costs.length; i++) {
+        encoding.length = 0;
+        rn_text spelling = rn_texts_get(&members.spellings, i);
+        OK(rn_finder_encode(&loaded->finder, rn_slice(spelling, 0, spelling.length - 1), &search, &encoding, NULL));
+        OK(RN_PUSH(&encoding, RN_AFTER_PART));
+        CHECK(rn_text_equal(rn_view(&encoding), rn_texts_get(&members.encodings.list, i)));
+    }
+    rn_skeleton_members_free(&members);
+    rn_word_search_free(&search);
+    free(encoding.items);
 }
 
 /* A byte from 128 up stands for a piece that random bytes would seldom spell. */

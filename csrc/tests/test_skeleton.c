@@ -4,7 +4,7 @@
 
 static void check_encoding(const small_finder *loaded, const char *text, const char *expected) {
     rn_texts out = {0};
-    OK(rn_finder_encode_all(&loaded->finder, (rn_text[]){text_of(text)}, 1, 2, &out, NULL));
+    OK(rn_finder_encode_all(&loaded->finder, (rn_text[]){text_of(text)}, 1, NULL, 2, &out, NULL));
     CHECK(rn_text_equal(rn_texts_get(&out, 0), text_of(expected)));
     rn_texts_free(&out);
 }
@@ -37,10 +37,13 @@ int main(void) {
         small_finder loaded;
         rn_bytes text = {0};
         append_spelt_out(bytes, length, &text);
-        if (load_finder(&loaded, &file) == RN_OK)
+        file.settings.window = seed % 3 ? file.settings.window : 200;
+        if (load_finder(&loaded, &file) == RN_OK) {
             check_finder(&loaded, rn_view(&text));
-        else
+            check_reach(&loaded, rn_view(&text), seed % 5 ? 1 : 2);
+        } else {
             refused++;
+        }
         free(text.items);
         free_finder(&loaded);
     }

@@ -127,7 +127,7 @@ class _EditThreat(Threat):
 
     def cost_towards(self, text: str, target: Target) -> int | None:
         letters = target.stand_ins if self.alphabet == ANY else self.alphabet
-        return fewest_edits(text, target, self.k, lambda _: letters)
+        return fewest_edits(text, target, self.k, target.worth_writing(letters))
 
     def sample(self, texts: tuple[str, ...], seed: int) -> list[str]:
         generator = Random(seed)

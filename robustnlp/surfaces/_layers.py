@@ -3,6 +3,7 @@
 import dataclasses
 from typing import Any
 
+from robustnlp._once import cached_property
 from robustnlp.surfaces._disguise_table import folded_letters
 from robustnlp.surfaces._surface import Surface, Threat, threat_of
 from robustnlp.surfaces._typos import Verbatim
@@ -19,7 +20,7 @@ class LayerThreat(Threat):
         # An edit and then a disguise may take two edits to undo: "fx" becomes "fi", and then the ligature "ﬁ".
         self.is_symmetric = surface.surface is None
 
-    @property
+    @cached_property
     def inner(self) -> Threat:
         return threat_of(self.surface.surface or Verbatim())
 

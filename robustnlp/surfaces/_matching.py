@@ -7,11 +7,12 @@ import functools
 from collections.abc import Callable, Iterable, Sequence
 
 from robustnlp.surfaces._fold import Fold
+from robustnlp.surfaces._frontier import Frontier, Move, State, check_repeats, frontier_of, states_of
 from robustnlp.surfaces._skeleton import Skeleton
 
-# How many characters have been written, and the last of them, which an accent may yet change.
-State = tuple[int, str]
 _START: State = (0, "")
+_CHECKED_EVERY, _FEW_STATES, _STATES_A_STEP = 256, 64, 512
+_MOST_PLACES = 1 << 32
 
 
 class Target:
@@ -21,7 +22,7 @@ class Target:
     """
 
     def __init__(self, wanted: str, fold: Fold | None = None, padded: bool = False) -> None:
-        self._padded = padded
+        self.is_padded = padded
         self._wanted = wanted if fold is None else fold.apply([wanted])[0]
         self._images, self._composed = ({}, {}) if fold is None else (fold.images, fold.composed)
         self._bases, self._fold = {base for base, _ in self._composed}, fold
@@ -34,7 +35,7 @@ class Target:
         )
 
     def starts(self) -> dict[State, int]:
-        return {_START: 0} | dict.fromkeys(enumerate(self._wanted if self._padded else "", 1), 0)
+        return {_START: 0} | dict.fromkeys(enumerate(self._wanted if self.is_padded else "", 1), 0)
 
     def after(self, state: State, text: str) -> State | None:
         count, last = state
@@ -48,6 +49,10 @@ class Target:
                 count, last = count + 1, part
         return (count, last) if last in self._bases or self._agrees(count, last) else None
 
+    def worth_writing(self, letters: str) -> Callable[[State], str]:
+        """For each state, those of the letters that may lead anywhere."""
+        return lambda _: letters
+
     def next_character(self, state: State) -> str:
         return self._wanted[state[0] : state[0] + 1]
 
@@ -55,7 +60,7 @@ class Target:
         return min((cost for state, cost in costs.items() if self._is_end(*state)), default=None)
 
     def _is_end(self, count: int, last: str) -> bool:
-        if self._padded:
+        if self.is_padded:
             return any(self._agrees(count, letter) for letter in self._accented(last))
         return count == len(self._wanted) and self._agrees(count, last)
 
@@ -82,7 +87,7 @@ class SkeletonTarget(Target):
         return self._skeleton.stand_ins
 
     def starts(self) -> dict[State, int]:
-        return {(count, ""): 0 for count in range(len(self._wanted) + 1 if self._padded else 1)}
+        return {(count, ""): 0 for count in range(len(self._wanted) + 1 if self.is_padded else 1)}
 
     def after(self, state: State, text: str) -> State | None:
         count: int | None
@@ -97,8 +102,17 @@ class SkeletonTarget(Target):
             count, last = self._counted(count, last), ""
         return None if count is None else (count, last)
 
+    def worth_writing(self, letters: str) -> Callable[[State], str]:
+        by_first = _by_first_letter(self._skeleton, letters)
+
+        def near(state: State) -> str:
+            around = self._wanted[max(state[0] - 1, 0) : state[0] + 1 + bool(state[1])]
+            return "".join([by_first.get(letter, "") for letter in ("", *around)])
+
+        return near
+
     def _is_end(self, count: int, last: str) -> bool:
-        if self._padded:
+        if self.is_padded:
             return any(self._counted(count, letter) is not None for letter in self._accented(last))
         return self._counted(count, last) == len(self._wanted)
 
@@ -109,6 +123,17 @@ class SkeletonTarget(Target):
         return count + 1 if self._wanted[count : count + 1] == letter else None
 
 
+@functools.lru_cache(maxsize=64)
+def _by_first_letter(skeleton: Skeleton, letters: str) -> dict[str, str]:
+    """By the letter that each writes first. Under "" are those that write none, or whose neighbours have a say."""
+    fold, found = skeleton.fold, dict[str, str]()
+    unsettled = fold.marks | {base for base, _ in fold.composed}
+    for letter, written in zip(letters, skeleton.apply(letters), strict=True):
+        first = written[:1] if unsettled.isdisjoint(letter + fold.images.get(letter, "")) else ""
+        found[first] = found.get(first, "") + letter
+    return found
+
+
 def _relax(costs: dict[State, int], state: State | None, cost: int) -> None:
     if state is not None and cost < costs.get(state, cost + 1):
         costs[state] = cost
@@ -116,32 +141,35 @@ def _relax(costs: dict[State, int], state: State | None, cost: int) -> None:
 
 def fewest_edits(text: str, target: Target, most: int, letters: Callable[[State], Iterable[str]]) -> int | None:
     """`letters` gives those that are allowed, and worth writing, in a state."""
-
-    @functools.cache
-    def written(state: State) -> set[State | None]:
-        return {target.after(state, letter) for letter in letters(state)}
-
-    costs = target.starts()
-    for character in (*text, None):
+    if len(starts := target.starts()) * len(text) > _MOST_PLACES:
+        raise ValueError("the text and the candidate are too long to be matched under Padding: shorten them")
+    written = Move(lambda state: [target.after(state, letter) for letter in letters(state)])
+    deleted = Move(lambda state: [target.after(state, "")])
+    copied = functools.cache(lambda character: Move(lambda state: [target.after(state, character)]))
+    # For each cost, the states that it leads to.
+    levels: list[Frontier] = [frontier_of(starts), *({} for _ in range(most))]
+    for done, character in enumerate((*text, None)):
         for cost in range(most):
-            for state in [state for state, spent in costs.items() if spent == cost]:
-                for after in written(state):
-                    _relax(costs, after, cost + 1)
-        if character is None or not costs:
+            written.add(levels[cost], levels[cost + 1])
+        if character is None or not any(levels):
             break
-        following: dict[State, int] = {}
-        for state, cost in costs.items():
-            _relax(following, target.after(state, character), cost)
-            for after in (target.after(state, ""), *written(state)) if cost < most else ():
-                _relax(following, after, cost + 1)
-        costs = following
-    return target.cheapest(costs)
+        if done % _CHECKED_EVERY == 0:
+            check_repeats(done, len(text) - done, sum(map(int.bit_count, levels[-1].values())) // _STATES_A_STEP)
+        following: list[Frontier] = [{} for _ in levels]
+        for cost, frontier in enumerate(levels):
+            copied(character).add(frontier, following[cost])
+            if cost < most:
+                deleted.add(frontier, following[cost + 1])
+                written.add(frontier, following[cost + 1])
+        levels = following
+    return target.cheapest({state: cost for cost in range(most, -1, -1) for state in states_of(levels[cost])})
 
 
-def fewest_respelt(pieces: Iterable[Sequence[str]], target: Target) -> int | None:
+def fewest_respelt(pieces: Sequence[Sequence[str]], target: Target) -> int | None:
     """Each piece lists what may stand in its place, itself first."""
     costs = target.starts()
-    for options in pieces:
+    for done, options in enumerate(pieces):
+        check_repeats(done, len(pieces) - done, target.is_padded * (len(costs) - _FEW_STATES) * len(options))
         following: dict[State, int] = {}
         for state, cost in costs.items():
             for index, option in enumerate(options):

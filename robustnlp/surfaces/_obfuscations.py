@@ -108,6 +108,7 @@ class ObfuscationThreat(LayerThreat):
     def __init__(self, surface: Obfuscations) -> None:
         super().__init__(surface)
         self.skeleton = surface._stored or skeleton_for(surface.language or "en", as_changes(surface.classes or {}))
+        self._costs: dict[tuple[str, str], int | None] = {}
 
     def spans(self, text: str) -> list[tuple[int, int]]:
         return self.inner.spans(text) if self.surface.surface else self.surface.spans(text)
@@ -124,11 +125,15 @@ class ObfuscationThreat(LayerThreat):
         return (self.skeleton.fold, self.skeleton.directions) != (today.fold, today.directions)
 
     def costs_at_most(self, text: Input, candidate: Input, budget: int | None) -> bool:
+        parts, changed = parts_of(as_input(text, "the text")), parts_of(as_input(candidate, "the candidate"))
+        is_free = self.skeleton.apply(parts) == self.skeleton.apply(changed)
+        if is_free or self.surface.surface is None:
+            return is_free
         # A proof's counterexample is the inner attack alone, which is checked without listing any spellings.
-        shown = from_parts([self.skeleton.shown(part) for part in parts_of(as_input(text, "the text"))])
-        is_plain = all(without_controls(part) == part for part in parts_of(as_input(candidate, "the candidate")))
-        if is_plain and self.inner.costs_at_most(shown, candidate, budget):
-            return True
+        if self.unit == "word" and all(without_controls(part) == part for part in changed):
+            shown = from_parts([self.skeleton.shown(part) for part in parts])
+            if self.inner.costs_at_most(shown, candidate, budget):
+                return True
         return super().costs_at_most(text, candidate, budget)
 
     def cost(self, text: str, candidate: str) -> int | None:
@@ -137,7 +142,11 @@ class ObfuscationThreat(LayerThreat):
             return 0
         if self.surface.surface is None:
             return None
-        return self.inner.cost_towards(self.skeleton.shown(text), SkeletonTarget(wanted, self.skeleton))
+        # A search asks about many obfuscations of each attack.
+        if (text, wanted) not in self._costs:
+            target = SkeletonTarget(wanted, self.skeleton)
+            self._costs[text, wanted] = self.inner.cost_towards(self.skeleton.shown(text), target)
+        return self._costs[text, wanted]
 
     def padded_cost(self, text: str, candidate: str) -> int | None:
         """The candidate is read as it is shown and, unless the text has an order of its own, as it is stored."""

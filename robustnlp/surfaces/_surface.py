@@ -12,6 +12,7 @@ from typing import Any, Literal, overload
 from robustnlp import _core
 from robustnlp._texts import Input, as_budget, as_input, as_text, as_whole_number, map_texts, parts_of
 from robustnlp.surfaces._alphabets import core_surface, split_code
+from robustnlp.surfaces._frontier import check_repeats
 from robustnlp.surfaces._matching import Target, fewest_respelt
 from robustnlp.surfaces._skeleton import Skeleton
 
@@ -196,7 +197,8 @@ class Threat:
     def _cost(self, text: str, candidate: str, padded: bool) -> int | None:
         # A typo can split a word, so the candidate is matched against the original's words, not split for itself.
         costs, copied = dict.fromkeys(range(len(candidate) + 1 if padded else 1), 0), 0
-        for start, end in self.spans(text):
+        for done, (start, end) in enumerate(spans := self.spans(text)):
+            check_repeats(done, len(spans) - done, padded * (len(costs) - 1))
             between, word, copied = text[copied:start], text[start:end], end
             following: dict[int, int] = {}
             for position, cost in costs.items():

@@ -9,6 +9,7 @@ from rapidfuzz.distance import Levenshtein
 
 from robustnlp import _core
 from robustnlp._texts import Input, as_whole_number
+from robustnlp.surfaces._frontier import check_repeats
 from robustnlp.surfaces._surface import Surface, Threat, Unextendable
 
 _LONGEST_SAMPLED_WORD = 8
@@ -76,18 +77,24 @@ class _WordEditThreat(Threat):
         if text in candidate:
             return 0
         old, new = self._words(text), self._words(candidate)
-        least = len(old)
-        # By how many of the candidate's words have been passed: the least cost, once a word has been kept.
-        row = [len(old)] * (len(new) + 1)
+        k, least = self.surface.k, len(old)
+        # By how many of the candidate's words have been passed: the least cost, once a word has been kept, if within k.
+        row: dict[int, int] = {}
         for done, word in enumerate(old):
-            above, row, left = row, [len(old)], len(old) - done - 1
-            for place, found in enumerate(new):
-                cost = min(above[place] + (found != word), above[place + 1] + 1, row[place] + 1)
+            above, row, left = row, {}, len(old) - done - 1
+            check_repeats(done, left, len(above) - 2 * k - 1)
+            near = {passed + step for passed, cost in above.items() for step in range(-1, k - cost + 1)}
+            for place in range(len(new)) if done <= k else sorted(near - {-1}):
+                if place >= len(new):
+                    break
+                found, diagonal = new[place], above.get(place, len(old))
+                cost = min(diagonal + (found != word), above.get(place + 1, k) + 1, row.get(place, k) + 1)
                 if word in found:
-                    least = min(least, (min(above[place], done) if found.startswith(word) else done) + left)
+                    least = min(least, (min(diagonal, done) if found.startswith(word) else done) + left)
                     cost = min(cost, done) if found.endswith(word) else cost
-                row.append(cost)
-        return least
+                if cost <= k:
+                    row[place + 1] = cost
+        return least if least <= k else None
 
     def sample(self, texts: tuple[str, ...], seed: int) -> list[str]:
         generator = Random(seed)

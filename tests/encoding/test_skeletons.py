@@ -240,6 +240,16 @@ def test_an_edit_beside_a_direction_control_is_not_said_to_be_listed():
     assert missing(encoder, "\u202etuba", rn.Edits(1, alphabet="a\t")) is None
 
 
+@pytest.mark.parametrize("seed", range(8))
+def test_a_search_that_takes_up_another_finds_the_same_words(english, seed):
+    generator, encoder = random.Random(seed), english if seed % 2 else small_encoder()
+    words = [*WEIGHTS, "qzxkvj", "2689", "Brindlewhastikorn", "is", "this", "stpuid", "nevertheless"]
+    text, inner = " ".join(generator.choices(words, k=14)), rn.Edits(1, alphabet="aeist 29ﬆ")
+    surface = dataclasses.replace(encoder.surface, surface=inner)
+    members = encoder.reach(text, surface=surface).members()
+    assert {member.encoding: member.cost for member in members} == cheapest(encoder, attacks(text, inner))
+
+
 @pytest.mark.parametrize("text", ["not to", ("at", "u\u0308"), ("", "tu")])
 def test_the_reach_of_two_edits_is_brute_forces(text):
     inner = rn.Edits(2, alphabet="tu \u0308")

@@ -6,8 +6,10 @@ import bidi
 import pytest
 
 import robustnlp as rn
+from robustnlp.surfaces import _frontier
 from robustnlp.surfaces._classes import earlier_skeleton_for
 from robustnlp.surfaces._languages import letters_of
+from robustnlp.surfaces._matching import SkeletonTarget
 from robustnlp.surfaces._skeleton import without_controls
 from tests.obfuscation import hard_text, table_of
 from tests.reference import skeleton as twin
@@ -147,6 +149,33 @@ def test_allows_with_edits_is_brute_forces(k):
         reached = set(map(surface.skeleton, edits(shown, alphabet, k)))
         for candidate in [rn.Edits(generator.randint(1, 3), alphabet=alphabet).sample(shown, n) for n in range(12)]:
             assert surface.allows(text, candidate) == (surface.skeleton(candidate) in reached)
+
+
+def test_long_and_repetitive_texts_are_matched_under_padding(monkeypatch):
+    monkeypatch.setattr(_frontier, "_BLOCK", 128)
+    edits, words = rn.Padding(rn.Obfuscations(rn.Edits(2))), rn.Padding(rn.WordEdits(1))
+    assert edits.allows("no " * 150 + "k", "well " + "no " * 300 + "bye")
+    assert not edits.allows("no " * 150 + "kvkvkvkvk", "no " * 300)
+    monkeypatch.setattr(_frontier, "_MOST_STEPS", 500)
+    prose = [f"w{number}" for number in range(3000)]
+    assert words.allows(" ".join(prose), " ".join(["hi", *prose[:900], "so", *prose[901:], "bye"]))
+    assert not words.allows(" ".join(prose), " ".join(["hi", *prose[:900], "so", *prose[902:], "bye"]))
+    assert edits.allows(" ".join(prose[:300]), " ".join(["hi", *prose[:90], "k", *prose[90:400]]))
+    for surface in (edits, words, rn.Padding(rn.ED1())):
+        with pytest.raises(ValueError, match="repeat themselves"):
+            surface.allows("no " * 400 + "k v k", "no " * 700)
+    with pytest.raises(ValueError, match="too long"):
+        edits.allows("no " * 30_000 + "k", "no " * 60_000)
+
+
+@pytest.mark.parametrize("language", ["en", "de", "tr"])
+def test_only_characters_that_lead_nowhere_are_passed_over(language):
+    generator, table = random.Random(0), table_of(rn.Obfuscations(language=language))
+    for _ in range(30):
+        target = SkeletonTarget(table.apply([hard_text(generator, 4)])[0], table, padded=True)
+        near = target.worth_writing(table.stand_ins)
+        for state in ((count, last) for count, _ in target.starts() for last in {"", *dict(list(table.fold.composed))}):
+            assert {c for c in table.stand_ins if target.after(state, c)} <= set(near(state))
 
 
 def test_an_edit_writes_no_override_and_may_write_a_ligature():

@@ -1,35 +1,41 @@
-/* The search for the cheapest words that have a given skeleton: Viterbi's, with a beam.
+/* From a text to the words of its skeleton.
  *
- * Runs collapse across spaces, so a word may start on the last letter of the word before (`not to` is `noto`).
- * The search reads nothing but the skeleton, so however it errs, texts with one skeleton get one answer. Time is linear
- * in the letters, and the lattice is of a fixed size.
- *
+ * The search reads nothing but the skeleton, so however it errs, texts with one skeleton get one answer.
  * A first pass takes every word as it is spelt. A second reads the doubtful stretches again, allowing one typo a word.
  */
 #ifndef RN_FIND_WORDS_H
 #define RN_FIND_WORDS_H
 
-#include "core/decoding/finder.h"
+#include "core/decoding/lattice.h"
 
-/* A word, and the letters of the skeleton that it was found in. */
+/* A doubtful stretch, and the range of the words that the second pass found in it. */
 typedef struct {
-    const rn_candidate *entry;
-    int32_t cost; /* After the word before. */
-    size_t start, end;
-} rn_finding;
+    rn_stretch part;
+    size_t first, count;
+} rn_repair;
 
-typedef RN_VECTOR(rn_finding) rn_findings;
+/* Both passes over one text. They change no result, and save most of the work on a text that differs in one place.
+ * Start from zeroes. Threads can share it once it is made. */
+typedef struct {
+    rn_trace draft;
+    rn_findings found;
+    RN_VECTOR(rn_repair) repairs;
+} rn_known_text;
 
 /* One thread's working memory. Start from zeroes, and use it again at will. */
 typedef struct {
+    const rn_known_text *known; /* Borrowed, or NULL. */
     rn_letters skeleton;
     rn_findings draft, found; /* Before and after typos are repaired. */
-    RN_VECTOR(struct rn_reading) readings;
-    RN_VECTOR(struct rn_cell) cells;
+    rn_lattice lattice;
 } rn_word_search;
 
 /* Sets `search->skeleton` and `search->found` for the text. */
 rn_status rn_find_words(const rn_finder *finder, rn_text text, rn_word_search *search, rn_cancel *cancel);
 void rn_word_search_free(rn_word_search *search);
+
+/* Free it whatever the status. */
+rn_status rn_know_text(const rn_finder *finder, rn_text text, rn_known_text *known, rn_cancel *cancel);
+void rn_known_text_free(rn_known_text *known);
 
 #endif

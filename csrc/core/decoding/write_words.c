@@ -54,6 +54,7 @@ typedef struct {
 typedef struct {
     const rn_finder *finder;
     const rn_text *texts;
+    const rn_known_text *known;
     RN_VECTOR(share) shares;
     rn_cancel *cancel;
 } batch;
@@ -61,7 +62,7 @@ typedef struct {
 static rn_status encode_share(void *context, size_t index) {
     const batch *work = context;
     share *part = &work->shares.items[index];
-    rn_word_search search = {0};
+    rn_word_search search = {.known = work->known};
     rn_status status = RN_OK;
     for (size_t i = part->start; status == RN_OK && i < part->end; i++)
         if ((status = rn_finder_encode(work->finder, work->texts[i], &search, &part->encodings.bytes, work->cancel)) ==
@@ -71,9 +72,9 @@ static rn_status encode_share(void *context, size_t index) {
     return status;
 }
 
-rn_status rn_finder_encode_all(const rn_finder *finder, const rn_text *texts, size_t count, unsigned threads,
-                               rn_texts *out, rn_cancel *cancel) {
-    batch work = {.finder = finder, .texts = texts, .cancel = cancel};
+rn_status rn_finder_encode_all(const rn_finder *finder, const rn_text *texts, size_t count, const rn_known_text *known,
+                               unsigned threads, rn_texts *out, rn_cancel *cancel) {
+    batch work = {.finder = finder, .texts = texts, .known = known, .cancel = cancel};
     rn_status status = RN_OK;
     for (size_t start = 0, end = 0; status == RN_OK && start < count; start = end) {
         for (size_t bytes = 0; end < count && bytes < SHARE_BYTES; end++)

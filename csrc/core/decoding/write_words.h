@@ -11,8 +11,9 @@ rn_status rn_write_word(const rn_finder *finder, const rn_word_search *search, r
 rn_status rn_finder_encode(const rn_finder *finder, rn_text text, rn_word_search *search, rn_bytes *out,
                            rn_cancel *cancel);
 
-/* Appends each text's encoding to the list. The result is the same for any number of threads. */
-rn_status rn_finder_encode_all(const rn_finder *finder, const rn_text *texts, size_t count, unsigned threads,
-                               rn_texts *out, rn_cancel *cancel);
+/* Appends each text's encoding to the list. The result is the same for any number of threads, and with or without a
+ * `known` text. */
+rn_status rn_finder_encode_all(const rn_finder *finder, const rn_text *texts, size_t count, const rn_known_text *known,
+                               unsigned threads, rn_texts *out, rn_cancel *cancel);
 
 #endif

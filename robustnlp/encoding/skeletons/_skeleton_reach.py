@@ -4,11 +4,14 @@ Runs collapse across spaces, and one edit can move every later word. So nothing 
 are listed and encoded, the cheapest first, and a listing that stops early says from which cost it is incomplete.
 """
 
+import functools
 import itertools
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
+from robustnlp import _core
 from robustnlp._texts import Input, from_parts, parts_of
+from robustnlp.encoding._build import thread_count
 from robustnlp.encoding._reach import Encodings, Gap, ListedEncodings, exposing_spellings, joined, list_typos
 from robustnlp.surfaces._skeleton import DIRECTION_CONTROLS, PARAGRAPH_ENDS, Skeleton, without_controls
 from robustnlp.surfaces._surface import MAX_LISTED_BYTES, Threat, product, threat_of
@@ -24,11 +27,15 @@ _MOST_CHARACTERS = 1 << 28
 _MOST_LISTED_CHARACTERS = MAX_LISTED_BYTES // 8
 
 
+def encoded(finder: _core.Finder, texts: Sequence[str]) -> list[str]:
+    return finder.encode(tuple(texts), thread_count(None) if len(texts) > 1 else 1)
+
+
 class SkeletonReach:
     """Lists one reach, of at most `most` members."""
 
-    def __init__(self, skeleton: Skeleton, encode: Callable[[Sequence[str]], list[str]], most: int) -> None:
-        self._skeleton, self._encode, self._most = skeleton, encode, most
+    def __init__(self, skeleton: Skeleton, finder: _core.Finder, most: int) -> None:
+        self._skeleton, self._finder, self._most = skeleton, finder, most
         self._work_left = min(max(most * _CHARACTERS_PER_MEMBER, _LEAST_CHARACTERS), _MOST_CHARACTERS)
         self._seen: set[Parts] = set()
         self._members: dict[bytes, tuple[bytes, int]] = {}
@@ -64,18 +71,25 @@ class SkeletonReach:
         if threat.writes_any_character:
             specials = DIRECTION_CONTROLS + PARAGRAPH_ENDS if keeps_controls else ""
             threat = threat_of(threat.writing(self._skeleton.stand_ins + specials))
-        levels: Iterator[Iterable[Parts]]
         if threat.unit == "edit":
-            letters = ["", *(threat.alphabet if keeps_controls else without_controls(threat.alphabet))]
-            levels, is_whole = (_edited(parts, letters, cost) for cost in itertools.count(1)), True
-        else:
-            words, is_whole = self._words(parts, threat, keeps_controls)
-            levels = (_respelt(parts, words, cost) for cost in range(1, len(words) + 1))
+            alphabet = threat.alphabet if keeps_controls else without_controls(threat.alphabet)
+            return self._list_edits(parts, alphabet, most_cost or 0)
+        words, is_whole = self._words(parts, threat, keeps_controls)
+        levels = (_respelt(parts, words, cost) for cost in range(1, len(words) + 1))
         last = 1 if not is_whole else None if most_cost is None else min(most_cost, sys.maxsize)
         for cost, spellings in enumerate(itertools.islice(levels, last), 1):
             if (cause := self._add(spellings, cost)) is not None:
                 return cost, cause
         return None if is_whole else (1, Gap.TOO_MANY_SPELLINGS)
+
+    def _list_edits(self, parts: Parts, alphabet: str, edits: int) -> tuple[int, Gap] | None:
+        most_texts = self._work_left // max(sum(map(len, parts)), _SHORT_TEXT)
+        most = min(self._most, sys.maxsize)
+        listed, missing_from, is_full = self._finder.edit_reach(
+            parts, alphabet, edits, most, most_texts, thread_count(None)
+        )
+        self._members |= {encoding: (spelling, cost) for encoding, spelling, cost in listed[1:]}
+        return (missing_from, Gap.TOO_MANY_MEMBERS if is_full else Gap.TOO_LONG) if missing_from else None
 
     def _words(self, parts: Parts, threat: Threat, keeps_controls: bool) -> tuple[list[Word], bool]:
         words, is_whole = list[Word](), True
@@ -123,7 +137,9 @@ class SkeletonReach:
             if key not in self._seen:
                 self._seen.add(key)
                 new.append(spelling)
-        for spelling, encoding in zip(new, map(joined, _by_part(self._encode, new)), strict=True):
+        for spelling, encoding in zip(
+            new, map(joined, _by_part(functools.partial(encoded, self._finder), new)), strict=True
+        ):
             if encoding not in self._members:
                 if len(self._members) >= self._most:
                     return False
@@ -139,16 +155,6 @@ def _has_too_many_typos(threat: Threat, text: str) -> bool:
 
 def _by_part(convert: Callable[[Sequence[str]], list[str]], batch: list[Parts]) -> Iterator[Parts]:
     return zip(*map(convert, zip(*batch, strict=True)), strict=True)
-
-
-def _edited(parts: Parts, letters: Sequence[str], edits: int) -> Iterator[Parts]:
-    """Every text that so many edits make, some more than once. The empty letter deletes."""
-    for before in [parts] if edits == 1 else _edited(parts, letters, edits - 1):
-        for index, part in enumerate(before):
-            first, last = before[:index], before[index + 1 :]
-            for place in range(len(part) + 1):
-                for rest in (part[place + 1 :], part[place:]):
-                    yield from ((*first, part[:place] + letter + rest, *last) for letter in letters)
 
 
 def _respelt(parts: Parts, words: list[Word], count: int) -> Iterator[Parts]:

@@ -1,15 +1,14 @@
 """The inside of an encoder for obfuscations."""
 
-from collections.abc import Sequence
+import functools
 from typing import Any
 
 from robustnlp._once import cached_property
 from robustnlp._texts import Input, map_texts
-from robustnlp.encoding._build import thread_count
 from robustnlp.encoding._reach import Encodings
 from robustnlp.encoding._stages import Stages
 from robustnlp.encoding.skeletons import _skeleton_file
-from robustnlp.encoding.skeletons._skeleton_reach import SkeletonReach
+from robustnlp.encoding.skeletons._skeleton_reach import SkeletonReach, encoded
 from robustnlp.surfaces._languages import name_of
 from robustnlp.surfaces._surface import Surface, threat_of
 
@@ -28,10 +27,10 @@ class SkeletonStages(Stages):
         self.finder = content.tables.finder(self.skeleton)
 
     def undecoded(self, texts: Any, unknown: str) -> Any:
-        return map_texts(self._encoded, texts)
+        return map_texts(functools.partial(encoded, self.finder), texts)
 
     def reach(self, text: Input, budget: int | None, surface: Surface, unknown: str, most: int = 10_000) -> Encodings:
-        return SkeletonReach(self.skeleton, self._encoded, most).of(text, budget, threat_of(surface))
+        return SkeletonReach(self.skeleton, self.finder, most).of(text, budget, threat_of(surface))
 
     def cluster(self, word: str) -> list[str]:
         return list(self.namesakes.get(self.skeleton.apply([word])[0], ()))
@@ -66,6 +65,3 @@ class SkeletonStages(Stages):
             f"{self.size:,} {words}, built for {self.reading.purpose}, found again in a skeleton of "
             f"{len(self.skeleton.classes)} classes, lower case"
         )
-
-    def _encoded(self, texts: Sequence[str]) -> list[str]:
-        return self.finder.encode(tuple(texts), thread_count(None) if len(texts) > 1 else 1)
