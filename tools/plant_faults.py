@@ -70,7 +70,7 @@ FAULTS = {
         SKELETON_REACH,
     ),
     "skip-appending-an-edit": Fault(
-        "robustnlp/encoding/skeletons/_skeleton_reach.py", "range(len(part) + 1)", "range(len(part))", SKELETON_REACH
+        "csrc/core/decoding/skeleton_reach.c", "start < text.length &&", "start + 1 < text.length &&", SKELETON_REACH
     ),
     "take-typos-for-local": Fault(
         "robustnlp/encoding/skeletons/_skeleton_reach.py",
