@@ -74,12 +74,15 @@ class Clock:
         """One round of questions can be hours of work, so it is asked in slices, with the clock read between them."""
 
         def in_slices(questions: list[Input]) -> list[Reply]:
+            # Only texts of one length share a batch, so those of like lengths share a slice.
+            order = sorted(range(len(questions)), key=lambda at: length_of(questions[at]))
             replies = []
-            for part in _slices(questions, pace):
+            for part in _slices([questions[at] for at in order], pace):
                 if self.elapsed > _CUT_OFF * self.seconds:
                     raise OutOfTime
                 replies += ask(part)
-            return replies
+            by_place = dict(zip(order, replies, strict=True))
+            return [by_place[at] for at in range(len(questions))]
 
         return in_slices
 

@@ -28,6 +28,7 @@ def conclude(plan: Plan, turns: Turns, minutes: float, writer: Writer) -> AuditR
     job, answers = plan.job, _figures.answers_in(plan.model.clean)
     defences = {name: _figures.audited_defence(plan, turns, one) for name, one in plan.defences.items()}
     attackers = {name: _attacker(plan, turns, one, defences) for name, one in plan.attackers.items()}
+    point = turns.prepared.get(plan.point.name, {})
     return AuditResult(
         recommendation=_recommendation(plan, turns, attackers, defences, writer),
         attackers=attackers,
@@ -37,9 +38,9 @@ def conclude(plan: Plan, turns: Turns, minutes: float, writer: Writer) -> AuditR
         false_positives=_figures.false_positives(job, answers),
         false_positives_by_length=_figures.false_positives_by_length(job, plan.model),
         false_positive_rate=job.rate,
-        own_rate=None if job.rate else turns.prepared.get(plan.point.name, {}).get("rate"),
+        own_rate=None if job.rate else point.get("rate"),
         milliseconds=_figures.milliseconds(plan.model.clean),
-        model=job.scorer.name,
+        model=point.get("model", job.scorer.name),
         classes=job.workload.classes,
         protect=job.workload.protected_names,
         rows=len(job.texts),

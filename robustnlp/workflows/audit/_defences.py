@@ -36,20 +36,22 @@ from robustnlp.workflows.audit._parts import (
 )
 from robustnlp.workflows.guard._building import Building, Request
 from robustnlp.workflows.guard._guard import Guard
-from robustnlp.workflows.guard._rows import Rows
+from robustnlp.workflows.guard._rows import Rows, divide
 
 # Shares of the whole time that learning from the rows may take.
 _CORPUS_SHARE = 0.02
 _TRAINING_SHARE = 0.1
 # The costs of building are in seconds of one idle core of an AMD EPYC.
-_CORPUS_SECONDS_A_CHARACTER = 2e-6
-_STRETCH_SECONDS_A_CHARACTER = 6e-6
-_SKELETON_SECONDS = 4
+_CORPUS_SECONDS_A_CHARACTER = 1e-6
+_STRETCH_SECONDS_A_CHARACTER = 5e-6
+_SKELETON_SECONDS = 5
 # On SST-2 a corpus of 200 sentences did no better than none.
 _FEWEST_CORPUS_ROWS = 1000
 _FEWEST_ENCODINGS = 20
 _MOST_ENCODINGS = 10_000
 _FEWEST_OF_A_CLASS = 3
+# If a filter's model can answer fewer texts in the whole time, the guard needs them, and no encoder is tried.
+_FEWEST_ANSWERS_TO_SHARE = 2000
 _HAS_DEFENCE = "the model has a defence of its own: the attacks went through it, and certify gives its proof"
 
 
@@ -134,6 +136,8 @@ class Guarded(Defence):
     needs_rate = True
     # The model reads each text twice.
     priority = 2
+    # It is what a filter most needs to know about. Its time is mostly the model's, which is foreseen well.
+    most_of_the_time_left = 0.6
 
     def obstacle(self) -> str | None:
         job = self.job
@@ -175,6 +179,7 @@ class Guarded(Defence):
             rows=Rows(training=rows[: len(texts)], tuning=rows[len(texts) : end], final=rows[end:]),
         )
         try:
+            self._check_the_commands_rows()
             building = Building.fitted(job.model, request)
         except ValueError as error:
             raise Skipped(str(error)) from None
@@ -183,6 +188,13 @@ class Guarded(Defence):
     def _prover_against(self, surface: Surface) -> Classifier:
         """Against padding only the votes prove anything, so the model is spared."""
         return self._guard if surface == self.built_for.surface else self._guard.views["stretches"]
+
+    def _check_the_commands_rows(self) -> None:
+        """The recommended command divides the rows in its own way, which must be enough for the rate too."""
+        job = self.job
+        corpus = self.examples if job.has_labelled_corpus else Examples([], [])
+        texts, truths = corpus.texts + job.texts, [*(corpus.truths or ()), *job.truths]
+        divide(texts, list(map(job.is_protected, truths)), len(corpus.texts) or len(texts), self.point.rate, job.seed)
 
     def _fewest_to_tune_on(self) -> int:
         """How many of the rows for tuning hold enough of both kinds, or 0 if all of them do not."""
@@ -215,6 +227,8 @@ class Encoded(Defence):
         return None if scorer.defence is None and scorer.backend.surface is None else _HAS_DEFENCE
 
     def size_for(self, pace: Pace) -> list[int]:
+        if self.job.for_tuning and pace.texts_in(1) < _FEWEST_ANSWERS_TO_SHARE:
+            raise Skipped(NO_TIME)
         rows = self._count_within(_CORPUS_SHARE, _CORPUS_SECONDS_A_CHARACTER, pace)
         # With windows, the limit counts the encodings of single windows, and each costs only a part of a text.
         pace = pace._replace(text_seconds=pace.text_seconds / self.job.windows_in_a_text)
@@ -263,7 +277,7 @@ class Voted(Defence):
 
     @property
     def _seconds_a_character(self) -> float:
-        return 1.2e-6 * len(self.job.workload.classes)
+        return 1e-6 * len(self.job.workload.classes)
 
     def obstacle(self) -> str | None:
         job = self.job

@@ -36,6 +36,8 @@ class Part(abc.ABC):
     """Its size is chosen once, from the clock, and a resumed audit keeps to it."""
 
     name: str
+    most_of_the_time_left = 1 / 3
+    """The share that `prepare` may be expected to take. It can take three times as long."""
 
     def __init__(self, job: Job) -> None:
         self.job = job
@@ -89,7 +91,7 @@ class OperatingPoint(Part):
         self.rate = min(math.ceil(10_000 * (flagged + 1) / (len(self.texts) + 1)) / 10_000, _HIGHEST_RATE)
 
     def settings(self) -> Record:
-        return {"rate": self.rate}
+        return {"rate": self.rate, "model": scorer_of(self.job.classifier).name}
 
     def set_on(self, classifier: Classifier) -> Classifier:
         return classifier.with_false_positive_rate(self.rate, self.texts, flag=self.job.flag)

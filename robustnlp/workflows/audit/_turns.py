@@ -23,8 +23,6 @@ ROWS_FOR_TIMING = 16
 # Shares of the whole time: what one turn aims at, and the most for timing the model before anything else.
 _TURN = 0.015
 _TIMING = 0.01
-# The share of the time that is left that one build may be expected to take. It can take three times as long.
-_MOST_FOR_A_BUILD = 1 / 3
 # Stands for the record of a row whose step was deleted from the checkpoint.
 _LOST: Record = {}
 
@@ -79,7 +77,7 @@ class Turns:
             if part := self._next_to_prepare(series):
                 # Nothing moves during a build, so the bar must say so beforehand.
                 bar.set_postfix_str(f"preparing {part.name}")
-                self._prepare(part, self._pace(timed), _MOST_FOR_A_BUILD * self._left)
+                self._prepare(part, self._pace(timed), part.most_of_the_time_left * self._left)
             else:
                 bar.set_postfix_str(series.name, refresh=False)
                 self._take_turn(series, self._pace(timed))
@@ -138,7 +136,9 @@ class Turns:
         # At most twice as many as before, as a few rows say little of what the next will take.
         size = max(done // count, 1)
         if series.seconds:
-            size = max(1, min(size, int(min(_TURN * self._clock.seconds, self._left) * done / series.seconds)))
+            # A figure with a large share takes longer turns, whose fuller batches can halve the time for a text.
+            seconds = min(_TURN * max(series.weight, 1) * self._clock.seconds, self._left)
+            size = max(1, min(size, int(seconds * done / series.seconds)))
         self._measure(series, done, size * count, lambda ask: self._clock.paced(ask, pace))
 
     def _measure(self, series: Series, start: int, count: int, paced: Paced, **marks: bool) -> None:

@@ -132,6 +132,15 @@ def test_one_sided_votes_never_see_a_measured_text_and_their_code_gives_the_audi
     assert (spam.false_positive_rate, spam.clean_recall) == (votes.false_positives.value, votes.recall.value)
 
 
+def test_with_a_slow_model_the_time_goes_to_the_guard_before_the_encoders(time):
+    result = audit(
+        time.model(lambda text: 0.12, chances), *mail(600), minutes=2, protect="spam", false_positive_rate=0.05
+    )
+    assert result.defences["guard"].skipped is None
+    assert "skipped for time: the obfuscation encoder, the typo encoder" in result.warnings[0]
+    assert 120 <= time.now <= 140
+
+
 def test_masks_keep_a_words_ends_and_are_tried_on_the_guard_too(time, monkeypatch):
     only(monkeypatch, "guard")
     result = audit(time.model(scores=chances), *mail(400), protect="spam")
