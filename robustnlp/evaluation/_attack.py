@@ -82,11 +82,11 @@ def attack(
         progress="attacking" if progress else None,
     )
     examples = tuple(AttackedExample(**fields) for fields in workload.fields(records))
-    doubts = [*method._doubts(), *_doubts(examples), *doubts_about(examples)]
+    messages = [*method._warnings(), *_warnings(examples), *doubts_about(examples)]
     if encoder is not None:
-        doubts += lost_word_doubts(stages_of(encoder), inputs, scorer.backend.unknown_token)
-    for doubt in doubts:
-        warnings.warn(doubt, stacklevel=2)
+        messages += lost_word_doubts(stages_of(encoder), inputs, scorer.backend.unknown_token)
+    for warning in messages:
+        warnings.warn(warning, stacklevel=2)
     return AttackResult(
         examples=examples,
         classes=workload.classes,
@@ -99,11 +99,11 @@ def attack(
         max_queries=max_queries,
         protect=workload.protected_names,
         seed=seed,
-        warnings=tuple(doubts),
+        warnings=tuple(messages),
     )
 
 
-def _doubts(examples: tuple[AttackedExample, ...]) -> Iterable[str]:
+def _warnings(examples: tuple[AttackedExample, ...]) -> Iterable[str]:
     if lost := sum(example.reason == NOT_REPLAYED for example in examples):
         yield (
             f"the search found {counted(lost, 'text')} that predict then got right, counted as failures: the model is "

@@ -69,7 +69,7 @@ class Attack(abc.ABC):
         """The data and models that the outcome depends on, by their role."""
         return {}
 
-    def _doubts(self) -> list[str]:
+    def _warnings(self) -> list[str]:
         return []
 
     def _behaviour(self, probes: list[Input]) -> Iterable[Any]:

@@ -118,12 +118,12 @@ class TextFooler(GreedyAttack):
             "part_of_speech": "TextBlob's Brill tagger" if self._tag is textblob_tags else _function_name(self._tag),
         }
 
-    def _doubts(self) -> list[str]:
-        doubt = (
+    def _warnings(self) -> list[str]:
+        warning = (
             "neighbours in a model's embeddings include antonyms, so some counterexamples may change the true label: "
             "read a few, or give counter-fitted synonyms"
         )
-        return [doubt] if self._from_model else []
+        return [warning] if self._from_model else []
 
     def _probe(self, template: Template, index: int) -> Input:
         return template.without(index)

@@ -7,8 +7,7 @@ from collections.abc import Callable, Generator, Iterator
 from robustnlp._texts import Input, length_of
 from robustnlp.evaluation._checkpoint import Record
 from robustnlp.evaluation.attacks._attempt import AttackSettings, Attempt
-from robustnlp.evaluation.attacks._beam import BeamSearch
-from robustnlp.evaluation.attacks._brief import (
+from robustnlp.evaluation.attacks._audit_searches import (
     LONGEST_FOR_A_BEAM,
     FewEdits,
     FewMasks,
@@ -16,6 +15,7 @@ from robustnlp.evaluation.attacks._brief import (
     RandomThenBeam,
     ready_for,
 )
+from robustnlp.evaluation.attacks._beam import BeamSearch
 from robustnlp.evaluation.attacks._interface import Attack
 from robustnlp.evaluation.attacks._textfooler import WHERE_SYNONYMS_COME_FROM
 from robustnlp.models._classifier import Classifier, scorer_of

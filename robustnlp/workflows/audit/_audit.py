@@ -76,8 +76,8 @@ def audit(
     given = Arguments(texts, labels, protect, false_positive_rate, flagged, corpus, language, table, seed)
     writer = PythonWriter(name, flagged, is_as_read(corpus))
     result = run_audit(job_for(loaded, given), clock, writer, checkpoint, distributed, progress)
-    for doubt in result.warnings:
-        warnings.warn(doubt, stacklevel=2)
+    for warning in result.warnings:
+        warnings.warn(warning, stacklevel=2)
     return result
 
 

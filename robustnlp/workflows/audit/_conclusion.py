@@ -47,7 +47,7 @@ def conclude(plan: Plan, turns: Turns, minutes: float, writer: Writer) -> AuditR
         minutes=minutes,
         seconds=turns.elapsed,
         seed=job.seed,
-        warnings=tuple(dict.fromkeys(_doubts(plan, turns, attackers, defences))),
+        warnings=tuple(dict.fromkeys(_warnings(plan, turns, attackers, defences))),
     )
 
 
@@ -123,7 +123,7 @@ def _ran_out(turns: Turns, series: Series) -> bool:
     return turns.why_skipped(series) in (None, NO_TIME) and len(series.records) < len(series.rows)
 
 
-def _doubts(
+def _warnings(
     plan: Plan, turns: Turns, attackers: Mapping[str, AuditedAttacker], defences: Mapping[str, AuditedDefence]
 ) -> Iterator[str]:
     job, figures = plan.job, {name: one.attacked for name, one in attackers.items() if one.attacked}
@@ -148,4 +148,4 @@ def _doubts(
             f"{_MORE_TIME}, or shorter texts"
         )
     for name, step in turns.prepared.items():
-        yield from (f"{name}: {doubt}" for doubt in step["warnings"])
+        yield from (f"{name}: {warning}" for warning in step["warnings"])

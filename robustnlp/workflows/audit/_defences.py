@@ -255,8 +255,8 @@ class Encoded(Defence):
         self._claim = Claim.of("audit", self.classifier, None, self.budget, limit).protecting(job.workload.protect)
         if probe(self._cache, job.texts_of(job.measured[:REPEATED_PROBES]))[1]:
             raise Skipped(RANDOM_WARNING)
-        for doubt in job.losses_through(encoder):
-            warnings.warn(doubt, stacklevel=1)
+        for warning in job.losses_through(encoder):
+            warnings.warn(warning, stacklevel=1)
 
     def settings(self) -> Record:
         return {"cutoff": self.classifier.cutoff} if self.needs_rate else {}

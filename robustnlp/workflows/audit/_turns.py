@@ -174,8 +174,8 @@ class Turns:
             self.skipped[part.name] = failure
             self._keep({"failed": part.name, "reason": failure}, max(times))
             return
-        doubts = list(dict.fromkeys(str(warning.message) for warning in caught if warning.category is UserWarning))
-        step = {"part": part.name, "size": size, "seconds": max(s for _, s in outcomes), "warnings": doubts}
+        messages = list(dict.fromkeys(str(warning.message) for warning in caught if warning.category is UserWarning))
+        step = {"part": part.name, "size": size, "seconds": max(s for _, s in outcomes), "warnings": messages}
         step |= part.settings()
         self.prepared[part.name] = step
         self._ready.add(part.name)
