@@ -48,13 +48,14 @@ compile-macos: build/macos/answers
 
 # Runs the commands that the docs print for an install without PyTorch, and tries the result away from this clone.
 # Of an earlier build, only the compiled extension is used again.
-test-slim:
+test-slim: install
 	rm -rf build/slim
 	[ ! -d build ] || find build -path 'build/lib.*' -type f ! -name '*.so' -delete
 	$(PYTHON) -m venv build/slim
 	sed -n '/^## An install without PyTorch/,/^```$$/p' docs/serving.md | sed '1,/^```sh/d;$$d' > build/slim/install.sh
 	PATH="$(CURDIR)/build/slim/bin:$$PATH" PIP_QUIET=1 PIP_DISABLE_PIP_VERSION_CHECK=1 sh -e build/slim/install.sh
-	build/slim/bin/python -I tests/slim_install.py
+	$(BIN)/python -m tests.slim_folders build/slim/saved
+	build/slim/bin/python -I tests/slim_install.py build/slim/saved
 
 # Needs clang. Each run goes on from the last one's corpus, and leaves a failing input in build/fuzzed/.
 fuzz: $(FUZZERS:%=build/fuzzed/fuzz_%)

@@ -108,7 +108,8 @@ def test_the_page_on_serving():
     assert served.encoder == names["tokenizer"].encoder
     assert served.tokenizer.model_max_length == 128
     assert names["moderator"].flag == "negative"
-    assert (names["result"].model, names["prompted"](["a", "at"]).shape) == ("zero_shot", (2, 2))
+    assert (names["result"].model, names["prompted"](["a", "at"]).shape) == ("prompted", (2, 2))
+    assert rn.Classifier.from_pretrained("fast").encoder == names["faster"].encoder
 
     def post(body):
         connection = http.client.HTTPConnection(*server.server_address, timeout=60)

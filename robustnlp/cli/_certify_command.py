@@ -4,7 +4,6 @@ import argparse
 import sys
 from typing import Any
 
-from robustnlp._quiet import quiet_transformers
 from robustnlp.cli import _evaluation_options
 from robustnlp.cli._checks import check_outputs
 from robustnlp.cli._data_options import add_rows_argument, drawn_rows
@@ -67,8 +66,7 @@ def run(arguments: argparse.Namespace) -> int:
     assert classifier.classes is not None
     requirements = [(_class_named(name, classifier.classes, arguments), share) for name, share in arguments.fail_under]
     if arguments.save is not None and is_first_process():
-        with quiet_transformers():
-            classifier.save(arguments.save)  # Before the long run, in case it cannot be done.
+        classifier.save(arguments.save)  # Before the long run, in case it cannot be done.
     result = certify(
         classifier,
         dataset.texts,
