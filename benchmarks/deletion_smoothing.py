@@ -1,18 +1,14 @@
 """Votes against their peer, deletion smoothing (CERT-ED, Huang et al. 2024), on the same IMDB reviews.
 
-    python benchmarks/deletion_smoothing.py DATA_FOLDER [--bf16]
-
 Both are trained on all the training reviews, with seed 0. The peer reads each test review 5,000 times, so the sample is
-of short reviews: the first 100, in a seeded order, that have at most 150 words. The model and each review's counts are
-kept under --models, so the command resumes. The figures go to results/deletion_smoothing.json.
+of short reviews: the first 100, in a seeded order, that have at most 150 words. It runs in bfloat16. Its model and each
+review's counts are kept, so the command resumes.
 """
 
-import argparse
 import json
 import math
 import time
 from collections import defaultdict
-from pathlib import Path
 
 import numpy as np
 import torch
@@ -21,8 +17,8 @@ from scipy.stats import beta
 
 import robustnlp as rn
 from benchmarks.support.data_sets import SEED, columns, shuffled
+from benchmarks.support.running import MODELS, main
 
-RESULTS = Path(__file__).resolve().parent / "results" / "deletion_smoothing.json"
 MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 DELETED, PREDICTING, CERTIFYING, RISK = 0.9, 1000, 4000, 0.05
 EPOCHS, BATCH, LEARNING_RATE = 2, 32, 1e-4
@@ -34,7 +30,7 @@ def thinned(words, random):
     return " ".join(words[at] for at in np.flatnonzero(random.random(len(words)) >= DELETED))
 
 
-def fine_tune(rows, tokenizer, bf16):
+def fine_tune(rows, tokenizer):
     """Each epoch deletes other words."""
     torch.manual_seed(SEED)
     random = np.random.default_rng(SEED)
@@ -48,7 +44,7 @@ def fine_tune(rows, tokenizer, bf16):
         for start in random.permutation(range(0, len(drawn), BATCH)):
             texts, labels = zip(*drawn[start : start + BATCH], strict=True)
             tokens = tokenizer(list(texts), padding=True, truncation=True, return_tensors="pt")
-            with torch.autocast("cpu", torch.bfloat16, enabled=bf16):
+            with torch.autocast("cpu", torch.bfloat16):
                 loss = model(**tokens, labels=torch.tensor(labels)).loss
             loss.backward()
             torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0)
@@ -95,14 +91,20 @@ def summary(right, radii, seconds, training_seconds):
     }
 
 
-def peer(train, sample, models, bf16):
-    tokenizer, folder = transformers.AutoTokenizer.from_pretrained(MODEL), models / "imdb-smoothed"
+def reviews_in(data):
+    train, test = (columns(data / "imdb" / f"{part}.tsv") for part in ("train", "test"))
+    return train, [row for row in shuffled(test) if len(row[0].split()) <= MOST_WORDS][:REVIEWS]
+
+
+def deletion_smoothing(data):
+    train, sample = reviews_in(data)
+    tokenizer, folder = transformers.AutoTokenizer.from_pretrained(MODEL), MODELS / "imdb-smoothed"
     if not (timed := folder / "seconds").exists():
         started = time.process_time()
-        fine_tune(train, tokenizer, bf16).save_pretrained(folder)
+        fine_tune(train, tokenizer).save_pretrained(folder)
         timed.write_text(f"{time.process_time() - started:.1f}")
     model = transformers.AutoModelForSequenceClassification.from_pretrained(folder).eval()
-    model.to(torch.bfloat16 if bf16 else torch.float32)
+    model.to(torch.bfloat16)
     reviews = []
     for row, (text, label) in enumerate(sample):
         if not (path := folder / f"review{row}.json").exists():
@@ -112,7 +114,8 @@ def peer(train, sample, models, bf16):
     return summary(right, radii, sum(seconds), float(timed.read_text()))
 
 
-def votes(train, sample):
+def votes(data):
+    train, sample = reviews_in(data)
     started = time.process_time()
     classifier = rn.VoteClassifier.train(*map(list, zip(*train, strict=True)), surface=rn.WordEdits(5))
     trained = time.process_time()
@@ -123,24 +126,5 @@ def votes(train, sample):
     return summary(right, radii, seconds, trained - started)
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("data", type=Path)
-    parser.add_argument("--models", type=Path, default=Path("build/models"))
-    parser.add_argument("--bf16", action="store_true", help="run the peer in bfloat16, which is faster on newer CPUs")
-    arguments = parser.parse_args()
-    train, test = (columns(arguments.data / "imdb" / f"{part}.tsv") for part in ("train", "test"))
-    sample = [row for row in shuffled(test) if len(row[0].split()) <= MOST_WORDS][:REVIEWS]
-    results = {
-        "trained_on": len(train),
-        "tested_on": len(sample),
-        "bf16": arguments.bf16,
-        "deletion_smoothing": peer(train, sample, arguments.models, arguments.bf16),
-        "votes": votes(train, sample),
-    }
-    RESULTS.write_text(json.dumps(results, indent=1) + "\n")
-    print(results)
-
-
 if __name__ == "__main__":
-    main()
+    main([deletion_smoothing, votes])

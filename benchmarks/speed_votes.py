@@ -1,68 +1,113 @@
-"""Times votes, with their radii, beside models that only predict. All run on one thread.
+"""Times votes beside models that only predict, on one thread, and shows how time and memory grow.
 
-    python -m benchmarks.speed_votes AGNEWS_FOLDER [peers] [growth]
-
-Every model is trained on AG News's training rows, and timed on its test rows. It needs scikit-learn and fasttext.
+It needs scikit-learn and fasttext.
 """
 
 import functools
+import random
+import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
 import robustnlp as rn
+from benchmarks.support.data_sets import SEED, columns, sms
 from benchmarks.support.running import main
-from benchmarks.support.speed_inputs import sentences
 from benchmarks.support.timing import cost, median_run, median_seconds
 
 ROUNDS = 7
+SCALES = (1, 10)
+JOBS = ("verify 7,600 texts", "verify 1.6M characters", "explain 1.6M characters", "break 10,000 characters")
+KINDS = {"words": {}, "one-sided": {"protect": "1"}}
+
+
+def rows_of(name, data):
+    """Texts and labels to train on, and texts to time. News about sport is what one-sided votes flag."""
+    train, test = sms(data) if name == "sms" else (columns(data / f"agnews/{part}.tsv") for part in ("train", "test"))
+    return [t for t, _ in train], [str(int(label in ("1", "spam"))) for _, label in train], [t for t, _ in test]
 
 
 @functools.cache
-def trained(folder):
-    return rn.VoteClassifier.train(*sentences(folder / "train.tsv"), rn.WordEdits(3))
+def trained(kind, name, data):
+    return rn.VoteClassifier.train(*rows_of(name, data)[:2], **KINDS[kind])
 
 
-def peers(folder):
+def peers(name, data):
     import fasttext
     from sklearn.feature_extraction.text import TfidfVectorizer
     from sklearn.linear_model import LogisticRegression
     from sklearn.pipeline import make_pipeline
 
-    (texts, labels), (test, _) = sentences(folder / "train.tsv"), sentences(folder / "test.tsv")
-    votes, tfidf = trained(folder), make_pipeline(TfidfVectorizer(), LogisticRegression()).fit(texts, labels)
+    texts, labels, test = rows_of(name, data)
+    test = [" ".join(text.split()) for text in test]  # fastText refuses a line break.
+    tfidf = make_pipeline(TfidfVectorizer(), LogisticRegression()).fit(texts, labels)
     with tempfile.NamedTemporaryFile("w", encoding="utf-8") as file:
         file.writelines(f"__label__{label} {text}\n" for text, label in zip(texts, labels, strict=True))
         file.flush()
         fast = fasttext.train_supervised(file.name, thread=1, verbose=0)
-    seconds = median_seconds(
-        ROUNDS,
-        votes=lambda: rn.verify(votes, test),
-        tfidf=lambda: tfidf.predict(test),
-        fasttext=lambda: fast.predict(test),
+    calls = {"tfidf": tfidf.predict, "fasttext": fast.predict}
+    for kind in KINDS:
+        votes = trained(kind, name, data)
+        calls |= {f"{kind} predict": votes.predict, f"{kind} verify": functools.partial(rn.verify, votes)}
+    batch = median_seconds(ROUNDS, **{title: functools.partial(call, test) for title, call in calls.items()})
+    del calls["tfidf"]
+    alone = median_seconds(
+        ROUNDS, **{title: lambda call=call: [call([text]) for text in test[:500]] for title, call in calls.items()}
     )
     return {
         "texts": len(test),
-        "texts a second": {name: len(test) / time for name, time in seconds.items()},
-        "times faster": {name: seconds[name] / seconds["votes"] for name in ("tfidf", "fasttext")},
+        "texts a second": {title: len(test) / seconds for title, seconds in batch.items()},
+        "times as fast as fastText": {title: batch["fasttext"] / seconds for title, seconds in batch.items()},
+        "microseconds for one text a call": {title: 1e6 * seconds / 500 for title, seconds in alone.items()},
     }
 
 
-def _verifying(path, folder, copies, joined):
-    votes, texts = rn.VoteClassifier.load(path), sentences(folder / "test.tsv")[0]
-    rn.verify(votes, texts[:1])
-    texts = [" ".join(texts * copies)[: 1_600_000 * copies]] if joined else texts * copies
-    return cost(lambda: rn.verify(votes, texts))[1]
+def _serving(job, path, data, scale):
+    votes, (_, _, test) = rn.VoteClassifier.load(path), rows_of("agnews", data)
+    rn.certify(votes, test[:5], progress=False)
+    long = " ".join(test * scale)[: 1_600_000 * scale]
+    answers = zip(test, rn.verify(votes, test, rn.Edits(32)), strict=True)
+    # Evidence that some dozen edits undo, in a text that has no other.
+    weak = next(text for text, answer in answers if 8 < (answer.radius or 0) < 16) + " qzx" * 2500 * scale
+    calls = (
+        lambda: rn.verify(votes, test * scale),
+        lambda: rn.verify(votes, [long]),
+        lambda: votes.explain(long),
+        lambda: rn.certify(votes, [weak], surface=rn.Edits(32), progress=False),
+    )
+    return cost(calls[JOBS.index(job)])[1]
 
 
-def growth(folder):
-    """The test rows once and ten times, as they are and as one text of 1.6 and 16 million characters."""
+def growth(kind, data):
     with tempfile.TemporaryDirectory() as scratch:
-        trained(folder).save(path := Path(scratch, "votes"))
-        return {
-            name: {f"x{copies}": median_run(3, _verifying, path, folder, copies, joined) for copies in (1, 10)}
-            for name, joined in (("many texts", False), ("one text", True))
-        }
+        trained(kind, "agnews", data).save(path := Path(scratch, "votes"))
+        return {job: {f"x{n}": median_run(3, _serving, job, path, data, n) for n in SCALES} for job in JOBS}
+
+
+def _training(data, scale):
+    (texts, labels, _), generator = rows_of("agnews", data), random.Random(SEED)
+    rows = generator.choices(range(len(texts)), k=34_000 * scale)
+    texts = [" ".join(generator.sample(words := texts[row].split(), len(words))) for row in rows]
+    return cost(lambda: rn.VoteClassifier.train(texts, [labels[row] for row in rows], protect="1"))[1]
+
+
+def training(data):
+    """One-sided votes on 8 MB of news items, each with its words shuffled."""
+    return {f"x{scale}": median_run(1, _training, data, scale) for scale in SCALES}
+
+
+def command(data):
+    """Seconds for `robustnlp train --method votes` on the SMS file, start-up included."""
+    line = [sys.executable, "-m", "robustnlp", "train", "--method", "votes", "--data", data / "wild/sms_spam/spam.csv"]
+
+    def run(*flags):
+        with tempfile.TemporaryDirectory() as scratch:
+            subprocess.run([*line, "--output", Path(scratch, "votes"), *flags], check=True, capture_output=True)
+
+    return median_seconds(3, words=run, one_sided=lambda: run("--protect", "spam"))
 
 
 if __name__ == "__main__":
-    main([peers, growth])
+    rows = {f"peers-{name}": functools.partial(peers, name) for name in ("agnews", "sms")}
+    rows |= {f"growth-{kind}": functools.partial(growth, kind) for kind in KINDS}
+    main(rows | {"growth-training": training, "command": command})

@@ -1,119 +1,104 @@
-"""Trains and certifies the VoteClassifiers of docs/votes.md.
+"""Votes of words, and one-sided votes, trained with seed 0 and certified on whole test sets.
 
-    python benchmarks/votes.py DATA_FOLDER [ROW ...]
-
-Each is trained with seed 0 and no setting but its surface, and certified on a whole test set. A sample of that is then
-attacked, and no certified example may break. Models and checkpoints are kept under --models, and figures go to
-results/votes.json as they come. A row that is there already is passed over, unless it is named.
+A sample of each set is then attacked, and no certified example may break.
 """
 
-import argparse
-import json
+import functools
+import random
 import time
-from pathlib import Path
 
 import numpy as np
 
 import robustnlp as rn
-from benchmarks.support.data_sets import columns, shuffled, sms
+from benchmarks.support.data_sets import SEED, columns, shuffled
+from benchmarks.support.evasions import evaded
+from benchmarks.support.filters import DATA
+from benchmarks.support.running import ROOT, main, table
 
-RESULTS = Path(__file__).resolve().parent / "results" / "votes.json"
-EVASION = rn.Padding(rn.Obfuscations(rn.Edits(3)))
-LENGTHS = ((0, 10), (11, 20), (21, 40), (41, 1000))
-
-
-def split(name):
-    return lambda data: (columns(data / name / "train.tsv"), columns(data / name / "test.tsv"))
-
-
-def tweets(data):
-    def lines(name):
-        return (data / "wild/tweeteval_offensive" / name).read_text(encoding="utf-8").rstrip("\n").split("\n")
-
-    return [list(zip(lines(f"{p}_text.txt"), lines(f"{p}_labels.txt"), strict=True)) for p in ("train", "test")]
-
-
-# The data, the arguments of train, and the attack with its number of examples.
-ROWS = {
-    "agnews-words": (split("agnews"), {"surface": rn.WordEdits(3)}, rn.BeamSearch(), 200),
-    "imdb": (split("imdb"), {"surface": rn.WordEdits(5)}, rn.BeamSearch(), 50),
-    "imdb-three-words": (split("imdb"), {"surface": rn.WordEdits(3)}, rn.BeamSearch(), 50),
-    "sms": (sms, {"surface": EVASION, "protect": "spam", "false_positive_rate": 0.01}, rn.Charmer(max_edits=3), 300),
-    "agnews-edits": (split("agnews"), {"surface": rn.Edits(2)}, rn.Charmer(max_edits=2), 50),
-    "agnews-five-words": (split("agnews"), {"surface": rn.WordEdits(5)}, rn.BeamSearch(), 50),
-    "tweeteval": (
-        tweets,
-        {"surface": EVASION, "protect": "1", "false_positive_rate": 0.1},
-        rn.Charmer(max_edits=3),
-        50,
-    ),
+# The data, the surface, and the attack.
+WORDS = {
+    "agnews-words": ("agnews", rn.WordEdits(3), rn.BeamSearch()),
+    "agnews-edits": ("agnews", rn.Edits(2), rn.Charmer(max_edits=2)),
+    "imdb": ("imdb", rn.WordEdits(5), rn.BeamSearch()),
 }
+RATES = {"sms": 0.01, "injections": 0.01, "jigsaw": 0.05, "tweets": 0.05}
+NO_VOWELS = {"": "aeiouy0134@!l|"}
+ATTACKED, JOINED_TEXTS = 30, 2000
 
 
-def false_positives(examples):
-    """Of the harmless texts, by their number of words: how many are flagged, and how many there are."""
-    found = np.array([(len(e.text.split()), e.prediction != e.label) for e in examples if not e.attacked])
-    groups = {f"{low}-{high}": found[(found[:, 0] >= low) & (found[:, 0] <= high), 1] for low, high in LENGTHS}
-    return {name: [int(flags.sum()), len(flags)] for name, flags in groups.items()}
+def attack_sample(classifier, texts, labels, method, certified):
+    attack = rn.attack(classifier, texts[:ATTACKED], labels[:ATTACKED], method, progress=False)
+    survived = np.array([example.survived for example in attack.examples])
+    assert survived[certified[:ATTACKED]].all(), "a certified example was broken"
+    return {"examples": ATTACKED, "certified": int(certified[:ATTACKED].sum()), "survived": int(survived.sum())}
 
 
-def padded_false_positives(classifier, examples, count):
-    """The share flagged when harmless texts are joined, this many at a time."""
-    harmless = [example for example in examples if not example.attacked]
-    joined = [" ".join(e.text for e in harmless[at : at + count]) for at in range(0, len(harmless) - count + 1, count)]
-    return float((classifier.predict(joined) != harmless[0].label).mean())
+def timed_training(*arguments, **options):
+    started = time.process_time()
+    return rn.VoteClassifier.train(*arguments, **options, seed=SEED), time.process_time() - started
 
 
-def measure(row, data, models):
-    task, options, method, attacked = ROWS[row]
-    train, test = task(data)
+def words(row, data):
+    name, surface, method = WORDS[row]
+    train, test = (columns(data / name / f"{part}.tsv") for part in ("train", "test"))
+    classifier, seconds = timed_training(*map(list, zip(*train, strict=True)), surface)
     texts, labels = map(list, zip(*shuffled(test), strict=True))
-    if not (path := models / f"{row}.votes").exists():
-        started = time.process_time()
-        rn.VoteClassifier.train(*map(list, zip(*train, strict=True)), **options).save(path)
-        path.with_suffix(".seconds").write_text(f"{time.process_time() - started:.1f}")
-    classifier = rn.VoteClassifier.load(path)
-    result = rn.certify(classifier, texts, labels, checkpoint=models / f"{row}.checkpoint", progress=False)
-    result.plot(models / f"{row}.png")
-    attack = rn.attack(classifier, texts[:attacked], labels[:attacked], method, progress=False)
-    pairs = [(c.verdict, a.survived) for c, a in zip(result.examples, attack.examples, strict=False) if c.attacked]
-    assert ("certified", False) not in pairs, "a certified example was broken"
-    whole = result.to_dict()
-    figures = {
-        "trained_on": len(train),
-        "tested_on": len(test),
-        "training_processor_seconds": float(path.with_suffix(".seconds").read_text()),
-        "file_bytes": path.stat().st_size,
-        **{name: whole[name] for name in ("model", "surface", "counts", "clean_accuracy", "mean_radius", "per_class")},
-        "accuracy_by_radius": result.accuracy_by_radius[:11],
-        "attack": {
-            "method": attack.method,
-            "examples": len(pairs),
-            "certified": sum(verdict == "certified" for verdict, _ in pairs),
-            "survived": sum(survived for _, survived in pairs),
-        },
+    answers = zip(rn.verify(classifier, texts), labels, strict=True)
+    radii = np.array([answer.radius if answer.label == label else -1 for answer, label in answers])
+    if row == "agnews-words":
+        rn.certify(classifier, texts, labels, progress=False).plot(ROOT / "docs" / "radius.png")
+    return {
+        "rows": [len(train), len(test)],
+        "training processor seconds": seconds,
+        "accuracy by radius": [float((radii >= radius).mean()) for radius in range(6)],
+        "attack": attack_sample(classifier, texts, labels, method, radii >= surface.k),
     }
-    if classifier.flag is not None:
-        figures["false_positives_by_words"] = false_positives(result.examples)
-        figures["false_positives_joined"] = {n: padded_false_positives(classifier, result.examples, n) for n in (3, 10)}
+
+
+def one_sided(name, data):
+    sets = DATA[name](data)
+    texts, labels = (first + second for first, second in zip(sets.training, sets.held_out, strict=True))
+    flagged, harmless = ([t for t, label in zip(*sets.test, strict=True) if label == own] for own in (1, 0))
+    flagged, generator = shuffled(flagged), random.Random(SEED)
+    others = {
+        "false positives": harmless,
+        "ten joined": [" ".join(generator.sample(harmless, 10)) for _ in range(JOINED_TEXTS)],
+        "masked": evaded(flagged, "masks", SEED),
+    }
+    if name in ("jigsaw", "tweets"):
+        others["NoisyHate"] = [noisy for noisy, _ in columns(data / "noisyhate/pairs.tsv")]
+    figures = {"rows": [len(texts), len(flagged), len(harmless)]}
+    for kind, inner in (("usual", rn.Obfuscations(rn.Edits(3))), ("no vowels", rn.Obfuscations(classes=NO_VOWELS))):
+        votes, seconds = timed_training(texts, labels, rn.Padding(inner), protect=1, false_positive_rate=RATES[name])
+        radii = np.array([-1 if answer.radius is None else answer.radius for answer in rn.verify(votes, flagged)])
+        figures[kind] = {
+            "training processor seconds": seconds,
+            "recall by radius": [float((radii >= radius).mean()) for radius in range(4 if kind == "usual" else 1)],
+            **{title: float(votes.predict(some).mean()) for title, some in others.items()},
+        }
+        if kind == "usual":
+            figures["attack"] = attack_sample(votes, flagged, [1] * len(flagged), rn.Charmer(max_edits=3), radii >= 3)
     return figures
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("data", type=Path)
-    parser.add_argument("rows", nargs="*", metavar="ROW", help=f"some of {', '.join(ROWS)}")
-    parser.add_argument("--models", type=Path, default=Path("build/models"))
-    arguments = parser.parse_intermixed_args()
-    if unknown := set(arguments.rows) - set(ROWS):
-        parser.error(f"no such row: {', '.join(unknown)}")
-    arguments.models.mkdir(parents=True, exist_ok=True)
-    results = json.loads(RESULTS.read_text()) if RESULTS.exists() else {}
-    for row in arguments.rows or [row for row in ROWS if row not in results]:
-        results[row] = measure(row, arguments.data, arguments.models)
-        RESULTS.write_text(json.dumps(results, indent=1) + "\n")
-        print(row, results[row], flush=True)
+def report(results):
+    def percent(*shares):
+        return ["" if share is None else f"{100 * share:.1f}" for share in shares]
+
+    def recall(name):
+        usual, bare = results[name]["usual"], results[name]["no vowels"]
+        return [
+            *percent(usual["false positives"], usual["ten joined"], *usual["recall by radius"]),
+            *(" / ".join(percent(usual.get(kind), bare.get(kind))) for kind in ("masked", "NoisyHate")),
+            *percent(bare["false positives"]),
+        ]
+
+    by_word = ([row, *percent(*results[row]["accuracy by radius"])] for row in WORDS if row in results)
+    header = ["Data", "False positives", "Ten joined", "Recall", "1 edit", 2, 3, "Masked", "NoisyHate", "No vowels: FP"]
+    by_stretch = ([name, *recall(name)] for name in RATES if name in results)
+    return f"{table(['Data', 'Clean', 'Radius 1', 2, 3, 4, 5], by_word)}\n\n{table(header, by_stretch)}"
 
 
 if __name__ == "__main__":
-    main()
+    rows = {row: functools.partial(words, row) for row in WORDS}
+    main(rows | {name: functools.partial(one_sided, name) for name in RATES}, report)

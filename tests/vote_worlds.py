@@ -42,8 +42,11 @@ def checked_example(classifier, text, surface):
     """What `certify` says, once its evidence and its agreement with `verify` are checked."""
     (example,) = rn.certify(classifier, [text], surface=surface, progress=False).examples
     (answer,) = rn.verify(classifier, [text], surface)
-    assert (answer.prediction, answer.radius) == (example.prediction, example.radius)
-    assert answer.certified == (example.attacked and example.verdict == "certified")
+    assert answer.prediction == example.prediction
+    # Only verify withholds the proof for a text of signs alone, of which no vote reads anything.
+    if answer.reason != "unread" or any(map(str.isalpha, text)):
+        assert answer.radius == example.radius
+        assert answer.certified == (example.attacked and example.verdict == "certified")
     if example.verdict != "certified":
         assert example.radius == example.certified_budget
     if example.verdict == "broken":

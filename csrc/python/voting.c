@@ -126,7 +126,7 @@ static PyObject *words_radii(PyObject *self, PyObject *arguments) {
 
 typedef enum { KEYS, ROWS, TYPO_LOSSES } ballot_part;
 
-static PyObject *read_text(PyObject *self, PyObject *object, ballot_part part) {
+static PyObject *read_text(PyObject *self, PyObject *object, ballot_part part, size_t winner) {
     const rn_word_votes *votes = &((words_object *)self)->votes;
     rn_text text;
     if (!rn_to_text(object, &text))
@@ -135,8 +135,9 @@ static PyObject *read_text(PyObject *self, PyObject *object, ballot_part part) {
     rn_released released;
     rn_release_gil(&released);
     rn_status status = rn_count_votes(votes, text, &ballot, &released.cancel);
+    ballot.winner = winner;
     if (status == RN_OK && part == TYPO_LOSSES)
-        status = rn_typo_losses(votes, &ballot, &released.cancel);
+        status = winner < votes->classes ? rn_typo_losses(votes, &ballot, &released.cancel) : RN_BAD_ARGUMENT;
     rn_acquire_gil(&released);
     PyObject *result = status != RN_OK ? rn_raise(status)
                        : part == KEYS  ? rn_from_texts(&ballot.keys)
@@ -147,15 +148,19 @@ static PyObject *read_text(PyObject *self, PyObject *object, ballot_part part) {
 }
 
 static PyObject *words_keys(PyObject *self, PyObject *text) {
-    return read_text(self, text, KEYS);
+    return read_text(self, text, KEYS, 0);
 }
 
 static PyObject *words_rows(PyObject *self, PyObject *text) {
-    return read_text(self, text, ROWS);
+    return read_text(self, text, ROWS, 0);
 }
 
-static PyObject *words_typo_losses(PyObject *self, PyObject *text) {
-    return read_text(self, text, TYPO_LOSSES);
+static PyObject *words_typo_losses(PyObject *self, PyObject *arguments) {
+    PyObject *text;
+    size_t winner;
+    if (!PyArg_ParseTuple(arguments, "OO&", &text, rn_to_size, &winner))
+        return NULL;
+    return read_text(self, text, TYPO_LOSSES, winner);
 }
 
 static PyObject *pieces_new(PyTypeObject *type, PyObject *arguments, PyObject *Py_UNUSED(keywords)) {
@@ -272,9 +277,9 @@ static PyObject *fit_stretches(PyObject *Py_UNUSED(module), PyObject *arguments)
     static const int types[FIT_ARRAYS] = {NPY_UINT32, NPY_UINT8, NPY_UINT32, NPY_UINT32, NPY_FLOAT32};
     PyObject *objects[FIT_ARRAYS];
     rn_fit_settings settings;
-    if (!PyArg_ParseTuple(arguments, "OOOOO(ffffff)", &objects[SHORTER], &objects[LENGTHS], &objects[LONGEST],
+    if (!PyArg_ParseTuple(arguments, "OOOOO(ffff)", &objects[SHORTER], &objects[LENGTHS], &objects[LONGEST],
                           &objects[FIT_ROWS], &objects[FIT_VOTES], &settings.drift, &settings.lowest, &settings.highest,
-                          &settings.toll, &settings.softness, &settings.decay))
+                          &settings.toll))
         return NULL;
     PyArrayObject *arrays[FIT_ARRAYS];
     size_t made = 0;
@@ -292,7 +297,8 @@ int rn_add_voting(PyObject *module) {
         {"radii", words_radii, METH_VARARGS, "Each text's winner, and its radius in words or in edits of characters."},
         {"keys", words_keys, METH_O, "The key of each word of a text."},
         {"rows", words_rows, METH_O, "Each word's place in the table, counted from 1, or 0."},
-        {"typo_losses", words_typo_losses, METH_O, "What one edit of each word, or joining it, costs each margin."},
+        {"typo_losses", words_typo_losses, METH_VARARGS,
+         "What editing each word, or joining it, costs a class's margins."},
         {0}};
     static PyMethodDef piece_methods[] = {
         {"stretches", pieces_stretches, METH_VARARGS, "The score, start and end of each skeleton's best stretch."},

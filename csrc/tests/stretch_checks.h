@@ -83,10 +83,10 @@ static void check_descent(byte_source *source) {
     rn_fit_row rows[6];
     for (size_t i = 0; i < COUNT(rows); i++) {
         uint32_t start = (uint32_t)take(source, 22), end = start + (uint32_t)take(source, 22);
-        rows[i] = (rn_fit_row){start, end, (float)take(source, 2), 1, (uint32_t)take(source, 4)};
+        rows[i] = (rn_fit_row){start, end, (float)take(source, 2), (uint32_t)take(source, 4)};
     }
     rn_piece_corpus corpus = {shorter, lengths, MOST_PIECES, longest, MOST_LETTERS};
-    rn_fit_settings settings = {.drift = 0.1f, .lowest = -1, .highest = 2, .toll = 1, .softness = 1};
+    rn_fit_settings settings = {.drift = 0.1f, .lowest = -1, .highest = 2, .toll = 1};
     rn_status status = rn_fit_stretches(&corpus, rows, COUNT(rows), settings, votes, NULL);
     CHECK(status == RN_OK || status == RN_BAD_ARGUMENT);
     for (size_t i = 1; i < MOST_PIECES; i++)

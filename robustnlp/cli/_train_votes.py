@@ -7,10 +7,10 @@ from robustnlp._files import new_folder
 from robustnlp.cli._checks import not_for_method, refuse_flags
 from robustnlp.cli._data_options import drawn_rows
 from robustnlp.cli._encoder_options import BUILD_FLAGS
-from robustnlp.cli._evaluation_options import load_quietly
 from robustnlp.cli._surface_options import given_surface_flags, surface_from
 from robustnlp.data._dataset import Dataset
 from robustnlp.evaluation._certify import certify
+from robustnlp.models._classifier import Classifier
 from robustnlp.models.votes._vote_classifier import VoteClassifier
 from robustnlp.models.votes._vote_file import NAME_IN_FOLDER
 from robustnlp.surfaces._languages import as_language
@@ -52,7 +52,9 @@ def run(arguments: argparse.Namespace, train: Dataset, held_out: Dataset | None)
             surface,
             protect=arguments.protect,
             false_positive_rate=arguments.false_positive_rate,
-            teacher=None if arguments.model is None else load_quietly(arguments.model, device=arguments.device),
+            teacher=None
+            if arguments.model is None
+            else Classifier.from_pretrained(arguments.model, device=arguments.device),
             classes=arguments.classes,
             seed=arguments.seed,
         )

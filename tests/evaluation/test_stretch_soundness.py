@@ -102,16 +102,13 @@ def test_no_edits_with_padding_or_obfuscation_undo_a_proof(language, obfuscated)
     [
         ("en", {"af": 9, "ix": 9}, 0, "a\ufb01x", "ax"),
         ("de", {"au": 9, "ix": 9}, 0, "bauix", "bau\u0308x"),
-        # No piece is destroyed: the edit writes a negative one, or adds letters, inside a run or as a ligature.
-        ("en", {"ab": 20, "ef": 20, "cx": -9, "xc": -9}, 0, "abccdef", "abcxcdef"),
-        ("en", {"ab": 20, "ef": 20}, 2, "abccdef", "abc\ufb06cdef"),
-        ("de", {"ab": 30, "ef": 30, "üf": -3}, 1, "abcüu\u0308üdef", "abcüu\ufb06\u0308üdef"),
+        # Inside a run, an edit repeats the run's letter, pays drift for a ligature, and writes negative pieces.
+        ("en", {"abc": 4}, 1, "abbc" * 40, "abbc" * 20 + "ab\ufb06bc" + "abbc" * 19),
+        ("en", {"abc": 4, "bx": -9, "xb": -9}, 0, "abbc" * 40, "abbc" * 20 + "abxbc" + "abbc" * 19),
     ],
+    ids=["a ligature", "an accent", "drift", "negative pieces"],
 )
 def test_one_edit_can_do_more_than_spoil_one_letter(language, table, drift, text, edited):
-    # The two ends cannot be edited away, as each stands twice.
-    if len(table) > 2 or drift:
-        table, text, edited = table | {"ab": 1000, "ef": 1000}, f"ab{text}ef", f"ab{edited}ef"
     score = round(piece_classifier(table, 0, language=language, drift=drift).scores([edited])[0, 1] * 1024)
     classifier = piece_classifier(table, score, language=language, drift=drift)
     assert rn.Edits(1).allows(text, edited)

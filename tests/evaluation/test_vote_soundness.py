@@ -1,10 +1,14 @@
 """Each proof for the votes of words, against every text that the attacker can write."""
 
+import itertools
 from random import Random
 
+import numpy as np
 import pytest
 
 import robustnlp as rn
+from robustnlp.models.votes import _word_votes
+from robustnlp.surfaces._surface import threat_of
 from tests.reference import votes as slow
 from tests.vote_worlds import checked_example, random_words, word_classifier
 
@@ -98,6 +102,17 @@ def test_a_counterexample_keeps_to_the_alphabet():
     classifier = word_classifier({"a": [0, 1]}, [0, 0])
     assert checked_example(classifier, "b", rn.Edits(1, alphabet="a")).counterexample == "a"
     assert checked_example(classifier, "b", rn.Edits(1, alphabet="c")).verdict == "unknown"
+
+
+def test_the_search_for_typos_keeps_the_losses_that_the_whole_text_has(monkeypatch):
+    random, weak_spans, seen = Random(0), _word_votes._weak_spans, []
+    monkeypatch.setattr(_word_votes, "_weak_spans", lambda *found: seen.append(found[2]) or weak_spans(*found))
+    for _ in range(60):
+        table, biases = random_words(random)
+        votes, text = word_classifier(table, biases).model, " ".join(random_text(random, table) for _ in range(4))
+        seen.clear()
+        texts = [text, *itertools.islice(votes._typos(text, threat_of(rn.Edits(1)), 0, 1), 8)]
+        assert all(np.array_equal(kept, votes._losses(t, 0, 1)) for kept, t in zip(seen, texts, strict=False))
 
 
 def test_no_counterexample_is_sought_in_an_enormous_word_or_text():

@@ -15,7 +15,7 @@ import numpy as np
 import pytest
 
 import robustnlp as rn
-from tests.vote_worlds import messages, word_classifier
+from tests.vote_worlds import messages, piece_classifier, word_classifier
 
 TEXTS, LABELS = messages(60, seed=1)
 
@@ -173,6 +173,20 @@ def test_a_file_of_version_1_gives_the_answers_that_it_gave(kind, surface, leads
     assert (stored.classes, stored.surface) == (("ham", "spam"), surface)
     assert (np.diff(stored.scores(texts))[:, 0] * 1024).tolist() == leads
     assert [answer.radius for answer in rn.verify(stored, texts)] == radii
+
+
+def test_a_file_keeps_the_drift_the_negative_votes_and_the_order_in_which_a_text_is_shown(tmp_path):
+    votes, texts = piece_classifier({"cash": 50, "as": -7}, 9, drift=2), ["cash", "\u202ec\ta\ts\th"]
+    votes.save(tmp_path)
+    loaded = rn.VoteClassifier.load(tmp_path)
+    assert loaded.scores(texts)[:, 1].tolist() == [35 / 1024] * 2
+    assert (loaded.model.skeleton, loaded.model.fingerprint()) == (votes.model.skeleton, votes.model.fingerprint())
+    assert votes.model.fingerprint() != dataclasses.replace(votes.model, drift=1).fingerprint()
+
+
+def test_a_message_that_no_vote_can_read_is_not_certified():
+    (answer,) = rn.verify(word_classifier({"cash": [0, 2]}, [9, 0]), ["你这个傻逼"])
+    assert (answer.certified, answer.reason) == (False, "unread")
 
 
 def test_serving_imports_no_pytorch(words, pieces, tmp_path):

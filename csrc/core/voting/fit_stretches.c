@@ -97,13 +97,12 @@ static void descend(rn_fit_vote *vote, float gradient) {
     vote->value -= vote->rate * gradient / sqrtf(vote->squares);
 }
 
-static void move_votes(fit *f, float error, float decay) {
+static void move_votes(fit *f, float error) {
     for (size_t place = 0; place < f->letters.length; place++) {
         for (uint32_t piece = longest_at(f, place); piece; piece = f->corpus->shorter[piece]) {
             rn_fit_vote *vote = &f->votes[piece];
-            float gradient =
-                (error + decay * vote->value) * f->letters.items[place].shares[f->corpus->lengths[piece] - 1];
-            if (fabsf(gradient) < SMALLEST_GRADIENT)
+            float gradient = error * f->letters.items[place].shares[f->corpus->lengths[piece] - 1];
+            if (vote->rate == 0 || fabsf(gradient) < SMALLEST_GRADIENT)
                 continue;
             descend(vote, gradient);
             vote->value = vote->value < f->settings.lowest    ? f->settings.lowest
@@ -135,11 +134,10 @@ static rn_status step(fit *f, rn_fit_row row) {
     }
     if (!(total < LARGEST_SUM))
         return RN_OK;
-    double logit = (log(total) - f->votes[0].value) / f->settings.softness;
-    float error = row.weight * (float)(1 / (1 + exp(-logit)) - row.target), decay = row.weight * f->settings.decay;
-    if (fabsf(error) + decay >= SMALLEST_GRADIENT) {
+    float error = (float)(1 / (1 + exp(f->votes[0].value - log(total))) - row.target);
+    if (fabsf(error) >= SMALLEST_GRADIENT) {
         share_backwards(f, total);
-        move_votes(f, error, decay);
+        move_votes(f, error);
         descend(&f->votes[0], -error);
     }
     return RN_OK;

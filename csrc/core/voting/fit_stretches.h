@@ -20,8 +20,7 @@ typedef struct {
 typedef struct {
     uint32_t start, end; /* Its letters. */
     float target;        /* The chance that it should be flagged. */
-    float weight;
-    uint32_t edits; /* It first loses this many letters, each where the most votes rest. */
+    uint32_t edits;      /* It first loses this many letters, each where the most votes rest. */
 } rn_fit_row;
 
 /* A vote, or for piece 0 the threshold. */
@@ -34,8 +33,6 @@ typedef struct {
     float drift;
     float lowest, highest; /* Of a vote. */
     float toll;            /* What a stretch pays to cross an edit. */
-    float softness;        /* Divides the logit, so that a larger one asks for a wider margin. */
-    float decay;           /* Draws a vote towards zero, as far as it is used. */
 } rn_fit_settings;
 
 /* One step for each row, in order. It checks the corpus and the rows. */

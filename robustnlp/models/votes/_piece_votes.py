@@ -46,6 +46,8 @@ class PieceVotes(Votes):
         # An accent that was also a letter could be swallowed by what the attacker writes before it.
         if any(fold.images.get(mark, mark) for mark in fold.marks):
             raise ValueError("one-sided votes need a fold in which no accent is also a character of its own")
+        if any(len(fold.images.get(chr(point), "")) > 1 for point in range(128)):
+            raise ValueError("one-sided votes need a fold in which no ASCII character is several letters")
 
     @cached_property
     def native(self) -> _core.PieceVotes:
@@ -136,10 +138,11 @@ class PieceVotes(Votes):
             skeletons = [letters[:-1] for letters in skeletons]
         wide = _wide_characters(self.skeleton)
         # An edit spoils the letters of one character and, by an accent, the letter before it.
-        spoilt = [max(map(wide.__getitem__, wide.keys() & set(text)), default=1) + has_marks for text in texts]
+        widths = [1 if text.isascii() else max(wide.get(character, 1) for character in set(text)) for text in texts]
+        spoilt = np.array(widths, np.uint8) + np.uint8(has_marks)
         # It writes as many for the new character, and leaves part of a run on each side: `aa` becomes `afia`.
         written = max(wide.values(), default=1) + has_marks + 2
-        return self.native.radii(tuple(skeletons), np.array(spoilt, np.uint8), written, self.threshold)[:, 0]
+        return self.native.radii(tuple(skeletons), spoilt, written, self.threshold)[:, 0]
 
     def _strongest_skeletons(self, texts: Sequence[str]) -> tuple[str, ...]:
         skeletons = self.skeleton.apply(texts)
@@ -169,8 +172,10 @@ class PieceVotes(Votes):
             at = bisect.bisect_right(range(1, len(text)), letter, key=letters_in)
             edits = [(new, at + gone) for new in ("", *letters) for gone in (1, 0)]
             nearby = [text[max(at - _CONTEXT, 0) : at] + new + text[rest : at + _CONTEXT] for new, rest in edits]
-            left = [self._votes_in(found).sum() - self.drift * len(found) for found in self.skeleton.apply(nearby)]
-            new, rest = edits[np.argmin(left)]
+            skeletons = self.skeleton.apply(nearby)
+            starts = np.cumsum([0, *(len(found) + 1 for found in skeletons[:-1])])
+            gains = self._votes_in(" ".join(skeletons) + " ").sum(axis=1) - self.drift
+            new, rest = edits[np.add.reduceat(gains, starts).argmin()]
             yield text[:at] + new + text[rest:]
 
     def _weak_letters(self, letters: str) -> list[int]:

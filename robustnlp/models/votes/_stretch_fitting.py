@@ -12,7 +12,7 @@ from robustnlp.models.votes._votes import UNIT
 JOINED = 10
 """So many harmless texts make a long one."""
 
-_ROW = np.dtype([("start", "u4"), ("end", "u4"), ("target", "f4"), ("weight", "f4"), ("edits", "u4")])
+_ROW = np.dtype([("start", "u4"), ("end", "u4"), ("target", "f4"), ("edits", "u4")])
 _EPOCHS, _AVERAGED_EPOCHS = 5, 3
 _RATE = 0.2
 _HIGHEST_VOTE = 2
@@ -21,8 +21,10 @@ _THRESHOLD, _THRESHOLD_RATE = 8, 0.3
 _SMOOTHING = 2
 # A piece that only ever stands across two words learns at this share of the rate. Most such pieces are accidents.
 _ACROSS_WORDS = 0.3
-# Each edit in training is one more pass over the text, and more than these change nothing that held-out rows show.
+# Each edit in training is one more pass over the text.
 _MOST_EDITS = 6
+# By one edit of an English text, at most.
+_LETTERS_WRITTEN = 5
 # The descent holds 140 bytes for each letter of a row.
 _LONGEST_ROW = 100_000
 
@@ -65,7 +67,7 @@ def fit_stretches(
     generator, rows = np.random.default_rng(seed), _rows(corpus)
     state = np.stack([np.zeros_like(rates), rates, np.ones_like(rates)], axis=1).astype(np.float32).reshape(-1)
     state[:2] = _THRESHOLD, _THRESHOLD_RATE
-    limits = (settings.drift, settings.lowest_vote, _HIGHEST_VOTE, 5 * settings.drift, 1, 0)
+    limits = (settings.drift, settings.lowest_vote, _HIGHEST_VOTE, _LETTERS_WRITTEN * settings.drift)
     total = np.zeros(len(rates))
     for epoch in range(_EPOCHS):
         rows = rows[generator.permutation(len(rows))]
@@ -83,5 +85,5 @@ def _rows(corpus: PieceCorpus) -> NDArray[np.void]:
     rows = np.zeros(sum(len(gaps) - 1 for gaps in parts), _ROW)
     rows["start"] = np.concatenate([gaps[:-1] + 1 for gaps in parts])
     rows["end"] = np.minimum(np.concatenate([gaps[1:] for gaps in parts]), rows["start"] + _LONGEST_ROW)
-    rows["target"][: len(corpus.flagged) - 1] = rows["weight"] = 1
+    rows["target"][: len(corpus.flagged) - 1] = 1
     return rows

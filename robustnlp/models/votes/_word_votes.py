@@ -1,5 +1,6 @@
 """One bounded vote for each word. csrc/core/voting/ has the proofs."""
 
+import bisect
 import dataclasses
 import hashlib
 import itertools
@@ -19,7 +20,7 @@ from robustnlp.surfaces._surface import Surface, Threat
 # Of a longer word, only the ends are edited in the search for a counterexample.
 _LONGEST_EDITED = 64
 # A word longer still is passed over, so that the verdict may be unknown.
-_LONGEST_STRETCH = 1000
+_LONGEST_SPAN = 1000
 
 
 @dataclasses.dataclass(eq=False, repr=False, kw_only=True)
@@ -106,10 +107,11 @@ class WordVotes(Votes):
     def _typos(self, text: str, threat: Threat, winner: int, rival: int) -> Iterator[str]:
         """The text after the worst single edit, again and again."""
         letters = ["", *(self._alphabet if threat.writes_any_character else threat.alphabet)]
+        spans, losses = threat.spans(text), self._losses(text, winner, rival)
         while True:
             edits = []
-            for start, end in self._weak_stretches(text, threat, winner, rival):
-                if end - start > _LONGEST_STRETCH:
+            for start, end in _weak_spans(len(text), spans, losses):
+                if end - start > _LONGEST_SPAN:
                     continue
                 old = text[start:end]
                 for at in (at for at in range(len(old) + 1) if min(at, len(old) - at) <= _LONGEST_EDITED):
@@ -123,20 +125,30 @@ class WordVotes(Votes):
                 return
             text = text[:start] + typo + text[end:]
             yield text
+            # Only the edited words, and the one after them, have new losses. One more is read before them.
+            spans = threat.spans(text)
+            first = max(bisect.bisect(spans, (start, start)) - 2, 0)
+            last = min(bisect.bisect(spans, (start + len(typo), len(text))) + 1, len(spans))
+            fresh = self._losses(text[spans[first][0] : spans[last - 1][1]] if spans else "", winner, rival)
+            kept = first + (first > 0)
+            losses = np.concatenate([losses[:kept], fresh[kept - first :], losses[len(losses) - len(spans) + last :]])
 
-    def _weak_stretches(self, text: str, threat: Threat, winner: int, rival: int) -> Iterator[tuple[int, int]]:
-        """Where one edit does most: to a word, by joining two, and by writing one where there is room."""
-        spans = threat.spans(text)
-        if not spans or spans[0][0] > 0:
-            yield 0, 0
-        elif spans[-1][1] < len(text):
-            yield len(text), len(text)
-        else:
-            gaps = itertools.pairwise(spans)
-            yield from [(end + 1, end + 1) for (_, end), (start, _) in gaps if start - end > 1][:1]
-        if spans:
-            losses = self.native.typo_losses(text).reshape(len(spans), 2, -1)[:, :, rival]
-            alone, joined = losses.argmax(axis=0).tolist()
-            yield spans[alone]
-            if joined:
-                yield spans[joined - 1][0], spans[joined][1]
+    def _losses(self, text: str, winner: int, rival: int) -> NDArray[np.int32]:
+        """For each word, what the winner's margin can lose by one edit of it, and by joining it to the word before."""
+        return self.native.typo_losses(text, winner).reshape(-1, 2, len(self.classes))[:, :, rival]
+
+
+def _weak_spans(length: int, spans: list[tuple[int, int]], losses: NDArray[np.int32]) -> Iterator[tuple[int, int]]:
+    """Where one edit does most: to a word, by joining two, and by writing one where there is room."""
+    if not spans or spans[0][0] > 0:
+        yield 0, 0
+    elif spans[-1][1] < length:
+        yield length, length
+    else:
+        gaps = itertools.pairwise(spans)
+        yield from [(end + 1, end + 1) for (_, end), (start, _) in gaps if start - end > 1][:1]
+    if spans:
+        alone, joined = losses.argmax(axis=0).tolist()
+        yield spans[alone]
+        if joined:
+            yield spans[joined - 1][0], spans[joined][1]
