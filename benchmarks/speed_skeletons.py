@@ -1,14 +1,14 @@
-"""The speed of the encoder for obfuscations on one thread, beside two peers, and its growth with a text's length.
+"""The speed of the encoder for obfuscations on one thread, beside two peers, and of the surfaces around it.
 
-    pip install instant-segment
-    python -m benchmarks.speed_skeletons SST2_FOLDER [peers] [growth]
-
-The folder holds train_sentences.tsv and dev.tsv. Beside it, lexicon/ holds Norvig's web counts for instant-segment, as
-unigrams_web.tsv and bigrams_web.tsv. Run it on an idle machine. Figures go to results/speed_skeletons.json.
+`peers` needs `pip install instant-segment`. Run it on an idle machine.
 """
 
+import functools
 import os
 import re
+import subprocess
+import sys
+import tempfile
 
 from rapidfuzz.distance import LCSseq
 
@@ -35,7 +35,7 @@ def segmenter(folder):
     import instant_segment
 
     def rows(name):
-        return map(str.split, (folder.parent / "lexicon" / name).read_text(encoding="utf-8").splitlines()[1:])
+        return map(str.split, (folder / "lexicon" / name).read_text(encoding="utf-8").splitlines()[1:])
 
     unigrams = ((word, float(count)) for word, count in rows("unigrams_web.tsv"))
     bigrams = (((first, second), float(count)) for first, second, count in rows("bigrams_web.tsv"))
@@ -53,7 +53,7 @@ def peers(folder):
     os.environ["TOKENIZERS_PARALLELISM"] = "false"
     from transformers import AutoTokenizer
 
-    texts, corpus = sentences(folder / "dev.tsv")[0], sentences(folder / "train_sentences.tsv")[0]
+    texts, corpus = sentences(folder / "sst2/dev.tsv")[0], sentences(folder / "sst2/train_sentences.tsv")[0]
     truths = list(map(words, texts))
     joined = list(map("".join, truths))
     encoder, segment = rn.Encoder.build(surface=rn.Obfuscations()), segmenter(folder)
@@ -68,9 +68,7 @@ def peers(folder):
     )
     encoders = {
         "ours": encoder,
-        "ours, size=400_000": rn.Encoder.build(surface=rn.Obfuscations(), size=400_000),
         "ours, with a corpus": rn.Encoder.build(surface=rn.Obfuscations(), corpus=corpus),
-        "ours, with both": rn.Encoder.build(surface=rn.Obfuscations(), corpus=corpus, size=400_000),
     }
     return {
         "characters a second, spaces removed": sum(map(len, joined)) / seconds["joined"],
@@ -83,15 +81,39 @@ def peers(folder):
     }
 
 
-def one_text(folder, length):
-    prose = " ".join(sentences(folder / "train_sentences.tsv")[0])
-    encoder, text = rn.Encoder.build(surface=rn.Obfuscations()), (prose * (length // len(prose) + 1))[:length]
-    return cost(lambda: encoder.encode(text))[1]
+def prose(folder, length):
+    text = " ".join(sentences(folder / "sst2/train_sentences.tsv")[0])
+    return (text * (length // len(text) + 1))[:length]
+
+
+def building(_):
+    with tempfile.TemporaryDirectory() as folder:
+        command = [sys.executable, "-m", "robustnlp", "build", "--surface", "obfuscations", "--output", f"{folder}/e"]
+        seconds = median_seconds(1, command=lambda: subprocess.run(command, check=True, capture_output=True))
+    return {"Python": median_run(1, one_build), "command": {"seconds": seconds["command"]}}
+
+
+def one_build():
+    return cost(lambda: rn.Encoder.build(surface=rn.Obfuscations()))[1]
 
 
 def growth(folder):
-    return {f"{length:,} characters": median_run(3, one_text, folder, length) for length in (10**6, 10**7)}
+    encoder, edit = rn.Encoder.build(surface=rn.Obfuscations()), rn.Obfuscations(rn.Edits(1))
+    padded_words, padded_edits = rn.Padding(rn.WordEdits(1)), rn.Padding(rn.Obfuscations(rn.Edits(3)))
+    texts = sentences(folder / "sst2/dev.tsv")[0][:20]
+    calls = {"reach, 20 sentences": lambda: [encoder.reach(text, surface=edit) for text in texts]}
+    for n in (10**6, 10**7):
+        calls[f"encode, {n:,} characters"] = functools.partial(encoder.encode, prose(folder, n))
+    for n in (10**4, 10**5):
+        text = prose(folder, n)
+        changed = f"hi {text[: n // 2]}z{text[n // 2 :]} bye"
+        calls[f"padded words, {n:,} characters"] = functools.partial(padded_words.allows, text, changed)
+    for n in (667, 6667):
+        calls[f"padded repeats, {3 * n:,} characters"] = functools.partial(
+            padded_edits.allows, "ha " * n + "x", "ha " * 2 * n
+        )
+    return {name: cost(call)[1] for name, call in calls.items()}
 
 
 if __name__ == "__main__":
-    main([peers, growth])
+    main([peers, building, growth])

@@ -53,7 +53,9 @@ def completed(chances: Mapping[str, float], language: str) -> dict[str, float]:
     if language == "en":
         scraps |= {word: chance / 20 for word, chance in chances.items() if _english.looks_masked(word, chance)}
         for short, (full, *_) in _english.SHORT_FORMS.items():
-            scraps[short] = max(scraps.get(short, chances.get(short, 0)), min(_CHAT_SHARE * chances[full], _MOST_CHAT))
+            if full in chances:
+                least = min(_CHAT_SHARE * chances[full], _MOST_CHAT)
+                scraps[short] = max(scraps.get(short, chances.get(short, 0)), least)
     for word in chances.keys() & _ELIDED.get(language, ()):
         added[f"{word}'-"], scraps[word] = _ELIDED_GAIN * chances[word], chances[word] / 50
     return {**_SIGNS, **added, **chances, **scraps}
