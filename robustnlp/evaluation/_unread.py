@@ -32,7 +32,9 @@ _WORDS = Verbatim()
 # One or two stray letters of another script are decoration, as in ¯\_(ツ)_/¯. Two in a row can be an insult.
 _FEWEST_LOST_LETTERS = 3
 # No word is this long and this varied: it is words that were joined, or a code such as base64.
-_LONG_WORD = re.compile(r"[^\W_]{30}")
+_LONG_SHAPE = b"a" * 30
+_LONG_WORD = re.compile(rf"[^\W_]{{{len(_LONG_SHAPE)}}}")
+_SHAPES = bytes(ord("a" if chr(byte).isalnum() else " ") for byte in range(256))
 _FEWEST_DIFFERENT_LETTERS = 12
 # A decoder with a corpus hides about one word in seven on purpose, and several names may stand in a row.
 _FEWEST_HIDDEN_WORDS = 4
@@ -43,7 +45,8 @@ def missed_messages(scorer: Scorer, inputs: list[Input], truncated: Iterable[boo
     """For each text or pair, how the model missed it, or None if it read it. Plain texts cost a few comparisons."""
     reader = _Reader(scorer)
     return [
-        next(filter(None, map(reader.missed, parts_of(item), parts_of(encoding))), TRUNCATED if is_cut else None)
+        (None if reader.is_plain(item, encoding) else reader.missed_in(item, encoding))
+        or (TRUNCATED if is_cut else None)
         for item, encoding, is_cut in zip(inputs, reader.encodings(inputs), truncated, strict=True)
     ]
 
@@ -51,7 +54,8 @@ def missed_messages(scorer: Scorer, inputs: list[Input], truncated: Iterable[boo
 def lost_messages(scorer: Scorer, texts: list[Input]) -> list[bool]:
     """For a classifier that reads every order of a text, its tags and all of its length: what else it misses."""
     reader = _Reader(scorer)
-    return [any(map(reader.loses, *map(parts_of, both))) for both in zip(texts, reader.encodings(texts), strict=True)]
+    pairs = cast(Iterable[tuple[str, str]], zip(texts, reader.encodings(texts), strict=True))
+    return [not reader.is_plain(text, encoding) and reader.loses(text, encoding) for text, encoding in pairs]
 
 
 class _Reader:
@@ -70,7 +74,17 @@ class _Reader:
         # A neural decoder is too slow to run twice, so the words that it hides on purpose are not seen.
         return (self._scorer.encode if self._stages.content.chooser is None else self._scorer.undecoded)(inputs)
 
-    def missed(self, text: str, encoding: str) -> Missed | None:
+    def is_plain(self, text: Input, encoding: Input) -> bool:
+        """Most texts are ASCII words of the usual length that the encoder knows, which is quick to see."""
+        if not (isinstance(text, str) and text.isascii() and self._script == "LATIN") or self._unknown in encoding:
+            return False
+        shape = text.encode().translate(_SHAPES)
+        return b"a" in shape and _LONG_SHAPE not in shape
+
+    def missed_in(self, item: Input, encoding: Input) -> Missed | None:
+        return next(filter(None, map(self._missed, parts_of(item), parts_of(encoding))), None)
+
+    def _missed(self, text: str, encoding: str) -> Missed | None:
         if not text.isascii():
             if self._is_reordered(text):
                 return DIRECTION
