@@ -18,7 +18,7 @@ from robustnlp.encoding._encoder_file import Content
 from robustnlp.encoding._orthography import Orthography, orthography_for
 from robustnlp.encoding._readings import Reading, reading_type
 from robustnlp.encoding._stages import ClusterStages, native_lexicon
-from robustnlp.encoding.decoders import _decorum
+from robustnlp.encoding.decoders import _obscenities
 from robustnlp.encoding.decoders._decoder import Decoder
 from robustnlp.encoding.decoders._ngram import KEPT, count_bigrams, distinct_texts
 from robustnlp.surfaces._alphabets import character_table
@@ -149,9 +149,11 @@ def build(
     priors = np.where(kept, KEPT, _lexicon.shares_in(general, ranking))
     content = _content(settings, lexicon, ranking, representatives, priors, texts)
     credit = f"{list_credit} {content.credit}".strip()
-    if is_general_english and content.counts is not None and _decorum.has_data():
-        content = dataclasses.replace(content, counts=_decorum.with_decorum(content.counts, ranking.word_list()))
-        credit = f"{credit} {_decorum.CREDIT}"
+    if is_general_english and content.counts is not None and _obscenities.has_data():
+        content = dataclasses.replace(
+            content, counts=_obscenities.with_fewer_obscenities(content.counts, ranking.word_list())
+        )
+        credit = f"{credit} {_obscenities.CREDIT}"
     return ClusterStages(dataclasses.replace(content, credit=credit, used_vectors=vectors is not None), lexicon)
 
 
