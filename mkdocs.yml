@@ -45,7 +45,7 @@ nav:
       - docs/decoders.md
       - docs/votes.md
       - "Notebook: encodings": notebooks/2_encodings.ipynb
-      - "Notebook: obfuscation": notebooks/6_obfuscation.ipynb
+      - "Notebook: obfuscation": notebooks/5_obfuscation.ipynb
   - Train:
       - docs/hardening.md
       - docs/training.md

@@ -69,7 +69,7 @@ def test_harden(run):
 
 
 def test_obfuscation(run):
-    names = run("6_obfuscation", ROWS=4, SIZE=300)
+    names = run("5_obfuscation", ROWS=4, SIZE=300)
     assert len(set(names["encoder"].encode(names["spellings"]))) == 1
     assert names["result"].certified_accuracy == names["result"].clean_accuracy
 
