@@ -1,6 +1,7 @@
 """Where a model runs, and how precisely."""
 
 import os
+from collections.abc import Sequence
 
 import torch
 
@@ -39,10 +40,11 @@ def convolves_coarsely(model: torch.nn.Module, device: torch.device) -> bool:
     return any(getattr(torch.backends.cudnn, name).fp32_precision == "tf32" for name in used)
 
 
-def has_reduced_precision(model: torch.nn.Module) -> bool:
-    parameters = list(model.parameters())
-    is_narrow = any(parameter.dtype not in (torch.float32, torch.float64) for parameter in parameters)
-    return is_narrow or multiplies_coarsely(parameters[0].device) or convolves_coarsely(model, parameters[0].device)
+def has_reduced_precision(model: torch.nn.Module, tensors: Sequence[torch.Tensor] | None = None) -> bool:
+    """`tensors` are its parameters, if they are at hand: finding them is slow."""
+    tensors = tensors or list(model.parameters())
+    is_narrow = not {tensor.dtype for tensor in tensors} <= {torch.float32, torch.float64}
+    return is_narrow or multiplies_coarsely(tensors[0].device) or convolves_coarsely(model, tensors[0].device)
 
 
 def is_quantized(model: torch.nn.Module) -> bool:

@@ -66,6 +66,8 @@ def check_what_works():
     for line in ("--help", "build --size 500 --corpus reviews.csv -o small.encoder"):
         assert (done := command(line)).returncode == 0, done.stderr
     assert "a wonderful movie,positive" in command("encode --encoder english.encoder --data reviews.csv").stdout
+    rn.VoteClassifier.train(*rn.demo_reviews()).save("votes")
+    assert "text,label,predicted_label,score" in command("predict --model votes --data reviews.csv").stdout
 
 
 def check_what_is_missing():

@@ -56,7 +56,7 @@ class Cutoff(NamedTuple):
         columns, chances, least = self._columns(scores), self.chances(scores), self.probability
         with np.errstate(invalid="ignore"):
             lead = self.log_odds(columns) - np.log(least / (1 - least)) if self.reads_logits else chances - least
-            best = np.delete(columns, self.flag, axis=1).max(axis=1, keepdims=True)
+            best = self._others(columns).max(axis=1, keepdims=True)
             leads: Scores = np.where(columns == best, 0, columns - best)
         # Never zero, so that a probability at the cutoff is flagged whatever the order of the classes.
         leads[:, self.flag] = np.where(chances >= least, np.maximum(lead, _TINY), np.minimum(lead, -_TINY))
@@ -72,8 +72,11 @@ class Cutoff(NamedTuple):
         return scores
 
     def log_odds(self, logits: Scores) -> Scores:
-        odds: Scores = logits[:, self.flag] - np.logaddexp.reduce(np.delete(logits, self.flag, axis=1), axis=1)
+        odds: Scores = logits[:, self.flag] - np.logaddexp.reduce(self._others(logits), axis=1)
         return odds
+
+    def _others(self, columns: Scores) -> Scores:
+        return np.concatenate([columns[:, : self.flag], columns[:, self.flag + 1 :]], axis=1)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -84,13 +87,13 @@ class Rule:
     cutoff: Cutoff | None = None
 
     def leads(self, scores: Scores) -> Scores:
-        """Without `cuts`: scores of which the highest is the decision."""
+        """Scores of which the highest is the decision or, with `cuts`, the scores themselves."""
         return scores.astype(np.float64) if self.cutoff is None else self.cutoff.leads(scores)
 
     def least_margins(self, scores: Scores, tolerance: float) -> Scores:
         """For each decision, the largest margin that is too small to trust. Rounding grows with the scores' size."""
         level = (scores.max(axis=1, keepdims=True) if self.cuts is None else scores).astype(np.float64)
-        least: Scores = tolerance * np.maximum(1, np.nan_to_num(abs(level), posinf=0) / 100)
+        least: Scores = tolerance * np.maximum(1, np.where(np.isfinite(level), abs(level) / 100, 0))
         return least
 
     def decide(
@@ -100,22 +103,24 @@ class Rule:
 
         Scores that were made from others come with the `least_margins` of those.
         """
-        scores, leads = scores.astype(np.float64), self.leads(scores)
+        decisions = self.decisions(leads := self.leads(scores))
         with np.errstate(invalid="ignore"):
             if self.cuts is None:
-                if leads.shape[1] == 1:
-                    raise ValueError("the model gives one score for each text, so it needs thresholds=")
-                decisions = leads.argmax(axis=1)[:, None]
-                margins = np.diff(np.sort(leads, axis=1)[:, -2:])
+                ranked = np.sort(leads, axis=1)
+                margins = ranked[:, -1:] - ranked[:, -2:-1]
             else:
-                if len(self.cuts) not in (1, scores.shape[1]):
-                    raise ValueError(
-                        f"there are {len(self.cuts)} thresholds for a model with {scores.shape[1]} outputs"
-                    )
-                decisions, margins = (scores >= self.cuts).astype(np.int64), abs(scores - self.cuts)
+                margins = abs(leads - self.cuts)
             needed = self.least_margins(scores, tolerance) if least is None else least
-            broken = np.isnan(leads).any(axis=1, keepdims=True)
-            return np.where(broken, NO_DECISION, decisions), ~(margins > needed) & ~broken
+            return decisions, ~(margins > needed) & (decisions != NO_DECISION)
+
+    def decisions(self, leads: Scores) -> NDArray[np.int64]:
+        if self.cuts is None and leads.shape[1] == 1:
+            raise ValueError("the model gives one score for each text, so it needs thresholds=")
+        if self.cuts is not None and len(self.cuts) not in (1, leads.shape[1]):
+            raise ValueError(f"there are {len(self.cuts)} thresholds for a model with {leads.shape[1]} outputs")
+        decisions = leads.argmax(axis=1)[:, None] if self.cuts is None else (leads >= self.cuts).astype(np.int64)
+        decisions[np.isnan(leads).any(axis=1)] = NO_DECISION
+        return decisions
 
 
 def as_probability(value: Any, name: str) -> float:

@@ -143,7 +143,7 @@ class Scorer:
 
     def served(self, scores: Scores) -> NDArray[np.int64]:
         """The decisions, if every text has one. A missing one would be read as the last class."""
-        decisions, _ = self.decide(scores)
+        decisions = self.rule.decisions(self.rule.leads(scores))
         if (undecided := decisions[:, 0] == NO_DECISION).any():
             raise ValueError(
                 f"the model's scores for texts[{undecided.argmax()}] hold NaN, so it has no class: mend the model, or "

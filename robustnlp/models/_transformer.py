@@ -10,6 +10,7 @@ import numpy as np
 import torch
 
 from robustnlp._devices import has_reduced_precision, is_quantized
+from robustnlp._once import cached_property
 from robustnlp._quiet import first_line, needing_packages
 from robustnlp._texts import Input
 from robustnlp.encoding._encoder import Encoder
@@ -21,14 +22,14 @@ from robustnlp.models._backend import (
     Scores,
     are_close,
 )
-from robustnlp.models._first_token import skip_other_tokens
 from robustnlp.models._requests import CPU_BATCH_TOKENS, batches_of, token_count
 from robustnlp.models._requests import NO_LIMIT as NO_LIMIT
 from robustnlp.models._requests import Request as Request
 from robustnlp.models._requests import as_request as as_request
 from robustnlp.models._tokenizing import Tokenizing, unknown_token
 from robustnlp.models._truncation import visible_part
-from robustnlp.models._twin import evaluating_twin, ready_to_serve
+from robustnlp.models._twin import ready_to_serve
+from robustnlp.models._twin_pool import TwinPool
 
 MODEL_ERRORS = (RuntimeError, ValueError, IndexError)
 _SHORT_TOKENS = 16
@@ -132,14 +133,11 @@ class TransformerBackend(Backend):
         return [as_request(fields) for fields in self._tokenizing.fields(inputs, cut=True)]
 
     def run(self, requests: Sequence[Request]) -> Scores:
-        self.tolerance = rounding_tolerance(self.model)
-        device, configs = next(self.model.parameters()).device, configurations(self.model)
-        # Decoder models refuse a batch of several unless they have a padding token, used or not.
-        can_batch = all(getattr(config, "pad_token_id", 0) is not None for config in configs)
-        # A quantized layer scales a whole batch by its largest value.
-        can_batch = can_batch and (len(requests) == 1 or not is_quantized(self.model))
+        device, size = next(self.model.parameters()).device, self._batch_size
+        if len(requests) > 1 and not self._can_batch():
+            size = 1
         scores = np.empty((len(requests), len(self.classes)), dtype=np.float32)
-        for indices, fields in unpadded_batches(requests, self.model, device, self._batch_size if can_batch else 1):
+        for indices, fields in unpadded_batches(requests, self.model, device, size):
             scores[indices] = self._watched_scores(fields)
         return scores
 
@@ -191,13 +189,30 @@ class TransformerBackend(Backend):
 
         return exported(self, self._batch_size).to_onnx(int8)
 
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_twins"}
+
+    @cached_property
+    def _twins(self) -> TwinPool:
+        return TwinPool(self.model)
+
+    def _can_batch(self) -> bool:
+        """Decoders refuse a batch unless they have a padding token. A quantized layer scales one as a whole."""
+        has_padding = all(getattr(config, "pad_token_id", 0) is not None for config in configurations(self.model))
+        return has_padding and not is_quantized(self.model)
+
     def _scores(self, fields: Mapping[str, torch.Tensor]) -> Scores:
-        with evaluating_twin(self.model) as twin:
-            if twin is not self.model:
-                skip_other_tokens(twin)
-            logits = logits_from(twin, fields)
-        if logits.dtype not in (torch.float32, torch.float64):  # The model has autocast of its own.
-            self.tolerance = REDUCED_PRECISION_TOLERANCE
+        with self._twins.lent() as twin:
+            if twin.is_standard:
+                with torch.inference_mode():
+                    logits = logits_from(
+                        twin.model, {name: fields[name] for name in fields.keys() - {"attention_mask"}}
+                    )
+            else:
+                logits = logits_from(twin.model, fields)
+            # The logits show any autocast of the model's own.
+            is_reduced = has_reduced_precision(twin.model, [*twin.parameters, logits])
+        self.tolerance = REDUCED_PRECISION_TOLERANCE if is_reduced else FULL_PRECISION_TOLERANCE
         return as_scores(logits)
 
     def _watched_scores(self, fields: Mapping[str, torch.Tensor]) -> Scores:

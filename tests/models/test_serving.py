@@ -116,6 +116,13 @@ def test_later_changes_to_the_model_and_the_tokenizer_are_followed():
     first = classifier.scores(text)
     model.classifier.bias.data += 1
     np.testing.assert_allclose(classifier.scores(text), first + 1, atol=1e-5)
+    model.classifier = torch.nn.Sequential(model.classifier, torch.nn.Identity())
+    np.testing.assert_allclose(classifier.scores(text), first + 1, atol=1e-5)
+    model.classifier[1] = torch.nn.Tanh()
+    np.testing.assert_allclose(classifier.scores(text), np.tanh(first + 1), atol=1e-5)
+    with model.eval().classifier.register_forward_hook(lambda _, __, logits: -logits):
+        np.testing.assert_allclose(classifier.scores(text), -np.tanh(first + 1), atol=1e-5)
+    np.testing.assert_allclose(classifier.scores(text), np.tanh(first + 1), atol=1e-5)
     tokenizer.truncation_side = "left"
     np.testing.assert_allclose(classifier.scores(text), classifier.scores(["dreary awful"]), atol=1e-5)
     tokenizer.backend_tokenizer.normalizer = tokenizers.normalizers.Replace("awful", "good")
