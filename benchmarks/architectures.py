@@ -1,32 +1,28 @@
 """Checks that every architecture of sequence classifier serves the scores that it was certified with.
 
-    python benchmarks/architectures.py [ARCHITECTURE ...]
+    python -m benchmarks.architectures . [ARCHITECTURE ...]
 
-Each is tiny and random, and is tried behind an encoder and without one. Outcomes go to results/architectures.json as
-they come. A run passes over those that are there, unless they are named or were found with other versions.
+Each is tiny and random, and is tried behind an encoder, without one, and on ONNX Runtime. No data is read.
 """
 
-import argparse
 import copy
-import json
+import functools
 import random
 import re
-import sys
 import tempfile
 import warnings
-from collections import Counter
+from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import numpy as np
 import torch
 import transformers
-from tiny_architectures import ARCHITECTURES, POSITIONS, WORDS, tiny_model, tiny_tokenizer
 
 import robustnlp as rn
 import robustnlp.hf
+from benchmarks.support.running import main, table
+from benchmarks.support.tiny_architectures import ARCHITECTURES, POSITIONS, WORDS, tiny_model, tiny_tokenizer
 
-RESULTS = Path(__file__).resolve().parent / "results" / "architectures.json"
 TOLERANCE = 1e-4  # The least margin that certify trusts.
 
 _draw = random.Random(0)
@@ -38,20 +34,20 @@ TEXTS = [
 
 _BATCHED = "in a pipeline with batch_size"
 _LOADED = {"after saving and loading", "in a pipeline", _BATCHED}
-# What a warning from save must say, and what it then accounts for.
+# What a warning or a refusal must say, and what it then accounts for.
 CAUSES = {
     "padding changes": {_BATCHED},
     "fails on some batches": {f"error {_BATCHED}"},
-    "changes itself": {"in a pipeline", _BATCHED},
+    "changes itself": {"error in a pipeline", f"error {_BATCHED}"},
     "is random": {"in a batch", "after other texts", "from a second thread", *_LOADED},
-    "loads another tokenizer": _LOADED,
+    "loads another tokenizer": {"error saving"},
     "cannot read a text as short": {"error alone"},
     "same scores to every text": {"constant"},
 }
 
 
 def outcome_of(architecture, **settings):
-    """One of: passes, warns (with its causes), needs a package, or fails."""
+    """One of: passes, says (the causes of its warnings and refusals), needs a package, or fails."""
     try:
         model = tiny_model(architecture, **settings)
     except ImportError as error:
@@ -70,7 +66,7 @@ def outcome_of(architecture, **settings):
     if faults:
         return {"outcome": "fails", "faults": sorted(faults), "differences": differences}
     if causes:
-        return {"outcome": "warns", "causes": sorted(causes), "differences": differences}
+        return {"outcome": "says", "causes": sorted(causes), "differences": differences}
     return {"outcome": "passes"}
 
 
@@ -102,13 +98,36 @@ def _tried(model, tokenizer, encoder):
     compare("from a second thread", lambda: _beside_another_thread(classifier, texts))
     with tempfile.TemporaryDirectory() as folder:
         with warnings.catch_warnings(record=True, action="always") as caught:
-            classifier.save(folder)
+            try:
+                classifier.save(folder)
+            except ValueError as error:
+                return found | {"error saving": _described(error)}, [str(error)]
         # Before loading: XLM's models all share one activation, whose mode any of them changes.
         found |= {f"the {part} changed": "" for part, now in _state(model, tokenizer).items() if now != before[part]}
         compare("after saving and loading", lambda: rn.Classifier.from_pretrained(folder, device="cpu").scores(texts))
         compare("in a pipeline", lambda: _from_pipeline(classifier, folder, texts))
         compare(_BATCHED, lambda: _from_pipeline(classifier, folder, texts, batch_size=5))
-    return found, [str(warning.message) for warning in caught if warning.filename == __file__]
+    refusals = [error for error in found.values() if "A pipeline would not give the certified answers" in error]
+    return found, refusals + [str(warning.message) for warning in caught if warning.filename == __file__]
+
+
+def onnx_outcome_of(architecture):
+    """One of: passes, is refused (with the cause), or fails. These texts are not those that the export tries."""
+    classifier = rn.Classifier(tiny_model(architecture), tiny_tokenizer())
+    try:
+        exported = classifier.to_onnx()
+    except ValueError as error:
+        return {
+            "outcome": "is refused",
+            "cause": str(error).partition(": ")[2].removesuffix(". Serve it on PyTorch")[:160],
+        }
+    expected = classifier.scores(TEXTS)
+    with tempfile.TemporaryDirectory() as folder:
+        exported.save(folder)
+        loaded = rn.Classifier.from_pretrained(folder)
+    alone = np.concatenate([loaded.scores([text]) for text in TEXTS])
+    distance = float(np.abs([alone - expected, _beside_another_thread(loaded, TEXTS) - expected]).max())
+    return {"outcome": "passes"} if distance <= TOLERANCE else {"outcome": "fails", "distance": distance}
 
 
 def _beside_another_thread(classifier, texts):
@@ -155,32 +174,22 @@ def _described(error):
     return f"{type(error).__name__}: {' '.join(str(error).split()):.200}"
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("architectures", nargs="*", metavar="ARCHITECTURE")
-    parser.add_argument("--results", type=Path, default=RESULTS)
-    arguments = parser.parse_args()
-    if unknown := sorted(set(arguments.architectures) - set(ARCHITECTURES)):
-        parser.error(f"transformers lists no sequence classifier for {', '.join(unknown)}")
-    transformers.logging.set_verbosity_error()
-    transformers.logging.disable_progress_bar()
-    versions = {"torch": torch.__version__, "transformers": transformers.__version__}
-    earlier = json.loads(arguments.results.read_text()) if arguments.results.exists() else {}
-    outcomes = earlier["architectures"] if earlier.get("versions") == versions else {}
-    for architecture in arguments.architectures or [name for name in ARCHITECTURES if name not in outcomes]:
-        try:
-            outcomes[architecture] = outcome_of(architecture)
-        except Exception as error:
-            outcomes[architecture] = {"outcome": "fails", "faults": [_described(error)]}
-        print(architecture, outcomes[architecture], flush=True)
-        unfinished = arguments.results.with_suffix(".part")
-        results = {"versions": versions, "architectures": dict(sorted(outcomes.items()))}
-        unfinished.write_text(json.dumps(results, indent=1) + "\n")
-        unfinished.replace(arguments.results)
-    counts = Counter(found["outcome"] for found in outcomes.values())
-    print(dict(counts))
-    return int("fails" in counts)
+def row(architecture, _):
+    found = outcome_of(architecture)
+    return found if found["outcome"] == "needs a package" else found | {"onnx": onnx_outcome_of(architecture)}
+
+
+def report(results):
+    by_outcome = defaultdict(list)
+    for architecture, found in sorted(results.items()):
+        by_outcome["PyTorch", " ".join([found["outcome"], *found.get("causes", ())])].append(architecture)
+        if "onnx" in found:
+            by_outcome["ONNX", found["onnx"]["outcome"]].append(architecture)
+    rows = [[*key, len(names), ", ".join(names)] for key, names in sorted(by_outcome.items())]
+    return table(["Runtime", "Outcome", "Count", "Model types"], rows)
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    main({architecture: functools.partial(row, architecture) for architecture in ARCHITECTURES}, report)

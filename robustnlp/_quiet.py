@@ -1,6 +1,8 @@
 """One line of ours in place of other libraries' reports and errors."""
 
 import contextlib
+import os
+import sys
 from collections.abc import Iterator
 
 # The extra that brings each package, and the package's name for pip.
@@ -29,6 +31,19 @@ def quiet_transformers() -> Iterator[None]:
         logging.set_verbosity(verbosity)
         if bars:
             logging.enable_progress_bar()
+
+
+@contextlib.contextmanager
+def quiet_output() -> Iterator[None]:
+    """Drops what compiled code prints too. That holds for every thread, so it is for commands only."""
+    sys.stdout.flush()
+    with open(os.dup(1), "wb") as kept, open(os.devnull, "wb") as nowhere:
+        os.dup2(nowhere.fileno(), 1)
+        try:
+            yield
+        finally:
+            sys.stdout.flush()
+            os.dup2(kept.fileno(), 1)
 
 
 def first_line(error: Exception) -> str:

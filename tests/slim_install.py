@@ -1,9 +1,14 @@
-"""Tries an install without PyTorch and transformers. `make test-slim` makes one and runs this, without pytest."""
+"""Tries an install without PyTorch and transformers. `make test-slim` makes one and runs this, without pytest.
+
+Its argument is the folder that tests/slim_folders.py filled.
+"""
 
 import importlib.util
+import json
 import os
 import pickle
 import re
+import shutil
 import subprocess
 import sys
 import sysconfig
@@ -12,9 +17,20 @@ from pathlib import Path
 
 import robustnlp as rn
 
-ABSENT = ("torch", "transformers", "accelerate", "matplotlib", "pandas", "pyarrow", "safetensors", "textblob")
+ABSENT = (
+    "onnx",
+    "sklearn",
+    "torch",
+    "transformers",
+    "accelerate",
+    "matplotlib",
+    "pandas",
+    "pyarrow",
+    "safetensors",
+    "textblob",
+)
 NEED_PYTORCH = {
-    *("hf", "harden", "NeuralDecoder", "ScRNN", "flood", "robust_loss", "Monitor"),
+    *("hf", "harden", "train", "WordSwaps", "NeuralDecoder", "ScRNN", "flood", "robust_loss", "Monitor"),
     *("Adversary", "AWP", "Consistency", "FGM", "FreeLB", "InfoBERT", "PGD", "SMART", "TAVAT", "WorstCase"),
 }
 ONE_LINE = re.compile(r"[^\n]+ needs the package \w+, which is not installed: [^\n]+\n?")
@@ -70,11 +86,26 @@ def check_what_works():
     assert "text,label,predicted_label,score" in command("predict --model votes --data reviews.csv").stdout
 
 
+def check_onnx_folders():
+    for name, expected in json.loads(Path("saved/expected.json").read_text()).items():
+        if name != "pytorch":
+            classifier = pickle.loads(pickle.dumps(rn.Classifier.from_pretrained(f"saved/{name}")))
+            assert classifier.scores(expected["inputs"]).tolist() == expected["scores"], name
+            assert [answer.reason for answer in rn.verify(classifier, expected["inputs"])] == expected["reasons"], name
+    for line in (
+        "predict --model saved/guard --data reviews.csv",
+        "certify --model saved/onnx --data reviews.csv --no-labels --save again",
+        "attack --model again --data reviews.csv --no-labels",
+    ):
+        assert (done := command(line)).returncode == 0, done.stderr
+
+
 def check_what_is_missing():
     assert {name for name in ["hf", *rn.__all__] if says_what_is_missing(getattr, rn, name)} == NEED_PYTORCH
     assert all(getattr(rn, name) for name in set(rn.__all__) - NEED_PYTORCH)
     assert says_what_is_missing(importlib.import_module, "robustnlp.hf")
-    assert says_what_is_missing(rn.Classifier.from_pretrained, "folder")
+    assert says_what_is_missing(rn.Classifier.from_pretrained, "saved/pytorch")
+    assert says_what_is_missing(rn.Classifier.from_pretrained("saved/onnx").to_onnx, int8=True)
     assert says_what_is_missing(rn.Classifier, model, object())
     assert says_what_is_missing(rn.read_data, "reviews.parquet")
     assert says_what_is_missing(
@@ -82,8 +113,8 @@ def check_what_is_missing():
     )
     for line in (
         "demo",
-        "certify --model folder --data reviews.csv",
-        "attack --model folder --data reviews.csv",
+        "certify --model saved/pytorch --data reviews.csv",
+        "attack --model saved/pytorch --data reviews.csv",
         "train --model folder --data reviews.csv --output trained",
         "build --size 500 --decoder folder -o neural.encoder",
         "encode --encoder english.encoder --data reviews.parquet",
@@ -99,10 +130,12 @@ def main():
     assert Path(rn.__file__).is_relative_to(sys.prefix)
     assert [package for package in ABSENT if importlib.util.find_spec(package)] == []
     with tempfile.TemporaryDirectory() as folder:
+        shutil.copytree(sys.argv[1], Path(folder, "saved"))
         os.chdir(folder)
         Path("reviews.csv").write_text(ROWS, encoding="utf-8")
         Path("reviews.parquet").write_bytes(b"PAR1\x15")
         check_what_works()
+        check_onnx_folders()
         check_what_is_missing()
     print("The install without PyTorch works.")
 

@@ -2,13 +2,15 @@
 
 import argparse
 import json
-from typing import Any
+from typing import Any, TypeVar
 
+from robustnlp._quiet import quiet_output
 from robustnlp.cli._checks import check_outputs
 from robustnlp.cli._data_options import add_data_arguments, load_dataset
 from robustnlp.cli._encoder_options import add_encoder_arguments
 from robustnlp.data._dataset import Dataset, LabelUse
 from robustnlp.evaluation._runner import is_first_process
+from robustnlp.models._backend import Backend
 from robustnlp.models._classifier import Classifier
 from robustnlp.models.serving import _opening
 from robustnlp.results._audit_result import AuditResult
@@ -17,6 +19,7 @@ from robustnlp.results._result_file import check_json_name
 
 _OTHER_FILES = ("data", "labels_file", "corpus", "weights", "vectors", "substitutions", "encoder", "checkpoint")
 MODEL_OPTIONS = ("classes", "thresholds", "cutoff", "flag", "window", "combine", "max_length", "batch_size", "device")
+_Model = TypeVar("_Model", Classifier, Backend)
 
 
 def add_input_arguments(parser: argparse.ArgumentParser, default_encoder: str) -> None:
@@ -71,7 +74,7 @@ def start(arguments: argparse.Namespace, *own_files: str, labels: LabelUse = "op
 def load_classifier(arguments: argparse.Namespace, **defence: Any) -> Classifier:
     options = {name: getattr(arguments, name) for name in MODEL_OPTIONS}
     classifier = Classifier.from_pretrained(arguments.model, **defence, **options)
-    return classifier.to_onnx(arguments.int8) if arguments.onnx or arguments.int8 else classifier
+    return _on_its_runtime(classifier, arguments)
 
 
 def open_model(arguments: argparse.Namespace) -> _opening.Opened:
@@ -80,9 +83,14 @@ def open_model(arguments: argparse.Namespace) -> _opening.Opened:
         arguments.model, arguments.device, arguments.max_length, arguments.batch_size
     )
     settings = stored.overruled({"classes": arguments.classes}, backend.classes)
-    return _opening.Opened(
-        backend.to_onnx(arguments.int8) if arguments.onnx or arguments.int8 else backend, encoder, settings
-    )
+    return _opening.Opened(_on_its_runtime(backend, arguments), encoder, settings)
+
+
+def _on_its_runtime(model: _Model, arguments: argparse.Namespace) -> _Model:
+    if not (arguments.onnx or arguments.int8):
+        return model
+    with quiet_output():  # PyTorch's exporter prints the whole graph if it fails.
+        return model.to_onnx(arguments.int8)
 
 
 def write_result(result: Result | AuditResult, arguments: argparse.Namespace) -> None:

@@ -22,10 +22,7 @@ from robustnlp.models._backend import (
     Scores,
     are_close,
 )
-from robustnlp.models._requests import CPU_BATCH_TOKENS, batches_of, token_count
-from robustnlp.models._requests import NO_LIMIT as NO_LIMIT
-from robustnlp.models._requests import Request as Request
-from robustnlp.models._requests import as_request as as_request
+from robustnlp.models._requests import CPU_BATCH_TOKENS, NO_LIMIT, Request, as_request, batches_of, token_count
 from robustnlp.models._tokenizing import Tokenizing, unknown_token
 from robustnlp.models._truncation import visible_part
 from robustnlp.models._twin import ready_to_serve

@@ -1,28 +1,20 @@
 """Unlike architectures, through the checks of benchmarks/architectures.py, and the faults that those have shown."""
 
-import importlib
-import json
-import re
 import warnings
 
 import pytest
 import torch
 
 import robustnlp as rn
-from tests.pages import ROOT
+from benchmarks import architectures as run
+from benchmarks.support.running import results_of
+from robustnlp.models.serving._pipeline_check import Outlook
 
 pytestmark = pytest.mark.usefixtures("own_logging")
 
-RESULTS = json.loads((ROOT / "benchmarks/results/architectures.json").read_text())
+RESULTS = results_of("architectures")
 UNLIKE = "bert ibert llama mixtral jamba bart big_bird fnet canine reformer xlnet qwen2 mra".split()  # noqa: SIM905
 LONG_TEXT = "the plot was slow about the warm cast " * 6
-
-
-@pytest.fixture(scope="module")
-def run():
-    with pytest.MonkeyPatch.context() as patch:
-        patch.syspath_prepend(ROOT / "benchmarks")
-        return importlib.import_module("architectures")
 
 
 def summary(found):
@@ -30,45 +22,41 @@ def summary(found):
 
 
 @pytest.mark.parametrize("architecture", UNLIKE)
-def test_an_architecture_has_its_recorded_outcome(run, architecture):
+def test_an_architecture_has_its_recorded_outcome(architecture):
     found = run.outcome_of(architecture)
-    assert summary(found) == summary(RESULTS["architectures"][architecture]), found
+    assert summary(found) == summary(RESULTS[architecture]), found
 
 
-def test_the_docs_list_the_recorded_outcomes():
-    section = (ROOT / "docs/serving.md").read_text(encoding="utf-8").partition("\n## Architectures\n")[2]
-    rows = re.findall(r"(?m)^\| (.*?) \|.*\| (`.*`) \|$", section)
-    listed = {label.strip('"'): re.findall(r"`([^`]+)`", names) for label, names in rows}
-    recorded = {}
-    for architecture, found in RESULTS["architectures"].items():
-        assert found["outcome"] != "fails", architecture
-        for label in found.get("causes", [found["outcome"].capitalize()]):
-            recorded.setdefault(label, []).append(architecture)
-    assert listed == recorded
-    prose, outcomes = " ".join(section.split()), [found["outcome"] for found in RESULTS["architectures"].values()]
-    assert f"the {len(outcomes)} that transformers {RESULTS['versions']['transformers']} lists" in prose
-    assert f"{outcomes.count('passes')} pass, {outcomes.count('warns')} get a warning" in prose
+@pytest.mark.parametrize("architecture", ["llama", "bart", "xlnet", "ibert", "mixtral", "big_bird", "fnet", "canine"])
+def test_an_export_passes_or_is_refused_as_recorded(architecture):
+    assert run.onnx_outcome_of(architecture)["outcome"] == RESULTS[architecture]["onnx"]["outcome"]
 
 
-def test_the_run_sees_a_fault_that_save_is_silent_about(run, monkeypatch):
-    monkeypatch.setattr("robustnlp.models.serving._pipeline_check.pipeline_doubts", lambda scorer: [])
+def test_no_architecture_is_recorded_as_failing():
+    assert [
+        name for name, found in RESULTS.items() if "fails" in (found["outcome"], found.get("onnx", found)["outcome"])
+    ] == []
+
+
+def test_the_run_sees_a_fault_that_save_is_silent_about(monkeypatch):
+    monkeypatch.setattr("robustnlp.models.serving._model_folder.pipeline_outlook", lambda *_: Outlook())
     assert run.outcome_of("fnet")["faults"] == ["in a pipeline with batch_size"]
 
 
-def test_a_large_model_is_never_built(run):
+def test_a_large_model_is_never_built():
     with pytest.raises(ValueError, match="would have"):
         run.tiny_model("llama", vocab_size=10**10)
 
 
 @pytest.mark.parametrize(("architecture", "longest"), [("ibert", 62), ("mpt", 64)])
-def test_a_text_is_cut_to_what_the_model_reads_though_the_tokenizer_has_no_limit(run, architecture, longest):
+def test_a_text_is_cut_to_what_the_model_reads_though_the_tokenizer_has_no_limit(architecture, longest):
     classifier = rn.Classifier(run.tiny_model(architecture), run.tiny_tokenizer())
     words = (3 * LONG_TEXT).split()
     whole, fitting, shorter = (classifier.scores([" ".join(words[:end])]) for end in (None, longest - 2, longest - 3))
     assert whole.tolist() == fitting.tolist() != shorter.tolist()
 
 
-def test_a_model_that_is_random_only_on_long_texts_is_not_certified(run):
+def test_a_model_that_is_random_only_on_long_texts_is_not_certified():
     encoder = rn.Encoder.build(dict.fromkeys(run.WORDS, 1), decoder=None)
     model, tokenizer = run.tiny_model("reformer"), run.tiny_tokenizer()
     classifier = rn.Classifier(model, tokenizer, encoder=encoder)
@@ -82,14 +70,14 @@ def test_a_model_that_is_random_only_on_long_texts_is_not_certified(run):
         ).certified_accuracy
 
 
-def test_numbers_that_are_drawn_beside_a_model_do_not_make_it_random(run):
+def test_numbers_that_are_drawn_beside_a_model_do_not_make_it_random():
     model = run.tiny_model("bert")
     model.register_forward_pre_hook(lambda *_: torch.rand(1).tolist().clear())
     encoder = rn.Encoder.build(dict.fromkeys(run.WORDS, 1), decoder=None)
     assert rn.verify(rn.Classifier(model, run.tiny_tokenizer(), encoder=encoder), ["the plot"])[0].certified
 
 
-def test_another_error_on_a_short_text_is_not_put_down_to_its_length(run):
+def test_another_error_on_a_short_text_is_not_put_down_to_its_length():
     model = run.tiny_model("bert", vocab_size=6)
     with pytest.raises(IndexError):
         rn.Classifier(model, run.tiny_tokenizer()).scores(["ending"])
@@ -99,6 +87,6 @@ def test_another_error_on_a_short_text_is_not_put_down_to_its_length(run):
     ("settings", "options", "cause"),
     [({}, {"padding_side": "left"}, "padding changes"), ({"pad_token_id": None}, {}, "fails on some batches")],
 )
-def test_save_warns_of_settings_that_spoil_a_batch(run, settings, options, cause, tmp_path):
+def test_save_warns_of_settings_that_spoil_a_batch(settings, options, cause, tmp_path):
     with pytest.warns(UserWarning, match=cause):
         rn.Classifier(run.tiny_model("gpt2", **settings), run.tiny_tokenizer(**options)).save(tmp_path)

@@ -29,6 +29,7 @@ from tests.models.families import (
 )
 from tests.models.test_saving import contents, edit_json
 from tests.models.test_serving import sentences, snapshot
+from tests.workflows.guard.support import build, messages
 
 pytestmark = pytest.mark.filterwarnings("ignore:the model (is constant|does no better)")
 
@@ -49,6 +50,11 @@ def two_layers(family="bert", config=CONFIG, **options):
 @functools.cache
 def exported(int8=False):
     return two_layers().to_onnx(int8)
+
+
+@functools.cache
+def another():
+    return make_classifier("roberta", encoder=small_encoder(gamma=1)).to_onnx()
 
 
 def one_by_one(classifier, texts):
@@ -179,7 +185,7 @@ def test_threads_a_fork_and_a_process_without_pytorch_give_the_same_scores(int8,
 @pytest.mark.parametrize("file", ["robustnlp.json", "model.onnx", "tokenizer.json", "robustnlp.encoder"])
 def test_a_folder_with_a_file_missing_or_replaced_is_refused(file, tmp_path):
     exported().save(tmp_path / "saved")
-    two_layers("roberta", encoder=small_encoder(gamma=1)).to_onnx().save(tmp_path / "other")
+    another().save(tmp_path / "other")
     with pytest.raises((OSError, ValueError)):
         transformers.pipeline("text-classification", str(tmp_path / "saved"))
     for damage in (lambda path: shutil.copy(tmp_path / "other" / file, path), os.unlink):
@@ -269,3 +275,28 @@ def test_on_the_command_line(flag, tmp_path, capsys):
         assert result["model"].endswith("(ONNX, int8)" if flag == "--int8" else "(ONNX)")
         expected = exported(flag == "--int8").predict(SENTENCES[:8]).tolist()
         assert [example["prediction"] for example in result["examples"]] == expected
+
+
+@pytest.mark.filterwarnings("ignore:padding changes")
+def test_a_command_whose_export_fails_prints_one_line(tmp_path, capfd):
+    make_classifier("bert").tokenizer.save_pretrained(tmp_path)
+    make_model("fnet", make_tokenizer("bert")).save_pretrained(tmp_path)
+    (tmp_path / "texts.txt").write_text("good story")
+    assert main(["certify", "--model", str(tmp_path), "--onnx", "--data", str(tmp_path / "texts.txt")]) == 2
+    printed = capfd.readouterr()
+    assert printed.out == ""
+    assert "cannot be exported to ONNX: Exporting the operator 'aten::fft_fftn'" in printed.err.splitlines()[-1]
+
+
+def test_a_guard_keeps_its_answers_in_float32_and_its_rate_in_int8(tmp_path):
+    guard, (texts, labels) = build(two_layers(encoder=None), rows=200), messages(120, seed=1)
+    guard.to_onnx().save(tmp_path)
+    loaded = rn.Classifier.from_pretrained(tmp_path)
+    assert (loaded.predict(texts).tolist(), loaded.report) == (guard.predict(texts).tolist(), guard.report)
+    with pytest.raises(ValueError, match="would not hold in int8"):
+        loaded.to_onnx(int8=True)
+    fast = guard.to_onnx(int8=True, texts=texts, labels=labels)
+    assert (fast.report, fast.certificate) == (None, None)
+    assert np.array_equal(fast.scores(texts), one_by_one(fast, texts))
+    harmless = [text for text, label in zip(texts, labels, strict=True) if label == "ham"]
+    assert 0 < (fast.predict(harmless) == fast.classes.index("spam")).mean() <= 0.05

@@ -25,6 +25,10 @@ class TokenizerSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True)
 
 class PlainTokenizer:
     def __init__(self, definition: str, settings: TokenizerSettings) -> None:
+        if not hasattr(tokenizers.Tokenizer, "encode_batch_fast"):
+            raise ValueError(
+                'this version of tokenizers has another interface: run `pip install "tokenizers>=0.23,<1"`'
+            )
         self.definition, self.settings = definition, settings
         self._cutting = self._built()
         if (max_length := settings.max_length) is not None:

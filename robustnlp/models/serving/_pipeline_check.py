@@ -8,11 +8,11 @@ import torch
 
 from robustnlp._quiet import first_line, quiet_transformers
 from robustnlp.models._backend import Scores, are_close
+from robustnlp.models._requests import NO_LIMIT
 from robustnlp.models._settings import Settings
 from robustnlp.models._tokenizing import Tokenizing
 from robustnlp.models._transformer import (
     MODEL_ERRORS,
-    NO_LIMIT,
     TransformerBackend,
     as_scores,
     logits_from,
