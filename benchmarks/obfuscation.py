@@ -51,7 +51,10 @@ def accuracy(data):
 
 
 def coarse_words(data):
-    """A word is coarse if better_profanity lists it, and at least two thirds of its training tweets are offensive."""
+    """A word is coarse if better_profanity lists it, and at least two thirds of its training tweets are offensive.
+
+    It is strong if TextBlob's old books lack it too, which leaves out `kill`, `hell` and `fat`.
+    """
     folder = data / "wild/tweeteval_offensive"
     tweets, labels = lines(folder / "train_text.txt"), lines(folder / "train_labels.txt")
     every = Counter(word for text in tweets for word in words(text))
@@ -60,6 +63,8 @@ def coarse_words(data):
     )
     listed = importlib.metadata.distribution("better_profanity").locate_file("better_profanity/profanity_wordlist.txt")
     coarse = {word for word in lines(listed) if offensive[word] >= max(2, 2 / 3 * every[word])}
+    books = importlib.metadata.distribution("textblob").locate_file("textblob/en/en-spelling.txt")
+    strong = coarse - {line.split()[0] for line in lines(books)}
     with open(data / "wild/sms_spam/spam.csv", encoding="latin-1", newline="") as stream:
         sms = list(dict.fromkeys(text for label, text, *_ in csv.reader(stream) if label == "ham"))
     sets = {
@@ -67,11 +72,16 @@ def coarse_words(data):
         "everyday comments": [text for text, _ in columns(data / "everyday_youtube/all.tsv")][1::2],
         "tweets": tweets[1::2] + lines(folder / "val_text.txt") + lines(folder / "test_text.txt"),
     }
-    found = {"coarse words": len(coarse)}
+    found = {"words": {"coarse": len(coarse), "strong": len(strong)}}
     for name, texts in sets.items():
-        had, has = (np.array([bool(words(t) & coarse) for t in side]) for side in (texts, encoder().encode(texts)))
-        found[name] = {"rows": len(texts), "gain one": percent(has & ~had), "had one": int(had.sum())}
-        found[name]["keep one"] = percent(has[had])
+        found[name], sides = {"rows": len(texts)}, (texts, encoder().encode(texts))
+        for kind, chosen in (("coarse", coarse), ("strong", strong)):
+            had, has = (np.array([bool(words(text) & chosen) for text in side]) for side in sides)
+            found[name][kind] = {
+                "gain one": percent(has & ~had),
+                "had one": int(had.sum()),
+                "keep one": percent(has[had]),
+            }
     return found
 
 

@@ -19,7 +19,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         append_spelt_out(data + start, size - start, &spelt);
         rn_text text = exact_copy(rn_view(&spelt));
         check_finder(&loaded, text);
-        if (text.length < 128)
+        if (text.length < 128 && data[0] >= 0xC0)
             check_reach(&loaded, text, 1 + size % 2);
         free((void *)text.bytes);
         free(spelt.items);

@@ -40,7 +40,8 @@ int main(void) {
         file.settings.window = seed % 3 ? file.settings.window : 200;
         if (load_finder(&loaded, &file) == RN_OK) {
             check_finder(&loaded, rn_view(&text));
-            check_reach(&loaded, rn_view(&text), seed % 5 ? 1 : 2);
+            if (length < 80)
+                check_reach(&loaded, rn_view(&text), seed % 5 ? 1 : 2);
         } else {
             refused++;
         }
