@@ -102,7 +102,3 @@ def write_result(result: Result | AuditResult, arguments: argparse.Namespace) ->
             result.save_html(arguments.html)
     finally:
         print(json.dumps(result.to_dict()) if arguments.json else result)
-
-
-def load_quietly(name: str, **options: Any) -> Classifier:
-    return Classifier.from_pretrained(name, **options)

@@ -89,14 +89,16 @@ class Classifier:
         A PyTorch model is loaded in float32, on `device` or a CUDA GPU if there is one. The other arguments are the
         constructor's, `encoder` above all. A folder brings its own encoder, and its other settings as defaults.
         """
-        kind = _opening.kind_of(name)
-        if (own := _opening.class_for(kind)) is not None:
-            whole: Self = own.from_pretrained(name, device=device, **options)
+        limits = as_limits(options.get("max_length"), options.get("batch_size"))
+        found = _opening.open_any(name, _opening.Options(device, *limits))
+        if not isinstance(found, _opening.Opened):
+            whole: Self = found.from_pretrained(name, device=device, **options)
             return whole
-        limits = options.pop("max_length", None), options.pop("batch_size", None)
-        backend, own_encoder, stored = _opening.open_model(name, device, *limits)
+        (backend, own_encoder, stored), options = found, options | {"max_length": None, "batch_size": None}
+        if "false_positive_rate" in options:
+            raise ValueError("a false-positive rate needs texts: call with_false_positive_rate on the classifier")
         encoder = _one_encoder(own_encoder, options.pop("encoder", None))
-        given = {key: options.pop(key) for key in Settings.__struct_fields__[:-1] if key in options}
+        given = {key: options.pop(key) for key in Settings.__struct_fields__ if key in options}
         arguments = msgspec.structs.asdict(stored.overruled(given, backend.classes))
         rate = arguments.pop("false_positive_rate")
         classifier = cls(backend, encoder=encoder, **arguments, **options)
@@ -189,10 +191,10 @@ class Classifier:
     def tokenizer(self) -> Any:
         """With an encoder, a defended copy that cuts at `max_length`, so `model` gets the ids that were certified."""
         backend = self._scorer.backend
-        if backend.tokenizer is not None and self.window is not None:
+        if backend.tokenizer is not None and (self.window or self.cutoff):
             warnings.warn(
-                "a tokenizer knows nothing of the classifier's windows, so with it the model gives other answers than "
-                "the certified ones: serve classifier.predict",
+                f"a tokenizer knows nothing of the classifier's {'windows' if self.window else 'cutoff'}, so with it "
+                "the model gives other answers than the certified ones: serve classifier.predict",
                 stacklevel=2,
             )
         if self._scorer.encoder is None:

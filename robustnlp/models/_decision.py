@@ -109,7 +109,7 @@ class Rule:
                 ranked = np.sort(leads, axis=1)
                 margins = ranked[:, -1:] - ranked[:, -2:-1]
             else:
-                margins = abs(leads - self.cuts)
+                margins = np.abs(leads - self.cuts)
             needed = self.least_margins(scores, tolerance) if least is None else least
             return decisions, ~(margins > needed) & (decisions != NO_DECISION)
 

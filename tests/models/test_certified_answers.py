@@ -16,7 +16,8 @@ import robustnlp as rn
 import robustnlp.hf
 from robustnlp._files import replacing
 from robustnlp.cli import main
-from tests.models.families import make_classifier, make_model, make_tokenizer
+from robustnlp.models.serving._model_folder import load_tokenizer
+from tests.models.families import make_classifier, make_model, make_tokenizer, small_encoder
 from tests.models.test_saving import contents, edit_json, load
 from tests.models.test_serving import sentences
 from tests.small_transformers import save_masked_model
@@ -151,6 +152,15 @@ def test_edited_thresholds_are_refused_and_other_line_ends_are_not(tmp_path):
 def test_arguments_overrule_the_stored_rule(sealed):
     changed = load(sealed, window=5, combine="max", cutoff=0.2, classes=["bad", "good"])
     assert (changed.window, changed.combine, changed.cutoff, changed.flag) == (5, "max", 0.2, "bad")
+
+
+def test_training_finds_the_tokenizer_of_a_folder_that_no_pipeline_loads(sealed):
+    assert load_tokenizer(str(sealed)).encoder == small_encoder()
+
+
+def test_the_parts_of_a_classifier_with_a_cutoff_come_with_a_warning():
+    with pytest.warns(UserWarning, match="knows nothing of the classifier's cutoff"):
+        assert make_classifier(cutoff=0.9).tokenizer is not None
 
 
 def test_a_random_head_is_refused(tmp_path, capsys):

@@ -179,7 +179,7 @@ def test_a_folder_neither_takes_nor_runs_code(tmp_path):
         rn.Classifier(pipeline).save(tmp_path / "saved")
     assert not (tmp_path / "saved").exists()
     # Checksums do not help here, as whoever wrote the file could write them too.
-    skops.io.dump({"estimator": pipeline, "gives_margins": True}, tmp_path / "model.skops")
+    skops.io.dump({"estimator": pipeline, "only_margins": True}, tmp_path / "model.skops")
     _manifest.write(tmp_path, "scikit-learn", {})
     SHOUTED.clear()
     with pytest.raises(ValueError, match=r"cannot load .* holds \S*shout"):

@@ -6,7 +6,7 @@ import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from robustnlp._files import PathLike
 from robustnlp._quiet import first_line, needing_packages
@@ -50,36 +50,37 @@ class Options(NamedTuple):
 
 def kind_of(path: PathLike) -> str:
     """A key of `_MODELS` or of `_CLASSES`."""
-    name = os.fspath(path)
-    if holds_votes(name):
-        return "votes"
-    with loading_errors(name):
-        return _kind(name, _manifest_of(name))
+    return _held_by(os.fspath(path))[0]
 
 
-def class_for(kind: str) -> Any:
+def class_for(kind: str) -> type[Any] | None:
     """The subclass of `Classifier` that opens this kind, or None if it is a plain model."""
     return getattr(importlib.import_module(_CLASSES[kind][0]), _CLASSES[kind][1]) if kind in _CLASSES else None
 
 
-def folder_module(kind: str) -> Any:
-    with needing_packages(f"a model of the kind {kind!r}"):
-        return importlib.import_module(_MODELS[kind])
+def open_any(path: PathLike, options: Options) -> Opened | type[Any]:
+    """A plain model or, for any other kind, the subclass of `Classifier` that opens it."""
+    kind, manifest = _held_by(name := os.fspath(path))
+    if (own := class_for(kind)) is not None:
+        return own
+    with loading_errors(name):
+        settings = Settings() if manifest is None else manifest.settings_as(Settings)
+        if manifest is not None and manifest.files:
+            _manifest.check_files(_manifest.local_folder(name), manifest)
+    return cast(Opened, folder_module(kind).read(name, manifest, settings, options))
 
 
 def open_model(
     path: PathLike, device: str | None = None, max_length: int | None = None, batch_size: int | None = None
 ) -> Opened:
-    name, options = os.fspath(path), Options(device, *as_limits(max_length, batch_size))
-    with loading_errors(name):
-        manifest = None if holds_votes(name) else _manifest_of(name)
-        if (kind := "votes" if holds_votes(name) else _kind(name, manifest)) not in _MODELS:
-            raise ValueError(f"it holds a {class_for(kind).__name__}, where a plain model is needed")
-        settings = Settings() if manifest is None else manifest.settings_as(Settings)
-        if manifest is not None and manifest.files:
-            _manifest.check_files(_manifest.local_folder(name), manifest)
-    opened: Opened = folder_module(kind).read(name, manifest, settings, options)
-    return opened
+    if isinstance(found := open_any(path, Options(device, *as_limits(max_length, batch_size))), Opened):
+        return found
+    raise ValueError(f"{os.fspath(path)} holds a {found.__name__}, where a plain model is needed")
+
+
+def folder_module(kind: str) -> Any:
+    with needing_packages(f"a model of the kind {kind!r}"):
+        return importlib.import_module(_MODELS[kind])
 
 
 def graphs_in(folder: Path) -> list[Path]:
@@ -100,6 +101,14 @@ def loading_errors(name: str) -> Iterator[None]:
         if not isinstance(error, ValueError) and not os.path.isdir(name):
             reason = f"there is no such folder, and the Hub did not give it: check the name and your access ({reason})"
         raise ValueError(f"cannot load the model {name}: {reason}") from error
+
+
+def _held_by(name: str) -> tuple[str, _manifest.Manifest | None]:
+    if holds_votes(name):
+        return "votes", None
+    with loading_errors(name):
+        manifest = _manifest_of(name)
+        return _kind(name, manifest), manifest
 
 
 def _manifest_of(name: str) -> _manifest.Manifest | None:

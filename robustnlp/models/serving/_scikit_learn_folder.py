@@ -41,8 +41,9 @@ def write(folder: Path, backend: ScikitLearnBackend, settings: Settings | None, 
     # skops takes 600 bytes and 20 microseconds for each word of a dictionary, so a vocabulary goes as one text.
     vocabularies = (vectorizer.vocabulary_ for vectorizer in _vectorizers_in(backend.model))
     as_texts = {id(words): json.dumps(words, default=int) for words in vocabularies}
+    only_margins = backend.for_rule("cutoff").gives_logits
     try:
-        stored = {"estimator": copy.deepcopy(backend.model, as_texts), "gives_margins": backend.gives_logits}
+        stored = {"estimator": copy.deepcopy(backend.model, as_texts), "only_margins": only_margins}
         data = skops.io.dumps(stored, compression=zipfile.ZIP_DEFLATED)
     except TypeError as error:
         raise ValueError(f"the model cannot be stored without pickle ({first_line(error)}): {_CURE}") from error
@@ -64,9 +65,8 @@ def read(name: str, manifest: _manifest.Manifest, settings: Settings, options: O
         for vectorizer in _vectorizers_in(stored["estimator"]):
             if isinstance(vectorizer.vocabulary_, str):  # It may be reached twice.
                 vectorizer.vocabulary_ = json.loads(vectorizer.vocabulary_)
-        backend = ScikitLearnBackend(stored["estimator"], options.batch_size).for_rule(settings.rule_kind)
-        if settings.rule_kind != "highest" and stored["gives_margins"]:
-            backend = backend.with_margins_only()
+        backend = ScikitLearnBackend(stored["estimator"], options.batch_size)
+        backend = backend.with_margins_only() if stored["only_margins"] else backend
         return Opened(backend, _manifest.encoder_in(folder, manifest), settings)
 
 
