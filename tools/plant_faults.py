@@ -23,6 +23,7 @@ PAIRS = ("tests/encoding/test_pairs.py", "-k", "ngram")
 VERDICTS = ("tests/evaluation/test_certify.py", "tests/evaluation/test_soundness.py")
 WIDE = ("tests/encoding/test_wide_encoders.py", "tests/evaluation/test_wide_soundness.py")
 VOTED = ("tests/evaluation/test_vote_soundness.py", "tests/models/test_votes.py")
+STRETCHES = ("tests/evaluation/test_stretch_soundness.py",)
 VERIFY = ("tests/evaluation/test_verify.py",)
 UNREAD = ("tests/evaluation/test_unread.py",)
 GUARD = ("tests/evaluation/test_guard_soundness.py",)
@@ -149,20 +150,37 @@ FAULTS = {
         "csrc/core/voting/word_typos.c", "raise_to(&now->closed[edits], now->open[2][edits]);", "", VOTED
     ),
     "never-join-three-voters": Fault("csrc/core/voting/word_typos.c", "i > 0 && gap <= edits", "false", VOTED),
-    "spare-a-last-letter": Fault("csrc/core/voting/pieces.c", "place - start + 1", "place - start + 2", VOTED),
-    "forget-ligatures": Fault("robustnlp/models/votes/_piece_votes.py", "if count > 1}", "if count > 3}", VOTED),
-    "forget-written-accents": Fault(
-        "robustnlp/models/votes/_piece_votes.py", " + bool(self.skeleton.fold.marks)", "", VOTED
+    "forget-short-stretches": Fault(
+        "csrc/core/voting/stretches.c", "} else if (top > found.score) {", "} else if (false) {", STRETCHES
     ),
-    "forget-accents-in-padding": Fault("robustnlp/models/votes/_piece_votes.py", "letters[:-1]", "letters", VOTED),
+    "count-pieces-that-start-outside": Fault(
+        "csrc/core/voting/pieces.c",
+        "size_t length = state.length; length <=",
+        "size_t length = 1; length <=",
+        STRETCHES,
+    ),
+    "write-no-negative-piece": Fault(
+        "csrc/core/voting/stretches.c", "(written + length - 1) * votes->harm", "(written) * votes->harm", STRETCHES
+    ),
+    "write-letters-without-drift": Fault(
+        "csrc/core/voting/stretches.c", "(int64_t)written * votes->drift", "0", STRETCHES
+    ),
+    "spare-a-last-letter": Fault("csrc/core/voting/stretches.c", "back <= spoilt &&", "back < spoilt &&", STRETCHES),
+    "drop-an-attack-too-soon": Fault(
+        "csrc/core/voting/stretches.c", "letter - alive_at > edit.spoilt", "letter - alive_at >= 1", STRETCHES
+    ),
+    "forget-ligatures": Fault("robustnlp/models/votes/_piece_votes.py", "if count > 1}", "if count > 3}", STRETCHES),
+    "forget-written-accents": Fault("robustnlp/models/votes/_piece_votes.py", " + np.uint8(has_marks)", "", STRETCHES),
+    "forget-added-letters": Fault("robustnlp/models/votes/_piece_votes.py", "+ has_marks + 2", "- 1", STRETCHES),
+    "forget-accents-in-padding": Fault("robustnlp/models/votes/_piece_votes.py", "letters[:-1]", "letters", STRETCHES),
     "forget-overrides": Fault(
-        "robustnlp/models/votes/_piece_votes.py", "self.native.totals(both).argmax()", "0", VOTED
+        "robustnlp/models/votes/_piece_votes.py", "self.native.stretches(both)[:, 0].argmax()", "0", STRETCHES
     ),
     "flag-every-tie": Fault(
         "robustnlp/models/votes/_piece_votes.py",
         "self.biases[self.protect] + self.protect",
         "self.biases[self.protect]",
-        VOTED,
+        STRETCHES,
     ),
     "list-words-that-cannot-be": Fault(
         "robustnlp/encoding/_stages.py", "threat_of(chosen).check_listable()", "pass", VOTED
