@@ -91,7 +91,7 @@ class Skeleton:
 
     def undoes(self, other: "Skeleton") -> bool:
         """Whether texts to which the other gives one skeleton are given one by this too."""
-        return (
+        return self is other or (
             (self.fold, self.right_to_left, self.directions) == (other.fold, other.right_to_left, other.directions)
             and self.class_of.keys() <= other.class_of.keys()
             and all(len({self.class_of.get(character) for character in members}) == 1 for members in other.classes)
