@@ -27,6 +27,8 @@ _HELD_OUT = Part(0.3, 4000)
 _FEWEST_TO_CHOOSE_BY = 30
 # The settings are chosen on a sample of a larger set.
 _MOST_CHARACTERS_TO_CHOOSE_ON = 2_000_000
+# Votes fit the harmless texts that they learnt from too well, so new ones need more drift for length not to count.
+_DRIFT_MARGIN = 1.4
 # One cutoff would rest on a few harmless texts, so recall is averaged over these multiples of the rate.
 _RATE_FACTORS = (0.5, 0.7, 1, 1.4, 2)
 
@@ -79,7 +81,9 @@ def fit_stretch_votes(
         rates = learning_rates(corpus := PieceCorpus.of(to_flag, harmless, empty.skeleton))
         for settings in choices:
             pieces, votes = fit_stretches(corpus, rates, settings, seed)
-            yield dataclasses.replace(empty, pieces=pieces, votes=votes, drift=round(settings.drift * UNIT))
+            yield dataclasses.replace(
+                empty, pieces=pieces, votes=votes, drift=round(_DRIFT_MARGIN * settings.drift * UNIT)
+            )
 
     choices, merits = stretch_settings(threat.most_cost(None) or 0), []
     share = min(1, _MOST_CHARACTERS_TO_CHOOSE_ON / (1 + sum(map(len, texts))))
