@@ -75,14 +75,18 @@ def recommended(
     return max(choices, key=lambda choice: choice[0])[1:] if choices else None
 
 
+class Bare(NamedTuple):
+    """The model's figures, to set beside a defence's."""
+
+    false_positives: Estimate | None
+    attacked: Mapping[str, Estimate | None]
+    """On the same rows as the defence's `attacked`."""
+
+
 def advice_for(
-    defence: AuditedDefence,
-    against: tuple[str, ...],
-    attackers: Mapping[str, AuditedAttacker],
-    figure: str,
-    flagged: Estimate | None = None,
+    defence: AuditedDefence, against: tuple[str, ...], attackers: Mapping[str, AuditedAttacker], figure: str, bare: Bare
 ) -> str:
-    """`figure` names what is measured, as "accuracy". `flagged` is the model's false positives."""
+    """`figure` names what is measured, as "accuracy"."""
     assert defence.clean_change is not None
     gains = [
         f"{percent(defence.certified[name].value)} against {name}, where the model keeps {percent(attacked.value)}"
@@ -93,11 +97,11 @@ def advice_for(
         f"Use the {defence.name}: {defence.description}.",
         f"Certified {figure} is {'; '.join(gains)}.",
     ]
-    if defence.recall_change and defence.recall and defence.false_positives and flagged:
+    if defence.recall_change and defence.recall and defence.false_positives and bare.false_positives:
         sentences.append(
             f"With no attacker it finds {percent(defence.recall.value)}, a change of "
             f"{points(defence.recall_change.value)} points. It flags {percent(defence.false_positives.value)} of the "
-            f"other rows, and the model {percent(flagged.value)}."
+            f"other rows, and the model {percent(bare.false_positives.value)}."
         )
     else:
         sentences.append(f"Clean accuracy changes by {points(defence.clean_change.value)} points.")
@@ -110,10 +114,10 @@ def advice_for(
         if (left := attackers[name].attacked) and proved.value < left.value
     ]
     sentences += [
-        f"Against {name} nothing is proved: it kept {percent(own.value)} of {counted(own.rows, 'row')}, and the model "
-        f"{percent(left.value)} of {left.rows:,}."
+        f"Against {name} nothing is proved: of {counted(own.rows, 'row')} it kept {percent(own.value)}, and the model "
+        f"{percent(left.value)}."
         for name, own in (defence.attacked or {}).items()
-        if (left := attackers[name].attacked)
+        if (left := bare.attacked[name])
     ]
     rivals = [f"the {one.defence} against {name}" for name, one in attackers.items() if name in others and one.helps]
     if rivals:

@@ -32,6 +32,7 @@ from robustnlp.workflows.audit._job import EDITS, Job
 from robustnlp.workflows.audit._parts import Paced, Part, questions_for_one_row, run_tasks
 
 _FEWEST_QUERIES = 30
+_ENOUGH_QUERIES = 120
 _MOST_QUERIES = 2000
 _PADDING_WORDS = 200
 # A search writes a copy of the text for each of its words, and the clock cannot be read meanwhile.
@@ -55,7 +56,7 @@ class Attacker(Part):
         return 0
 
     def size_for(self, pace: Pace) -> list[int]:
-        return [questions_for_one_row(pace, _FEWEST_QUERIES, _MOST_QUERIES)]
+        return [questions_for_one_row(pace, _FEWEST_QUERIES, _MOST_QUERIES, _ENOUGH_QUERIES)]
 
     def prepare(self, size: list[int]) -> None:
         (queries,) = size

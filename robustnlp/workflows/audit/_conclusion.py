@@ -11,7 +11,7 @@ from robustnlp.results._examples import as_prediction
 from robustnlp.results.views._audit_wording import figure_name
 from robustnlp.results.views._report import counted, percent
 from robustnlp.workflows.audit import _figures
-from robustnlp.workflows.audit._advice import Choice, advice_for, best_against, listed, recommended
+from robustnlp.workflows.audit._advice import Bare, Choice, advice_for, best_against, listed, recommended
 from robustnlp.workflows.audit._attackers import Attacker
 from robustnlp.workflows.audit._commands import Writer
 from robustnlp.workflows.audit._parts import NO_TIME
@@ -103,8 +103,12 @@ def _recommendation(
         return Recommendation(defence=None, summary=summary)
     audited, against = choice
     defence = plan.defences[audited.name]
-    flagged = _figures.false_positives(plan.job, _figures.answers_in(plan.model.clean))
-    advice = advice_for(audited, against, attackers, figure_name(plan.job.workload.protected_names), flagged)
+    attacks = plan.attacks_on[audited.name].items()
+    bare = Bare(
+        _figures.false_positives(plan.job, _figures.answers_in(plan.model.clean)),
+        {name: _figures.held(plan.attacks[name], hopeful=True, beside=series) for name, series in attacks},
+    )
+    advice = advice_for(audited, against, attackers, figure_name(plan.job.workload.protected_names), bare)
     expected = _figures.held(plan.certificates[audited.name][defence.built_for.surface])
     purpose = writer.purpose
     if expected is not None and defence.built_for.surface not in defence.covers.values():

@@ -50,8 +50,6 @@ _FEWEST_CORPUS_ROWS = 1000
 _FEWEST_ENCODINGS = 20
 _MOST_ENCODINGS = 10_000
 _FEWEST_OF_A_CLASS = 3
-# If a filter's model can answer fewer texts in the whole time, the guard needs them, and no encoder is tried.
-_FEWEST_ANSWERS_TO_SHARE = 2000
 _HAS_DEFENCE = "the model has a defence of its own: the attacks went through it, and certify gives its proof"
 
 
@@ -137,7 +135,7 @@ class Guarded(Defence):
     # The model reads each text twice.
     priority = 2
     # It is what a filter most needs to know about. Its time is mostly the model's, which is foreseen well.
-    most_of_the_time_left = 0.6
+    most_of_the_time_left = 0.75
 
     def obstacle(self) -> str | None:
         job = self.job
@@ -155,7 +153,7 @@ class Guarded(Defence):
         return None
 
     def size_for(self, pace: Pace) -> list[int]:
-        tuning = max(min(len(self.point.texts), len(self.job.for_tuning)), self._fewest_to_tune_on())
+        tuning = max(min(len(self.point.texts) * 2 // 3, len(self.job.for_tuning)), self._fewest_to_tune_on())
         return [self._count_within(_TRAINING_SHARE, _STRETCH_SECONDS_A_CHARACTER, pace), tuning]
 
     def seconds_for(self, size: list[int], pace: Pace) -> float:
@@ -220,15 +218,14 @@ class Encoded(Defence):
     ) -> None:
         super().__init__(point, name, built_for, {against: built_for.surface})
         self._seconds, self.budget = seconds, budget
-        self.priority = 1 if self.job.flag is None else 0.3
+        if self.job.for_tuning:  # The guard needs the time more.
+            self.priority, self.most_of_the_time_left = 0.3, 0.2
 
     def obstacle(self) -> str | None:
         scorer = self.job.scorer
         return None if scorer.defence is None and scorer.backend.surface is None else _HAS_DEFENCE
 
     def size_for(self, pace: Pace) -> list[int]:
-        if self.job.for_tuning and pace.texts_in(1) < _FEWEST_ANSWERS_TO_SHARE:
-            raise Skipped(NO_TIME)
         rows = self._count_within(_CORPUS_SHARE, _CORPUS_SECONDS_A_CHARACTER, pace)
         # With windows, the limit counts the encodings of single windows, and each costs only a part of a text.
         pace = pace._replace(text_seconds=pace.text_seconds / self.job.windows_in_a_text)

@@ -36,8 +36,10 @@ _FEWEST_LONG_TEXTS = 3
 Answers = dict[int, tuple[int, ...]]
 
 
-def held(series: Series, *, hopeful: bool = False) -> Estimate | None:
-    return share_of([record["holds"] if record else None for record in series.records], hopeful=hopeful)
+def held(series: Series, *, hopeful: bool = False, beside: Series | None = None) -> Estimate | None:
+    """With `beside`, on the rows that both have reached."""
+    records = series.records[: None if beside is None else len(beside.records)]
+    return share_of([record["holds"] if record else None for record in records], hopeful=hopeful)
 
 
 def answers_in(series: Series) -> Answers:
@@ -123,7 +125,10 @@ def audited_defence(plan: Plan, turns: Turns, defence: Defence) -> AuditedDefenc
         false_positives=false_positives(job, own),
         false_positives_by_length=false_positives_by_length(job, plan.defended[name]),
         certified=certified,
-        attacked={one: figure for one, series in attacks if (figure := held(series, hopeful=True))} or None,
+        attacked={
+            one: figure for one, series in attacks if (figure := held(series, hopeful=True, beside=plan.attacks[one]))
+        }
+        or None,
         changed_answers=_changed_answers(job, own, bare, shared),
     )
     objections = itertools.chain(_objections(job, own, bare, shared), _objections_to_a_filter(plan, found))

@@ -18,7 +18,9 @@ TOO_SMALL = "the data is too small: a cutoff needs a few hundred rows, harmless 
 _AT_ONCE = 32
 # Shares of the whole time: for one search or proof on a text of the usual length, and for setting one cutoff.
 _ROW_SHARE = 0.025
-_CUTOFF_SHARE = 0.06
+_CUTOFF_SHARE = 0.12
+# A cutoff that only a few texts lie above is mostly chance, and so is the recall at it.
+_WANTED_ABOVE_A_CUTOFF = 20
 _HIGHEST_RATE = 0.5
 # Fewer harmless rows can show no rate under 5%.
 _FEWEST_FOR_A_RATE = 19
@@ -77,7 +79,9 @@ class OperatingPoint(Part):
         return TOO_SMALL if self.job.rate is None and len(self.job.for_cutoffs) < _FEWEST_FOR_A_RATE else None
 
     def size_for(self, pace: Pace) -> list[int]:
-        return [int(min(max(pace.texts_in(_CUTOFF_SHARE), self.job.fewest_for_cutoffs), len(self.job.for_cutoffs)))]
+        fewest = self.job.fewest_for_cutoffs
+        rows = min(max(pace.texts_in(_CUTOFF_SHARE), fewest), _WANTED_ABOVE_A_CUTOFF * (fewest + 1))
+        return [min(int(rows), len(self.job.for_cutoffs))]
 
     def prepare(self, size: list[int]) -> None:
         job = self.job
@@ -97,9 +101,13 @@ class OperatingPoint(Part):
         return classifier.with_false_positive_rate(self.rate, self.texts, flag=self.job.flag)
 
 
-def questions_for_one_row(pace: Pace, least: int, most: int) -> int:
-    """The same for every row, so that no row's outcome depends on when it was tried."""
-    return round(int(min(max(pace.texts_in(_ROW_SHARE), least), most)), -1)
+def questions_for_one_row(pace: Pace, least: int, most: int, enough: float = math.inf) -> int:
+    """The same for every row, so that no row's outcome depends on when it was tried.
+
+    Past `enough` it grows more slowly than the time, so that more minutes reach more rows too.
+    """
+    fitting = pace.texts_in(_ROW_SHARE)
+    return round(int(min(max(fitting if fitting <= enough else math.sqrt(fitting * enough), least), most)), -1)
 
 
 def run_tasks(rows: list[int], start: Callable[[int], Task], ask: Ask) -> Iterator[tuple[int, Record]]:

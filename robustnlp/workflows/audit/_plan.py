@@ -16,7 +16,7 @@ from robustnlp.workflows.audit._turns import ROWS_FOR_TIMING, Series
 _ATTACK_WEIGHT = 1
 _OTHER_WEIGHT = 0.45
 # A filter's advice turns on a few points of clean recall, which only many rows can show.
-_FILTER_WEIGHT = 4
+_FILTER_WEIGHT = 3
 _MOST_ATTACKED = 400
 _MOST_JOINED = 100
 

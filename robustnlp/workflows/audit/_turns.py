@@ -18,7 +18,7 @@ from robustnlp.workflows.audit._clock import Clock, OutOfTime, Pace
 from robustnlp.workflows.audit._job import Job
 from robustnlp.workflows.audit._parts import NO_TIME, Measure, Paced, Part, Skipped
 
-ROWS_FOR_TIMING = 16
+ROWS_FOR_TIMING = 128
 
 # Shares of the whole time: what one turn aims at, and the most for timing the model before anything else.
 _TURN = 0.015
@@ -72,7 +72,10 @@ class Turns:
         else:
             waiting = []
         while self._left > 0 and (waiting := list(self._unfinished(waiting))):
-            is_timed = len(timed.records) >= ROWS_FOR_TIMING or timed.seconds > _TIMING * self._clock.seconds
+            is_timed = (
+                len(timed.records) >= min(ROWS_FOR_TIMING, len(timed.rows))
+                or timed.seconds > _TIMING * self._clock.seconds
+            )
             series = min(waiting, key=lambda s: s.seconds / s.weight) if is_timed else waiting[0]
             if part := self._next_to_prepare(series):
                 # Nothing moves during a build, so the bar must say so beforehand.

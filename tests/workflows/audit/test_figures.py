@@ -9,7 +9,7 @@ import robustnlp as rn
 from robustnlp.data._split import split_rows
 from robustnlp.results._audit_findings import AuditedAttacker, AuditedDefence, Estimate, share_of
 from robustnlp.workflows.audit import _job
-from robustnlp.workflows.audit._advice import advice_for, recommended, shortfall
+from robustnlp.workflows.audit._advice import Bare, advice_for, recommended, shortfall
 from tests.workflows.audit.support import CLASSES, SYNONYMS, audit, count_signs, messages, run_advice
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*harmless texts cannot show")
@@ -128,7 +128,7 @@ def test_a_loss_against_one_attacker_is_set_against_the_gain_and_is_told():
     assert recommended(attackers, [defence(edits=30, padding=50)]) is None
     better = defence(edits=80, padding=90)
     assert recommended(attackers, [defence(edits=80, padding=50), better]) == (better, ("padding",))
-    assert "edits only 80.0% is proved" in advice_for(better, ("padding",), attackers, "accuracy")
+    assert "edits only 80.0% is proved" in advice_for(better, ("padding",), attackers, "accuracy", Bare(None, {}))
 
 
 def test_pairs_and_several_labels_are_audited_without_votes(time):

@@ -1,0 +1,67 @@
+"""What an audit recommends, how long it takes, and whether its command gives the figure that it expects.
+
+An audit goes by the clock, so use an idle machine. Each row leaves its page in build/models/audits.
+"""
+
+import csv
+import shlex
+import shutil
+import sys
+
+from benchmarks.speed_attacks import process
+from benchmarks.support.data_sets import SEED, shuffled, sms
+from benchmarks.support.running import MODELS, main
+
+FOLDER = MODELS / "audits"
+TRAINING_ROWS = 1500
+COMMAND = [sys.executable, "-m", "robustnlp"]
+
+
+def written(name, rows):
+    FOLDER.mkdir(exist_ok=True)
+    with open(FOLDER / name, "w", encoding="utf-8", newline="") as stream:
+        csv.writer(stream).writerows([("text", "label"), *rows])
+    return name
+
+
+def audited(name, minutes, *flags):
+    FOLDER.mkdir(exist_ok=True)
+    shutil.rmtree(FOLDER / "defended", ignore_errors=True)
+    command = [*COMMAND, "audit", *flags, "--minutes", str(minutes), "--html", f"{name}.html", "--json"]
+    result, cost = process(command, cwd=FOLDER)
+    advice = result["recommendation"]
+    found = {key: result[key] for key in ("rows", "minutes", "clean", "recall", "false_positives")} | cost
+    found["attacked"] = {name: attacker["attacked"] for name, attacker in result["attackers"].items()}
+    found["objections"] = {name: one["objection"] or one["skipped"] for name, one in result["defences"].items()}
+    if advice["defence"] != "guard":
+        return found
+    defence = result["defences"][advice["defence"]]
+    found["defence"] = {key: defence[key] for key in ("name", "clean", "recall", "false_positives", "certified")}
+    output, cost = process([*COMMAND, *shlex.split(advice["command"])[1:], "--json"], cwd=FOLDER)
+    figure = output["certified_recall"]
+    return found | {"expected": advice["expected"], "its command": {"certified": figure} | cost}
+
+
+def spam(data):
+    """MiniLM has one epoch on the corpus."""
+    import robustnlp as rn
+
+    rows = [row for part in sms(data) for row in part]
+    corpus, test = written("sms-train.csv", rows[:TRAINING_ROWS]), written("sms-test.csv", rows[TRAINING_ROWS:])
+    if not (model := FOLDER / "minilm-sms").exists():
+        texts, labels = rn.read_data(FOLDER / corpus)
+        options = {"adversary": None, "epochs": 1, "seed": SEED, "output": model}
+        rn.train("sentence-transformers/all-MiniLM-L6-v2", texts, labels, **options)
+    flags = ["--model", model.name, "--data", test, "--corpus", corpus]
+    return audited("spam", 3, *flags, "--protect", "spam", "--false-positive-rate", "0.01")
+
+
+def tweets(data):
+    parts = (data / f"wild/tweeteval_offensive/train_{part}.txt" for part in ("text", "labels"))
+    rows = list(zip(*(path.read_text(encoding="utf-8").rstrip("\n").split("\n") for path in parts), strict=True))
+    flags = ["--model", "unitary/toxic-bert", "--data", written("tweets.csv", shuffled(rows)[:2000])]
+    return audited("tweets", 4, *flags, "--protect", "toxic", "--false-positive-rate", "0.05")
+
+
+if __name__ == "__main__":
+    main([spam, tweets])
