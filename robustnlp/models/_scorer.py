@@ -245,11 +245,18 @@ class Cache:
         self._older: dict[Hashable, Reply] = {}
         self._size = 0
         self._outputs: int | None = None
+        # A proof starts by asking about its text's own encoding, which need not be decoded and tokenized again.
+        self._of_last_texts: dict[Input, Reply] = {}
 
     def for_texts(self, inputs: list[Input]) -> list[Reply]:
-        return self.for_encodings(self.scorer.undecoded(inputs))
+        encodings, self._of_last_texts = self.scorer.undecoded(inputs), {}
+        replies = self.for_encodings(encodings)
+        self._of_last_texts = dict(zip(encodings, replies, strict=True))
+        return replies
 
     def for_encodings(self, encodings: list[Input]) -> list[Reply]:
+        if all(encoding in self._of_last_texts for encoding in encodings):
+            return [self._of_last_texts[encoding] for encoding in encodings]
         if (windows := self.scorer.windows) is None:
             return [reply for block in in_blocks(encodings) for reply in self._for_block(block)]
         return [reply for block in in_blocks(encodings) for reply in self._by_windows(windows, block)]
