@@ -1,26 +1,23 @@
-"""Adversarial training's speed, as ratios to a peer timed in the same run.
+"""Training's speed, as ratios to a peer timed in the same run."""
 
-    python -m benchmarks.speed_training --data sst2/dev.tsv [step] [freelb] [robust-loss]
-
-Contenders take turns, so that a drift in the machine's speed falls on all of them. Figures go to
-results/speed_training.json when all three are run.
-"""
-
-import argparse
-import csv
-import json
+import functools
 import statistics
+import subprocess
+import sys
+import tempfile
 import time
-from pathlib import Path
 
 import torch
 import transformers
 
 import robustnlp as rn
+from benchmarks.support import data_sets, paper_training, running, timing
 from robustnlp import _core
 from robustnlp.training._ascent import Ascent, AscentRule
 
-RESULTS = Path(__file__).parent / "results" / "speed_training.json"
+MODEL = "sentence-transformers/all-MiniLM-L6-v2"
+BATCH = 32
+SIZES = {"small": 200, "large": 2000}
 
 
 def race(contenders, rounds, prepare=lambda: None):
@@ -52,7 +49,7 @@ def usual_step(delta, gradient, mask, step_size, radius):
     delta.mul_((radius / delta.norm(dim=(1, 2), keepdim=True)).clamp(max=1))
 
 
-def step(_):
+def ascent_step(_):
     # No padding for the C step to skip, and a radius that every example crosses: the most work that it can have.
     rule = AscentRule(step_size=0.1, init=0.2, radius=0.1, norm="l2")
     ascent = Ascent(torch.ones(64, 40, dtype=torch.bool), 768, rule)
@@ -70,34 +67,44 @@ def step(_):
         ends.append(ascent.delta.clone())
         torch.testing.assert_close(ends[-1], ends[0], rtol=1e-4, atol=1e-7)
 
-    results, available = {"rows": _core.ROW_KERNELS}, torch.get_num_threads()
-    for threads in sorted({1, available}):
-        torch.set_num_threads(threads)
-        seconds = race(contenders, 200, lambda: ascent.delta.copy_(start))
-        results[f"threads={threads}"] = summary(seconds, [(name, "C") for name in list(contenders)[1:]])
-    return results
+    seconds = race(contenders, 200, lambda: ascent.delta.copy_(start))
+    return {"rows": _core.ROW_KERNELS, **summary(seconds, [(name, "C") for name in list(contenders)[1:]])}
 
 
-def model_and_batch(arguments, count, **padding):
-    with open(arguments.data, encoding="utf-8", newline="") as stream:
-        rows = list(csv.DictReader(stream, delimiter="\t", quoting=csv.QUOTE_NONE))[:count]
-    tokenizer = transformers.AutoTokenizer.from_pretrained(arguments.model)
-    batch = tokenizer([row["sentence"] for row in rows], truncation=True, max_length=40, return_tensors="pt", **padding)
-    model = transformers.AutoModelForSequenceClassification.from_pretrained(arguments.model)
-    return model, {**batch, "labels": torch.tensor([int(row["label"]) for row in rows])}
+def sentences(data, count):
+    rows = data_sets.shuffled(data_sets.columns(data / "sst2" / "train_sentences.tsv"))[:count]
+    return [(text, int(label)) for text, label in rows]
 
 
-def freelb(arguments):
-    model, batch = model_and_batch(arguments, 16, padding=True)
-    adversary = rn.FreeLB(flood=0.1).attach(model.train())
+def load():
+    torch.manual_seed(0)
+    model = transformers.AutoModelForSequenceClassification.from_pretrained(MODEL)
+    return model, transformers.AutoTokenizer.from_pretrained(MODEL)
 
-    def plain():
-        for _ in range(adversary.steps):
-            model(**batch).loss.backward()
 
-    seconds = race({"FreeLB": lambda: adversary.backward(batch), "plain": plain}, 16, model.zero_grad)
-    shape = list(batch["input_ids"].shape)
-    return {"passes": adversary.steps, "batch": shape, **summary(seconds, [("FreeLB", "plain")])}
+def steps(data):
+    """Whole steps, from raw texts to the update, on 12 batches of like length, as `train` makes them."""
+    (model, tokenizer), rows = load(), sentences(data, 12 * BATCH)
+    optimizer = torch.optim.AdamW(model.train().parameters(), 1e-5, fused=True)
+    swaps = rn.WordSwaps(synonyms(data)).attach(model)
+    padding, collate = paper_training.padding(tokenizer, 512), swaps.collator(tokenizer)
+    backward = {
+        "plain": lambda group: model(**padding(group)).loss.backward(),
+        "WordSwaps": lambda group: swaps.backward(collate(group)),
+        "Consistency": lambda group: rn.Consistency().attach(model).backward(padding(group)),
+    }
+
+    def step(name, group):
+        backward[name](group)
+        torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0)
+        optimizer.step()
+        optimizer.zero_grad()
+
+    groups = paper_training.in_groups(sorted(rows, key=lambda row: len(row[0].split())), BATCH)
+    step("plain", groups[0])
+    each = [timing.median_seconds(1, **{name: functools.partial(step, name, g) for name in backward}) for g in groups]
+    seconds = {name: statistics.fmean(found[name] for found in each) for name in backward}
+    return {"seconds": seconds, "plain steps": {name: value / seconds["plain"] for name, value in seconds.items()}}
 
 
 def textbook_attack(model, batch, attack):
@@ -114,8 +121,10 @@ def textbook_attack(model, batch, attack):
     return [output.loss.item(), (output.logits.argmax(1) == batch["labels"]).float().mean().item()]
 
 
-def robust_loss(arguments):
-    model, batch = model_and_batch(arguments, 64, padding="max_length")
+def robust_loss(data):
+    (model, tokenizer), (texts, labels) = load(), zip(*sentences(data, 32), strict=True)
+    batch = tokenizer(list(texts), truncation=True, max_length=40, padding="max_length", return_tensors="pt")
+    batch = {**batch, "labels": torch.tensor(labels)}
     # Without the random start, which the two would draw differently, their results can be compared.
     attack, found = rn.PGD.preset("zhu2023", init=0), {}
 
@@ -133,29 +142,59 @@ def robust_loss(arguments):
     torch.testing.assert_close(found["robust_loss"], found["textbook"], rtol=1e-4, atol=0)
     real = batch["attention_mask"].float().mean().item()
     timings = summary(seconds, [("textbook", "robust_loss")])
-    return {"batch": [64, 40], "real tokens": round(real, 3), "loss and accuracy": found, **timings}
+    return {"batch": [32, 40], "real tokens": round(real, 3), "loss and accuracy": found, **timings}
 
 
-def main():
-    benchmarks = {"step": step, "freelb": freelb, "robust-loss": robust_loss}
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("names", nargs="*", metavar="NAME", help=f"some of {', '.join(benchmarks)} (default: all)")
-    parser.add_argument("--data", required=True, help="SST-2's dev.tsv")
-    parser.add_argument("--model", default="sentence-transformers/all-MiniLM-L6-v2")
-    arguments = parser.parse_args()
-    if unknown := set(arguments.names) - set(benchmarks):
-        parser.error(f"no such benchmark: {', '.join(unknown)}")
-    transformers.logging.set_verbosity_error()
-    transformers.logging.disable_progress_bar()
+def stock_trainer(texts, labels):
+    model, tokenizer = load()
+    rows = [{**tokenizer(text), "label": label} for text, label in zip(texts, labels, strict=True)]
+    with tempfile.TemporaryDirectory() as folder:
+        settings = {"num_train_epochs": 1, "per_device_train_batch_size": BATCH, "save_strategy": "no"}
+        arguments = transformers.TrainingArguments(folder, disable_tqdm=True, report_to="none", **settings)
+        held_out = len(rows) // 10
+        trainer = transformers.Trainer(model, arguments, train_dataset=rows[held_out:], processing_class=tokenizer)
+        trainer.train()
+        trainer.evaluate(rows[:held_out])
 
-    results = {"model": arguments.model, "torch": torch.__version__, "threads": torch.get_num_threads(), "seed": 0}
-    for name in arguments.names or benchmarks:
-        torch.manual_seed(0)
-        results[name] = benchmarks[name](arguments)
-        print(name, json.dumps(results[name], indent=1), flush=True)
-    if not arguments.names:
-        RESULTS.write_text(json.dumps(results, indent=1) + "\n")
 
+def workflow(name, size, data):
+    """One epoch with a tenth held out, once everything is imported."""
+    calls = {
+        "trainer": stock_trainer,
+        "train": functools.partial(rn.train, MODEL, adversary=None, epochs=1),
+        "swaps": functools.partial(rn.train, MODEL, adversary=rn.WordSwaps(synonyms(data)), epochs=1),
+        "harden": functools.partial(rn.harden, MODEL, epochs=1),
+    }
+    load()
+    texts, labels = zip(*sentences(data, size), strict=True)
+    return timing.cost(lambda: calls[name](texts, labels))[1]
+
+
+def command(flags, size, data):
+    """The same from a new process, start-up and saving included."""
+    with tempfile.TemporaryDirectory() as folder:
+        with open(f"{folder}/train.tsv", "w", encoding="utf-8") as stream:
+            stream.writelines(f"{text}\t{label}\n" for text, label in [("text", "label"), *sentences(data, size)])
+        files = ["--model", MODEL, "--data", stream.name, "--output", f"{folder}/model"]
+        flags = [flag.format(synonyms(data)) for flag in flags]
+        started = time.perf_counter()
+        subprocess.run([sys.executable, "-m", "robustnlp", "train", *files, "--epochs", "1", *flags], check=True)
+        seconds = time.perf_counter() - started
+    return {"seconds": seconds}
+
+
+def synonyms(data):
+    return data / "synonyms" / "counterfitted_neighbors.tsv"
+
+
+FLAGS = {"train": ["--method=plain"], "swaps": ["--synonyms={}"], "harden": ["--method=worst-case"]}
+ROWS = {row.__name__: row for row in (ascent_step, steps, robust_loss)}
+for label, size in SIZES.items():
+    for name in ("trainer", *FLAGS):
+        ROWS[f"{name}_{label}"] = functools.partial(timing.median_run, 1, workflow, name, size)
+for name, flags in FLAGS.items():
+    ROWS[f"{name}_command"] = functools.partial(command, flags, SIZES["small"])
 
 if __name__ == "__main__":
-    main()
+    transformers.logging.set_verbosity_error()
+    running.main(ROWS)

@@ -31,6 +31,7 @@ from robustnlp.workflows._training_set import Division, Examples, HeldOut, Wante
 # Fewer than FreeLB's published five: a first run then costs three times plain fine-tuning.
 FREELB_PASSES = 3
 _WATCHED_ROWS = 256
+_LARGEST_WATCHED_SHARE = 0.1
 _SURVEYED_TEXTS = 1000
 _NOT_GIVEN: Any = object()
 
@@ -104,7 +105,9 @@ def train(
         monitor.reset()
         follow(monitor, adversary)
         data, watched = rows_for(adversary), rows_for(monitor.attack)
-        monitor.train = watched.batches(division.sample(division.training, monitor.train_examples), batch_size)
+        # An attack costs several passes, so on a small set the curves could cost more than the training.
+        size = min(monitor.train_examples, math.ceil(_LARGEST_WATCHED_SHARE * len(division.training)))
+        monitor.train = watched.batches(division.sample(division.training, size), batch_size)
         monitor.held_out = watched.batches(division.held_out, batch_size)
         if isinstance(adversary, WordSwaps):
             recipe.report(_coverage(adversary, [examples.texts[row] for row in division.training]))
