@@ -44,7 +44,7 @@ static rn_status find_words(unsigned threads, rn_bytes *answers) {
     rn_texts encodings = {0};
     rn_status status = load_finder(&loaded, &file);
     if (status == RN_OK)
-        status = rn_finder_encode_all(&loaded.finder, texts, COUNT(texts), threads, &encodings, NULL);
+        status = rn_finder_encode_all(&loaded.finder, texts, COUNT(texts), NULL, threads, &encodings, NULL);
     if (status == RN_OK)
         status = rn_append(answers, rn_view(&encodings.bytes));
     rn_texts_free(&encodings);
