@@ -1,4 +1,4 @@
-"""The tables and figures of docs/zhu2023.md."""
+"""The tables and the figure of docs/zhu2023.md."""
 
 import statistics
 
@@ -6,6 +6,7 @@ from matplotlib.figure import Figure
 
 from benchmarks.support.running import ROOT, table
 
+SST2 = "minilm3_sst2_"
 FLOODED = "_flood0.2"
 METHODS = {"freelb": "FreeLB", "tavat": "TAVAT", "infobert": "InfoBERT"}
 # Accuracy under TextFooler in the paper's Table 2.
@@ -15,32 +16,20 @@ CURES = {
     "None": "",
     "Dropout 0.3": "_dropout0.3",
     "Dropout 0.5": "_dropout0.5",
-    "Weight decay 10": "_decay10",
+    "Dropout 0.7": "_dropout0.7",
+    **{f"Weight decay {decay}": f"_decay{decay}" for decay in (1, 10, 100)},
     **{f"Flooding at {level}": f"_flood{level}" for level in (0.05, 0.1, 0.2, 0.35)},
     "At 0.2, not reversed": f"{FLOODED}_unreversed",
-}
-WORD_ATTACKS = {
-    "WordSwaps": "minilm_sst2_wordswaps",
-    "flooded at 0.2": f"minilm_sst2_wordswaps{FLOODED}",
-    'flooded at "auto"': "minilm_sst2_wordswaps_floodauto",
-    "WorstCase": "minilm3_sst2_worstcase",
-    "flooded at 0.2 ": f"minilm3_sst2_worstcase{FLOODED}",
 }
 SUMMARY = ["Least test loss", "Last test loss", "Robust accuracy", "Clean accuracy"]
 
 
 def report(results):
-    draw(results, {"BERT-base, FreeLB": "bert_sst2_freelb"}, "bert")
-    draw(results, {name: f"minilm3_sst2_{method}" for method, name in METHODS.items()}, "methods")
-    draw(results, {"WordSwaps": WORD_ATTACKS["WordSwaps"], "WorstCase": WORD_ATTACKS["WorstCase"]}, "words")
+    draw(results)
     return "\n\n".join(tables(results))
 
 
 def tables(results):
-    def summaries(settings):
-        return [[name.strip(), *summary(seeds(results, setting))] for name, setting in settings.items()]
-
-    yield table(["", *SUMMARY], summaries({"FreeLB": "bert_sst2_freelb", "flooded": f"bert_sst2_freelb{FLOODED}"}))
     rows = []
     for method in ("plain", *(f"{method}{flood}" for method in METHODS for flood in ("", FLOODED))):
         sst2, news = (seeds(results, f"minilm3_{task}_{method}") for task in ("sst2", "agnews"))
@@ -51,11 +40,18 @@ def tables(results):
         losses = [summary(runs)[1] for runs in (sst2, news)]
         rows.append([name, f"{len(sst2)}/{len(news)}", *losses, f"{fooled[0]} ({PUBLISHED[method]})", fooled[1]])
     yield table(["", "Seeds", "SST-2 loss", "AG News loss", "SST-2 TextFooler", "AG News TextFooler"], rows)
-    cures = {name: seeds(results, f"minilm3_sst2_freelb{setting}") for name, setting in CURES.items()}
-    yield table(
-        ["Cure", "Seeds", *SUMMARY[1:]], [[name, len(runs), *summary(runs)[1:]] for name, runs in cures.items()]
-    )
-    yield table(["", *SUMMARY], summaries(WORD_ATTACKS))
+    cures = {name: seeds(results, f"{SST2}freelb{setting}") for name, setting in CURES.items()}
+    yield table(["Cure", "Seeds", *SUMMARY], [[name, len(runs), *summary(runs)] for name, runs in cures.items()])
+    attacks = {
+        METHODS[key]: [run["by_attack_passes"] for run in seeds(results, SST2 + key)] for key in ("freelb", "tavat")
+    }
+    accuracies = {name: means(run["accuracy"] for run in runs) for name, runs in attacks.items()}
+    rows = [[name, *(f"{100 * value:.1f}" for value in values)] for name, values in accuracies.items()]
+    yield table(["Passes of the attack", *map(str, attacks["FreeLB"][0]["passes"])], rows)
+
+
+def means(lists):
+    return list(map(statistics.fmean, zip(*lists, strict=True)))
 
 
 def seeds(results, setting):
@@ -63,8 +59,7 @@ def seeds(results, setting):
 
 
 def curves(runs, split, measure):
-    kind = "certified" if "held_out_certified_loss" in runs[0] else "robust"
-    return [run[f"{split}_{kind}_{measure}"] for run in runs]
+    return [run[f"{split}_robust_{measure}"] for run in runs]
 
 
 def summary(runs):
@@ -74,22 +69,20 @@ def summary(runs):
     return f"{statistics.fmean(map(min, losses)):.2f}", f"{last_loss:.2f}", f"{100 * robust:.1f}", f"{100 * clean:.1f}"
 
 
-def draw(results, settings, name):
-    """For one setting, its loss and its accuracy; for several, the loss of each. Bands span the seeds."""
-    measures = ("loss", "accuracy") if len(settings) == 1 else ("loss",)
-    panels = [(title, setting, measure) for title, setting in settings.items() for measure in measures]
-    figure = Figure((3.3 * len(panels), 2.9), layout="constrained")
-    for axes, (title, setting, measure) in zip(figure.subplots(1, len(panels)), panels, strict=True):
+def draw(results):
+    """Bands span the seeds."""
+    figure = Figure((3.3 * len(METHODS), 2.9), layout="constrained")
+    for axes, (method, title) in zip(figure.subplots(1, len(METHODS)), METHODS.items(), strict=True):
         for colour, flood, label in (("C3", "", ""), ("C0", FLOODED, ", flooded")):
             for dashes, split, part in (("-", "held_out", "test"), ("--", "train", "training")):
-                points = list(zip(*curves(seeds(results, setting + flood), split, measure), strict=True))
+                points = list(zip(*curves(seeds(results, SST2 + method + flood), split, "loss"), strict=True))
                 epochs = range(1, len(points) + 1)
                 axes.plot(epochs, list(map(statistics.fmean, points)), dashes, color=colour, label=part + label)
                 axes.fill_between(
                     epochs, list(map(min, points)), list(map(max, points)), color=colour, alpha=0.15, lw=0
                 )
-        axes.set(title=title, xlabel="Epoch", ylabel=f"Robust {measure}", xticks=epochs)
+        axes.set(title=title, xlabel="Epoch", ylabel="Robust loss", xticks=epochs)
         axes.grid(alpha=0.25)
         axes.spines[["top", "right"]].set_visible(False)
     figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=4, frameon=False)
-    figure.savefig(ROOT / "docs" / "figures" / f"zhu2023-{name}.png", dpi=90, metadata={"Software": None})
+    figure.savefig(ROOT / "docs" / "figures" / "zhu2023-methods.png", dpi=90, metadata={"Software": None})

@@ -6,7 +6,7 @@ import pytest
 import transformers
 
 from benchmarks import zhu2023
-from benchmarks.support import paper_training, running
+from benchmarks.support import paper_training, running, zhu2023_report
 from tests.small_transformers import small_model, small_tokenizer
 from tests.training.support import CONFIGURATIONS
 
@@ -52,3 +52,8 @@ def test_a_rows_name_is_its_settings():
     changes = {"task": "agnews", "flood": 0.2, "reverses": False, "weight_decay": 10, "seed": 2}
     expected = dataclasses.replace(zhu2023.PROFILES["minilm3"], **changes)
     assert zhu2023.run_named("minilm3_agnews_freelb_flood0.2_unreversed_decay10_seed2") == expected
+
+
+def test_the_page_shows_the_results():
+    page = (running.ROOT / "docs" / "zhu2023.md").read_text(encoding="utf-8")
+    assert [table in page for table in zhu2023_report.tables(running.results_of("zhu2023"))] == [True] * 3
