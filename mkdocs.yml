@@ -3,7 +3,7 @@ site_dir: build/site
 strict: true
 use_directory_urls: false # So that the site also works from a disk, where it has no search.
 hooks: [tools/site_pages.py]
-watch: [README.md, notebooks]
+watch: [README.md, CHANGELOG.md, notebooks]
 
 theme:
   name: material
@@ -28,37 +28,40 @@ validation:
 # Paths are from the repository's root: see tools/site_pages.py.
 nav:
   - Home: README.md
-  - Audit:
+  - See how exposed you are:
       - docs/audit.md
       - docs/trust.md
-      - docs/certification.md
-      - docs/surfaces.md
       - docs/attacks.md
       - docs/data.md
-      - docs/reports.md
       - "Notebook: audit a model": notebooks/0_audit.ipynb
-      - "Notebook: certify a model": notebooks/1_certify.ipynb
-  - Defend:
+  - Protect a filter:
       - docs/moderation.md
       - docs/obfuscation.md
+      - docs/votes.md
+      - "Notebook: obfuscation": notebooks/5_obfuscation.ipynb
+  - Prove a classifier:
+      - docs/certification.md
+      - docs/reports.md
+      - docs/surfaces.md
       - docs/encoders.md
       - docs/decoders.md
-      - docs/votes.md
-      - "Notebook: encodings": notebooks/2_encodings.ipynb
-      - "Notebook: obfuscation": notebooks/5_obfuscation.ipynb
-  - Train:
       - docs/hardening.md
-      - docs/training.md
+      - "Notebook: certify a model": notebooks/1_certify.ipynb
+      - "Notebook: encodings": notebooks/2_encodings.ipynb
       - "Notebook: harden and ship": notebooks/4_harden.ipynb
+  - Train adversarially:
+      - docs/training.md
       - "Notebook: adversarial training": notebooks/3_adversarial_training.ipynb
   - Serve:
       - docs/serving.md
-      - docs/speed.md
       - docs/limits.md
-  - Reproduce:
+  - Check the figures:
+      - docs/measurements.md
+      - docs/speed.md
       - Jones et al. 2020: docs/jones2020.md
       - Zhu & Rao 2023: docs/zhu2023.md
-  - Reference:
+  - Look up or extend:
       - docs/api.md
+      - CHANGELOG.md
       - docs/architecture.md
       - docs/contributing.md

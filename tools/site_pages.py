@@ -23,7 +23,7 @@ class Shown(File):
 
 def on_files(files, config):
     docs = [file for file in files if file.src_dir == config.docs_dir]
-    paths = ["README.md", *(f"docs/{file.src_uri}" for file in docs)]
+    paths = ["README.md", "CHANGELOG.md", *(f"docs/{file.src_uri}" for file in docs)]
     kept = [file for file in files if file not in docs]
     kept += [File(path, str(ROOT), config.site_dir, config.use_directory_urls) for path in paths]
     linked = {

@@ -69,7 +69,6 @@ def remembering(classifier, name):
         keys = [repr(request) for request in requests]
         if new := {key: request for key, request in zip(keys, requests, strict=True) if key not in store}:
             store.update(zip(new, run(list(new.values())), strict=True))
-            store.sync()
         return np.array([store[key] for key in keys])
 
     backend.run = run_new

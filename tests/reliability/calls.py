@@ -39,7 +39,9 @@ def core_calls():
     skeleton, found = _core.Skeleton(fold, members, "abt", False, members[:0]), obfuscation.small_encoder()._stages
     tables = [getattr(found.content.tables, field.name) for field in dataclasses.fields(found.content.tables)]
     votes = character_table(), ("abt", "é"), np.array([1, 0, 0, 2], np.int16), np.zeros(2, np.int64)
-    words, pieces = _core.WordVotes(*votes), _core.PieceVotes(("ab", "bt"), np.ones(2, np.uint16))
+    words, pieces = _core.WordVotes(*votes), _core.PieceVotes(("ab", "bt"), np.ones(2, np.int16), 1)
+    corpus = np.zeros(2, np.uint32), np.array([0, 2], np.uint8), np.array([0, 1, 0], np.uint32)
+    fitting = *corpus, np.array([0, 3, 0, 1], np.uint32), np.ones(6, np.float32), (0.1, 0.0, 4.0, 0.2)
     orthography = content.orthography.native(surface)
     return {
         "Skeleton": (_core.Skeleton, (fold, members, "abt", False, members[:0])),
@@ -48,6 +50,7 @@ def core_calls():
         "Finder": (_core.Finder, (found.skeleton.native, *tables)),
         "Finder.encode": (found.finder.encode, ((text, text), 1)),
         "find": (found.finder.find, (text,)),
+        "Finder.edit_reach": (found.finder.edit_reach, (("at", "wa"), "a ", 1, 5, 100, 1)),
         "Surface": (_core.Surface, (_core.ED1, _core.SPLIT_WORDS, 0, "abw", character_table())),
         "spans": (surface.spans, (text,)),
         "lexicon_words": (surface.lexicon_words, (text,)),
@@ -56,7 +59,7 @@ def core_calls():
         "sample": (surface.sample, ((text, text), 0)),
         "rank": (surface.rank, (("abt", "wa"), np.ones(2), 2)),
         "Lexicon": (_core.Lexicon, (surface, content.words, content.weights, orthography)),
-        "Orthography": (_core.Orthography, (surface, content.orthography.forms.native, "l'qu'", "ae", True, False)),
+        "Orthography": (_core.Orthography, (surface, content.orthography.forms.native, "l'qu'", "ae", True, False, True)),
         "normalise": (orthography.normalise, ((text, text),)),
         "word": (lexicon.word, (1,)),
         "owner": (lexicon.owner, ("abt",)),
@@ -82,11 +85,12 @@ def core_calls():
         "WordVotes.typos.radii": (words.radii, ((text, text), True)),
         "keys": (words.keys, (text,)),
         "rows": (words.rows, (text,)),
-        "typo_losses": (words.typo_losses, (text,)),
-        "PieceVotes": (_core.PieceVotes, (("ab", "bt"), np.ones(2, np.uint16))),
-        "totals": (pieces.totals, ((text, text),)),
-        "PieceVotes.radii": (pieces.radii, ((text, text), np.ones(2, np.uint8), 1)),
-        "grid": (pieces.grid, (text,)),
+        "typo_losses": (words.typo_losses, (text, 0)),
+        "PieceVotes": (_core.PieceVotes, (("ab", "bt"), np.ones(2, np.int16), 1)),
+        "stretches": (pieces.stretches, ((text, text), 5)),
+        "PieceVotes.radii": (pieces.radii, ((text, text), np.ones(2, np.uint8), 1, 1)),
+        "PieceVotes.find": (pieces.find, (text,)),
+        "fit_stretches": (_core.fit_stretches, fitting),
         "edit_reach": (_core.edit_reach, (native, unknown, ("at", "wa"), "a ", 1, 5)),
     }
 

@@ -36,7 +36,7 @@ def test_each_failed_allocation_is_a_memory_error_and_leaks_nothing(tmp_path):
 def test_every_function_of_the_text_core_is_among_the_calls():
     types = [value for value in vars(_core).values() if isinstance(value, type) and value is not _core.Members]
     names = {name for owner in (_core, *types) for name, value in vars(owner).items() if callable(value)}
-    training = {"ascend", "ascent_step", "project_jointly", "flooded_cross_entropy"}
+    training = {"ascend", "ascent_step", "project_jointly", "choose_swaps", "flooded_cross_entropy"}
     assert {name for name in names if not name.startswith("_")} - training - {"Members"} == {
         name.rpartition(".")[2] for name in CALLS
     }
