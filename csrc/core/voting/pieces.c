@@ -121,6 +121,27 @@ void rn_piece_votes_free(rn_piece_votes *votes) {
     memset(votes, 0, sizeof *votes);
 }
 
+/* The tables outgrow the cache, and each step waits for the one before. So several lanes walk the block at once. A
+ * state depends only on the last RN_LONGEST_PIECE letters, so a lane that starts from any state is right after that
+ * many. The lane before it runs on as far, and writes over its first states. */
+size_t rn_next_piece_gains(const rn_piece_votes *votes, uint32_t *state, rn_text skeleton, size_t *position,
+                           rn_gains gains[RN_PIECE_BLOCK]) {
+    enum { LANES = 8, ROOM = RN_PIECE_BLOCK + LANES + RN_LONGEST_PIECE };
+    uint8_t columns[ROOM] = {0};
+    uint32_t states[ROOM], lanes[LANES] = {*state};
+    size_t count = 0, width = votes->letters.length + 1;
+    while (count < RN_PIECE_BLOCK && *position < skeleton.length)
+        columns[count++] = (uint8_t)rn_read_piece_column(votes, skeleton, position);
+    size_t stride = count / LANES + 1;
+    for (size_t step = 0; step < stride + RN_LONGEST_PIECE; step++) {
+        for (size_t lane = 0, at = step; lane < LANES; lane++, at += stride)
+            states[at] = lanes[lane] = votes->next.items[lanes[lane] * width + columns[at]];
+    }
+    for (size_t i = 0; i < count; i++)
+        gains[i] = votes->gains[ *state = states[i]];
+    return count;
+}
+
 rn_status rn_find_pieces(const rn_piece_votes *votes, rn_text skeleton, rn_u32s *found, rn_cancel *cancel) {
     const rn_piece_state *states = votes->states.items;
     uint32_t state = 0;

@@ -41,13 +41,22 @@ void rn_piece_votes_free(rn_piece_votes *votes);
 
 size_t rn_piece_column(const rn_piece_votes *votes, uint32_t letter);
 
+static inline size_t rn_read_piece_column(const rn_piece_votes *votes, rn_text skeleton, size_t *position) {
+    uint32_t letter = rn_utf8_read(skeleton, position);
+    return letter < 0x80 ? votes->ascii[letter] : rn_piece_column(votes, letter);
+}
+
 /* Reads the letter at *position, and gives the state after it. */
 static inline uint32_t rn_next_piece_state(const rn_piece_votes *votes, uint32_t state, rn_text skeleton,
                                            size_t *position) {
-    uint32_t letter = rn_utf8_read(skeleton, position);
-    size_t column = letter < 0x80 ? votes->ascii[letter] : rn_piece_column(votes, letter);
-    return votes->next.items[state * (votes->letters.length + 1) + column];
+    return votes->next.items[state * (votes->letters.length + 1) + rn_read_piece_column(votes, skeleton, position)];
 }
+
+#define RN_PIECE_BLOCK 256
+
+/* The same for up to RN_PIECE_BLOCK letters, and faster. It writes the gains after each, and returns how many. */
+size_t rn_next_piece_gains(const rn_piece_votes *votes, uint32_t *state, rn_text skeleton, size_t *position,
+                           rn_gains gains[RN_PIECE_BLOCK]);
 
 /* Appends RN_LONGEST_PIECE numbers for each letter: the piece of each length that ends there, from 1, or else 0. */
 rn_status rn_find_pieces(const rn_piece_votes *votes, rn_text skeleton, rn_u32s *found, rn_cancel *cancel);

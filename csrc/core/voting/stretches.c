@@ -24,12 +24,17 @@ rn_status rn_best_stretch(const rn_piece_votes *votes, rn_text skeleton, int64_t
                           rn_cancel *cancel) {
     int32_t ending[LONGEST + 1] = {0};
     rn_stretch found = {0}, longer = {0}; /* The second is the best that ends here, of those that hold any piece. */
+    rn_gains block[RN_PIECE_BLOCK];
     uint32_t state = 0;
-    for (size_t position = 0, end = 1; position < skeleton.length && found.score < enough; end++) {
+    for (size_t position = 0, end = 1, at = 0, count = 0; found.score < enough; end++, at++) {
         RN_TRY(rn_cancel_check_sometimes(cancel, end));
-        state = rn_next_piece_state(votes, state, skeleton, &position);
-        extend(ending, &votes->gains[state]);
-        longer.score += votes->gains[state].at_length[LONGEST - 1];
+        if (at == count) {
+            if (position == skeleton.length)
+                break;
+            count = rn_next_piece_gains(votes, &state, skeleton, &position, block), at = 0;
+        }
+        extend(ending, &block[at]);
+        longer.score += block[at].at_length[LONGEST - 1];
         longer.start = end >= LONGEST && ending[LONGEST] >= longer.score ? end - LONGEST : longer.start;
         longer.score = larger(longer.score, ending[LONGEST]);
         int32_t top = 0;
