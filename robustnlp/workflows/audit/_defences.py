@@ -99,16 +99,15 @@ class Defence(Part):
         return None
 
     def certify(self, surface: Surface, rows: list[int], paced: Paced) -> Iterator[tuple[int, Record]]:
-        prover = self._prover_against(surface)
+        return self._verified(self.classifier, surface, rows)
+
+    def _verified(self, prover: Classifier, surface: Surface, rows: list[int]) -> Iterator[tuple[int, Record]]:
         for row, answer in zip(rows, verify(prover, self.job.texts_of(rows), surface), strict=True):
             # These rows are all of the class that a filter flags, for which a guard's votes have a name of their own.
             yield (
                 row,
                 {"holds": answer.certified and answer.label == (prover.flag or self._name_of(self.job.truths[row]))},
             )
-
-    def _prover_against(self, surface: Surface) -> Classifier:
-        return self.classifier
 
     def _name_of(self, truth: tuple[int, ...]) -> str:
         return self.job.workload.classes[truth[0]]
@@ -183,9 +182,12 @@ class Guarded(Defence):
             raise Skipped(str(error)) from None
         self.classifier = self._guard = Guard(building.served_views, building.cutoff, building.rate)
 
-    def _prover_against(self, surface: Surface) -> Classifier:
-        """Against padding only the votes prove anything, so the model is spared."""
-        return self._guard if surface == self.built_for.surface else self._guard.views["stretches"]
+    def certify(self, surface: Surface, rows: list[int], paced: Paced) -> Iterator[tuple[int, Record]]:
+        """The model is asked only about the rows that the votes do not prove. Against padding it proves none."""
+        records = dict(self._verified(self._guard.views["stretches"], surface, rows))
+        if surface == self.built_for.surface:
+            records.update(self._verified(self._guard, surface, [row for row in rows if not records[row]["holds"]]))
+        return iter(records.items())
 
     def _check_the_commands_rows(self) -> None:
         """The recommended command divides the rows in its own way, which must be enough for the rate too."""
@@ -219,7 +221,7 @@ class Encoded(Defence):
         super().__init__(point, name, built_for, {against: built_for.surface})
         self._seconds, self.budget = seconds, budget
         if self.job.for_tuning:  # The guard needs the time more.
-            self.priority, self.most_of_the_time_left = 0.3, 0.2
+            self.priority, self.most_of_the_time_left = 0.3, 0.1
 
     def obstacle(self) -> str | None:
         scorer = self.job.scorer

@@ -136,7 +136,7 @@ def test_with_a_slow_model_the_time_goes_to_the_guard_before_the_encoders(time):
     result = audit(
         time.model(lambda text: 0.12, chances), *mail(600), minutes=2, protect="spam", false_positive_rate=0.05
     )
-    assert result.defences["guard"].skipped is None
+    assert result.defences["guard"].certified["obfuscation"].rows > 20
     assert "skipped for time: the obfuscation encoder, the typo encoder" in result.warnings[0]
     assert 120 <= time.now <= 140
 
