@@ -56,13 +56,6 @@ def symspellpy(data):
     return attacked("symspellpy", data, corrector=spell_checker)
 
 
-def scrnn(data):
-    """The paper trains for 100 epochs at 0.001."""
-    if not (path := MODELS / "attacks_sst2-scrnn.safetensors").exists():
-        rn.ScRNN.train(corpus(data), epochs=20, learning_rate=0.01, seed=SEED).save(path)
-    return attacked("scrnn", data, corrector=rn.ScRNN.load(path))
-
-
 def encoder(data):
     return attacked("encoder", data, encoder=rn.Encoder.build(corpus=corpus(data), surface=SURFACE))
 
@@ -81,4 +74,4 @@ def report(results):
 
 
 if __name__ == "__main__":
-    main([bare, symspellpy, scrnn, encoder, textfooler], report)
+    main([bare, symspellpy, encoder, textfooler], report)

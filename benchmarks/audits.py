@@ -4,17 +4,16 @@ An audit goes by the clock, so use an idle machine. Each row leaves its page in 
 """
 
 import csv
+import json
 import shlex
 import shutil
-import sys
 
-from benchmarks.speed_attacks import process
 from benchmarks.support.data_sets import SEED, shuffled, sms
 from benchmarks.support.running import MODELS, main
+from benchmarks.support.timing import command
 
 FOLDER = MODELS / "audits"
 TRAINING_ROWS = 1500
-COMMAND = [sys.executable, "-m", "robustnlp"]
 
 
 def written(name, rows):
@@ -24,21 +23,22 @@ def written(name, rows):
     return name
 
 
-def audited(name, minutes, *flags):
+def audited(name, minutes, *flags, follows_advice=False):
     FOLDER.mkdir(exist_ok=True)
     shutil.rmtree(FOLDER / "defended", ignore_errors=True)
-    command = [*COMMAND, "audit", *flags, "--minutes", str(minutes), "--html", f"{name}.html", "--json"]
-    result, cost = process(command, cwd=FOLDER)
+    output, cost = command("audit", *flags, "--minutes", minutes, "--html", f"{name}.html", "--json", cwd=FOLDER)
+    result = json.loads(output)
     advice = result["recommendation"]
     found = {key: result[key] for key in ("rows", "minutes", "clean", "recall", "false_positives")} | cost
     found["attacked"] = {name: attacker["attacked"] for name, attacker in result["attackers"].items()}
     found["objections"] = {name: one["objection"] or one["skipped"] for name, one in result["defences"].items()}
-    if advice["defence"] != "guard":
+    guard = result["defences"]["guard"]
+    found["guard"] = {key: guard[key] for key in ("clean", "recall", "false_positives", "certified", "attacked")}
+    found["recommended"] = advice["defence"]
+    if advice["defence"] != "guard" or not follows_advice:
         return found
-    defence = result["defences"][advice["defence"]]
-    found["defence"] = {key: defence[key] for key in ("name", "clean", "recall", "false_positives", "certified")}
-    output, cost = process([*COMMAND, *shlex.split(advice["command"])[1:], "--json"], cwd=FOLDER)
-    figure = output["certified_recall"]
+    output, cost = command(*shlex.split(advice["command"])[1:], "--json", cwd=FOLDER)
+    figure = json.loads(output)["certified_recall"]
     return found | {"expected": advice["expected"], "its command": {"certified": figure} | cost}
 
 
@@ -53,7 +53,7 @@ def spam(data):
         options = {"adversary": None, "epochs": 1, "seed": SEED, "output": model}
         rn.train("sentence-transformers/all-MiniLM-L6-v2", texts, labels, **options)
     flags = ["--model", model.name, "--data", test, "--corpus", corpus]
-    return audited("spam", 3, *flags, "--protect", "spam", "--false-positive-rate", "0.01")
+    return audited("spam", 3, *flags, "--protect", "spam", "--false-positive-rate", "0.01", follows_advice=True)
 
 
 def tweets(data):

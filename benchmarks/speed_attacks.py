@@ -5,12 +5,11 @@ Each contender is a process of its own. TextAttack needs an environment of its o
     python -m venv build/textattack
     build/textattack/bin/pip install textattack==0.3.11 transformers==4.57.6 flair==0.15.1 "huggingface-hub<1" torch
 
-Its stock wrapper pads every text to 512 tokens, which is so slow that it gets only the row of few examples.
+Its stock wrapper pads every text to 512 tokens, which is far slower. Here it is given one that does not.
 """
 
 import json
 import os
-import subprocess
 import sys
 import tempfile
 import time
@@ -19,8 +18,10 @@ from pathlib import Path
 from benchmarks.support.data_sets import SEED, columns, shuffled
 from benchmarks.support.running import ROOT, main
 from benchmarks.support.speed_inputs import MODEL
+from benchmarks.support.timing import command, process
 
 TEXTATTACK = ROOT / "build/textattack/bin/python"
+EXAMPLES = 16
 
 
 def ours(texts, labels):
@@ -36,7 +37,7 @@ def ours(texts, labels):
     return classifier.model, run
 
 
-def theirs(texts, labels, padded):
+def theirs(texts, labels):
     import textattack
     import torch
     import transformers
@@ -47,8 +48,7 @@ def theirs(texts, labels, padded):
                 return self.model(**self.tokenizer(batch, padding=True, truncation=True, return_tensors="pt")).logits
 
     model = transformers.AutoModelForSequenceClassification.from_pretrained(MODEL).eval()
-    kind = textattack.models.wrappers.HuggingFaceModelWrapper if padded else Unpadded
-    wrapper = kind(model, transformers.AutoTokenizer.from_pretrained(MODEL))
+    wrapper = Unpadded(model, transformers.AutoTokenizer.from_pretrained(MODEL))
     wrapper(["a first call is slower"])
     attack = textattack.attack_recipes.DeepWordBugGao2018.build(wrapper)
     textattack.shared.utils.set_seed(SEED)
@@ -59,7 +59,7 @@ def theirs(texts, labels, padded):
 def contend(name, path):
     """Runs in the contender's process, and prints its figures."""
     texts, labels = zip(*((text, int(label)) for text, label in columns(Path(path))), strict=True)
-    model, run = ours(list(texts), labels) if name == "ours" else theirs(texts, labels, padded=name == "stock")
+    model, run = (ours if name == "ours" else theirs)(list(texts), labels)
     forward, in_model = type(model).forward, []
 
     def timed(*arguments, **fields):
@@ -74,19 +74,7 @@ def contend(name, path):
     print(json.dumps({"broken": broken, "attack seconds": seconds, "share in the model": sum(in_model) / seconds}))
 
 
-def process(command, **options):
-    """The last line of its output, which is JSON, and its time and peak memory."""
-    started = time.perf_counter()
-    with subprocess.Popen(command, stdout=subprocess.PIPE, **options) as child:
-        output = child.stdout.read()
-        _, status, usage = os.wait4(child.pid, 0)
-    if status:
-        raise subprocess.CalledProcessError(status, command)
-    cost = {"process seconds": time.perf_counter() - started, "peak MB": usage.ru_maxrss * 1024 / 1e6}
-    return json.loads(output.splitlines()[-1]), cost
-
-
-def compared(data, count, peers):
+def deepwordbug(data):
     from robustnlp.evaluation.attacks._greedy import DEEPWORDBUG_STOP_WORDS
 
     with tempfile.TemporaryDirectory() as scratch:
@@ -94,27 +82,19 @@ def compared(data, count, peers):
         Path(scratch, "post_install_check_3").touch()
         Path(scratch, "corpora/stopwords").mkdir(parents=True)
         Path(scratch, "corpora/stopwords/english").write_text("\n".join(sorted(DEEPWORDBUG_STOP_WORDS)))
-        rows = [("text", "label"), *shuffled(columns(data / "sst2/dev.tsv"))[:count]]
+        rows = [("text", "label"), *shuffled(columns(data / "sst2/dev.tsv"))[:EXAMPLES]]
         (path := Path(scratch, "sample.tsv")).write_text("".join("\t".join(row) + "\n" for row in rows), "utf-8")
         settings = {"OMP_NUM_THREADS": "1", "RAYON_NUM_THREADS": "1", "CUDA_VISIBLE_DEVICES": ""}
         environment = os.environ | settings | dict.fromkeys(("TA_CACHE_DIR", "NLTK_DATA"), scratch)
-        found = {"examples": count}
-        for name in ("ours", *peers):
+        found = {"examples": EXAMPLES}
+        for name in ("ours", "TextAttack"):
             code = f"from benchmarks.speed_attacks import contend; contend({name!r}, {str(path)!r})"
-            figures, cost = process([sys.executable if name == "ours" else TEXTATTACK, "-c", code], env=environment)
-            found[name] = figures | cost
+            output, cost = process([sys.executable if name == "ours" else TEXTATTACK, "-c", code], env=environment)
+            found[name] = json.loads(output.splitlines()[-1]) | cost
         flags = ["--model", MODEL, "--data", path, "--method", "deepwordbug", "--json"]
-        result, cost = process([sys.executable, "-m", "robustnlp", "attack", *flags], env=environment)
-    return found | {"command": {"broken": result["counts"]["success"]} | cost}
-
-
-def few(data):
-    return compared(data, 2, ["unpadded", "stock"])
-
-
-def many(data):
-    return compared(data, 50, ["unpadded"])
+        output, cost = command("attack", *flags, env=environment)
+    return found | {"command": {"broken": json.loads(output)["counts"]["success"]} | cost}
 
 
 if __name__ == "__main__":
-    main([few, many])
+    main([deepwordbug])

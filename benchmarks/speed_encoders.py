@@ -1,84 +1,30 @@
-"""The speed of encoders and of certification, each beside a peer timed in the same run.
+"""The speed of encoders for typos and of certification, beside peers timed in the same run, and how it grows.
 
-    python -m benchmarks.speed_encoders SST2_FOLDER [build] [enumerate] [encode] [pairs] [load] [certify]
-
-The folder holds train_sentences.tsv and dev.tsv, with a sentence and a label on each line. `pairs` reads QNLI from a
-folder named qnli beside it. Run it on an idle machine. `build` needs about 11 GB for its peer. Memory is read from
-Linux's /proc. Figures go to results/speed_encoders.json.
+The folder holds sst2/. Use an idle machine, and OMP_NUM_THREADS=1. Only a build uses more than one thread.
 """
 
 import os
-import re
-import string
+import random
 import tempfile
-from collections import defaultdict
 from importlib import resources
 from pathlib import Path
 
 import robustnlp as rn
 from benchmarks.support.running import main
-from benchmarks.support.speed_inputs import MODEL, english_weights, sentences
+from benchmarks.support.speed_inputs import MODEL, generated_words, sentences, zipf_weights
 from benchmarks.support.timing import cost, median_run, median_seconds
 
-
-def python_spellings(word):
-    found = {word}
-    for i in range(1, len(word)):
-        head, rest, tail = word[:i], word[i:], word[i + 1 :]
-        found.update([head + letter + rest for letter in string.ascii_lowercase])
-        if tail:
-            found.update([head + letter + tail for letter in string.ascii_lowercase])
-            found.add(head + tail)
-        if len(tail) > 1:
-            found.add(head + tail[0] + rest[0] + tail[1:])
-    return found
+ROUNDS, CERTIFIED_TEXTS = 3, 150
 
 
-def python_graph(weights):
-    sources, neighbours = defaultdict(set), defaultdict(set)
-    for word in weights:
-        for typo in python_spellings(word):
-            sources[typo].add(word)
-    for words in sources.values():
-        if len(words) > 1:
-            for word in words:
-                neighbours[word] |= words
-    return sources, neighbours
-
-
-def measure_build(who, weights):
-    if who == "python":
-        (_, neighbours), figures = cost(lambda: python_graph(weights))
-        return figures | {"edges": sum(len(n) - 1 for n in neighbours.values()) // 2}
-    # The first use of a name imports its modules, NumPy among them, which is no part of building.
-    build_encoder, importing = cost(lambda: rn.Encoder.build)
-    encoder, figures = cost(lambda: build_encoder(weights, size=len(weights), threads=who))
-    return figures | {"clusters": len(encoder.clusters()), "import seconds": importing["seconds"]}
+def _building(size):
+    weights, build_encoder = zipf_weights(generated_words(), size), rn.Encoder.build
+    return cost(lambda: build_encoder(weights, size=size))[1]
 
 
 def build(_):
-    weights, contenders = (
-        english_weights(),
-        {"all cores": (None, 5), "one thread": (1, 5), "python graph": ("python", 1)},
-    )
-    figures = {name: median_run(rounds, measure_build, who, weights) for name, (who, rounds) in contenders.items()}
-    for name in ("all cores", "one thread"):
-        figures[name]["times faster"] = figures["python graph"]["seconds"] / figures[name]["seconds"]
-    return figures
-
-
-def enumerate_(folder):
-    words = re.findall(r"[a-z]+", " ".join(sentences(folder / "train_sentences.tsv")[0]))
-    words, spellings = list(dict.fromkeys(words)), rn.ED1().spellings
-    assert all(set(spellings(word)) == python_spellings(word) for word in words[:500])
-    seconds = median_seconds(
-        7,
-        ours=lambda: sum(len(spellings(word)) for word in words),
-        python=lambda: sum(len(python_spellings(word)) for word in words),
-    )
-    count = sum(rn.ED1().count(word) for word in words)
-    rates = {f"{name}, spellings a second": count / value for name, value in seconds.items()}
-    return {"words": len(words), **rates, "times faster": seconds["python"] / seconds["ours"]}
+    """From generated words, on all cores."""
+    return {size: median_run(1, _building, size) for size in (100_000, 1_000_000)}
 
 
 def symspell():
@@ -89,18 +35,18 @@ def symspell():
     return corrector
 
 
-def encode(folder):
+def encode(data):
     os.environ["TOKENIZERS_PARALLELISM"] = "false"
     from symspellpy import Verbosity
     from transformers import AutoTokenizer
 
     encoder, corrector = rn.Encoder.build(decoder=None), symspell()
     tokenizer = AutoTokenizer.from_pretrained("google-bert/bert-base-uncased")
-    clean = sentences(folder / "train_sentences.tsv")[0]
+    clean = sentences(data / "sst2/train_sentences.tsv")[0]
     misspelt = rn.ED1().sample(clean, seed=0)
     decoding = rn.Encoder.build(corpus=clean)
     seconds = median_seconds(
-        5,
+        ROUNDS,
         clean=lambda: encoder.encode(clean),
         ngram=lambda: decoding.encode(clean),
         tokenizer=lambda: tokenizer(clean),
@@ -116,33 +62,21 @@ def encode(folder):
     }
 
 
-def pairs(folder):
-    """QNLI's questions and sentences, from a folder named qnli beside SST-2's."""
-    os.environ["TOKENIZERS_PARALLELISM"] = "false"
-    from transformers import AutoTokenizer
+def _one_text(data, characters):
+    words = " ".join(sentences(data / "sst2/train_sentences.tsv")[0]).split()
+    text, encoder = " ".join(random.Random(0).choices(words, k=characters // 4))[:characters], rn.Encoder.build()
+    return cost(lambda: encoder.encode(text))[1]
 
-    lines = (folder.parent / "qnli" / "train.tsv").read_text(encoding="utf-8").split("\n")[1:-1]
-    rows = [tuple(line.split("\t")[:2]) for line in lines]
-    timed, encoder = rows[:3000], rn.Encoder.build(corpus=rows[3000:])
-    tokenizer = AutoTokenizer.from_pretrained("google-bert/bert-base-uncased")
-    firsts, seconds = map(list, zip(*timed, strict=True))
-    times = median_seconds(
-        7,
-        together=lambda: encoder.encode(timed),
-        apart=lambda: encoder.encode(firsts + seconds),
-        tokenizer=lambda: tokenizer(firsts, seconds),
-    )
-    return {
-        **{f"{name}, pairs a second": len(timed) / value for name, value in times.items()},
-        "together, times the tokenizer": times["tokenizer"] / times["together"],
-    }
+
+def long_text(data):
+    return {characters: median_run(1, _one_text, data, characters) for characters in (1_000_000, 10_000_000)}
 
 
 def load(_):
     with tempfile.TemporaryDirectory() as scratch:
         path = Path(scratch) / "encoder"
         rn.Encoder.build().save(path)
-        seconds = median_seconds(7, ours=lambda: rn.Encoder.load(path).encode("mvoie"), symspellpy=symspell)
+        seconds = median_seconds(ROUNDS, ours=lambda: rn.Encoder.load(path).encode("mvoie"), symspellpy=symspell)
         figures = {f"{name}, seconds": value for name, value in seconds.items()}
         return {
             **figures,
@@ -151,11 +85,11 @@ def load(_):
         }
 
 
-def certify(folder):
+def certify(data):
     import torch
 
-    texts, labels = sentences(folder / "dev.tsv")
-    encoder = rn.Encoder.build(corpus=sentences(folder / "train_sentences.tsv")[0], preset="jones2020")
+    texts, labels = (column[:CERTIFIED_TEXTS] for column in sentences(data / "sst2/dev.tsv"))
+    encoder = rn.Encoder.build(corpus=sentences(data / "sst2/train_sentences.tsv")[0], preset="jones2020")
     classifier = rn.Classifier.from_pretrained(MODEL, encoder=encoder, device="cpu")
     classifier.predict(texts[:16])
     tokenizer, certified = classifier.with_encoder(None).tokenizer, {}
@@ -183,4 +117,4 @@ def certify(folder):
 
 
 if __name__ == "__main__":
-    main([build, enumerate_, encode, pairs, load, certify])
+    main([build, encode, long_text, load, certify])

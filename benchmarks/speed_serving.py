@@ -7,7 +7,6 @@ Time on an idle machine. Texts are SST-2's positive test sentences, which the gu
 """
 
 import functools
-import random
 import subprocess
 import sys
 import tempfile
@@ -18,12 +17,11 @@ from pathlib import Path
 import robustnlp as rn
 from benchmarks.support.running import MODELS, main, table
 from benchmarks.support.speed_inputs import MODEL, sentences
-from benchmarks.support.timing import cost, median_run
 
 CLASSES = ["negative", "positive"]
 NAMES = {"MiniLM": MODELS / "serving" / "MiniLM" / "bare", "DistilBERT": MODEL}
 RUNTIMES = ("PyTorch", "ONNX", "int8", "guard in int8")
-_TIMED_TEXTS, _BATCH_TEXTS, _BATCH_SIZE, _ROUNDS = 100, 256, 32, 3
+_TIMED_TEXTS, _BATCH_TEXTS, _BATCH_SIZE, _ROUNDS, _STARTS = 60, 96, 32, 3, 2
 # The last line that a new process prints is its peak memory. Its parent's would count in `getrusage`.
 _PEAK = "print([line.split()[1] for line in open('/proc/self/status') if 'VmHWM' in line][0])"
 
@@ -127,7 +125,7 @@ def verify(data):
 
 def _in_a_new_process(code):
     runs = []
-    for _ in range(_ROUNDS):
+    for _ in range(_STARTS):
         started = time.perf_counter()
         done = subprocess.run([sys.executable, "-c", f"{code}\n{_PEAK}"], capture_output=True, text=True, check=True)
         runs.append({"seconds": time.perf_counter() - started, "peak MB": int(done.stdout.split()[-1]) * 1024 / 1e6})
@@ -148,19 +146,6 @@ def start_up(data):
         return {key: _in_a_new_process(code) for key, code in programs.items()}
 
 
-def _long_texts(data, runtime):
-    words, generator = " ".join(harmless(data, None)).split(), random.Random(0)
-    texts = [" ".join(generator.choices(words, k=10_000)) for _ in range(50)]
-    if runtime == "pipeline":
-        return cost(functools.partial(pipeline_of("MiniLM"), texts, truncation=True))[1]
-    return cost(functools.partial(load("MiniLM", runtime).predict, texts))[1]
-
-
-def long_texts(data):
-    """50 texts of 10,000 words in one call of MiniLM, which reads 512 tokens of each."""
-    return {runtime: median_run(1, _long_texts, data, runtime) for runtime in ("pipeline", *RUNTIMES[:3])}
-
-
 def report(results):
     rows = [
         [f"{name}, {way}", f"{times['pipeline']:.1f}"]
@@ -173,4 +158,4 @@ def report(results):
 
 if __name__ == "__main__":
     by_model = {f"{row.__name__}-{name}": functools.partial(row, name) for row in (speed, accuracy) for name in NAMES}
-    main({"export": export, **by_model, "verify": verify, "start-up": start_up, "long-texts": long_texts}, report)
+    main({"export": export, **by_model, "verify": verify, "start-up": start_up}, report)

@@ -5,9 +5,8 @@ It needs scikit-learn and fasttext.
 
 import functools
 import random
-import subprocess
-import sys
 import tempfile
+import time
 from pathlib import Path
 
 import robustnlp as rn
@@ -66,9 +65,9 @@ def _serving(job, path, data, scale):
     votes, (_, _, test) = rn.VoteClassifier.load(path), rows_of("agnews", data)
     rn.certify(votes, test[:5], progress=False)
     long = " ".join(test * scale)[: 1_600_000 * scale]
-    answers = zip(test, rn.verify(votes, test, rn.Edits(32)), strict=True)
+    radii = ((text, rn.verify(votes, [text], rn.Edits(32))[0].radius or 0) for text in test)
     # Evidence that some dozen edits undo, in a text that has no other.
-    weak = next(text for text, answer in answers if 8 < (answer.radius or 0) < 16) + " qzx" * 2500 * scale
+    weak = next(text for text, radius in radii if 8 < radius < 16) + " qzx" * 2500 * scale
     calls = (
         lambda: rn.verify(votes, test * scale),
         lambda: rn.verify(votes, [long]),
@@ -81,33 +80,24 @@ def _serving(job, path, data, scale):
 def growth(kind, data):
     with tempfile.TemporaryDirectory() as scratch:
         trained(kind, "agnews", data).save(path := Path(scratch, "votes"))
-        return {job: {f"x{n}": median_run(3, _serving, job, path, data, n) for n in SCALES} for job in JOBS}
+        return {job: {f"x{n}": median_run(1, _serving, job, path, data, n) for n in SCALES} for job in JOBS}
 
 
 def _training(data, scale):
     (texts, labels, _), generator = rows_of("agnews", data), random.Random(SEED)
     rows = generator.choices(range(len(texts)), k=34_000 * scale)
     texts = [" ".join(generator.sample(words := texts[row].split(), len(words))) for row in rows]
-    return cost(lambda: rn.VoteClassifier.train(texts, [labels[row] for row in rows], protect="1"))[1]
+    started = time.process_time()
+    _, figures = cost(lambda: rn.VoteClassifier.train(texts, [labels[row] for row in rows], protect="1"))
+    return figures | {"seconds": time.process_time() - started}
 
 
 def training(data):
-    """One-sided votes on 8 MB of news items, each with its words shuffled."""
+    """One-sided votes on 8 MB of news items, each with its words shuffled. Seconds are the processor's."""
     return {f"x{scale}": median_run(1, _training, data, scale) for scale in SCALES}
-
-
-def command(data):
-    """Seconds for `robustnlp train --method votes` on the SMS file, start-up included."""
-    line = [sys.executable, "-m", "robustnlp", "train", "--method", "votes", "--data", data / "wild/sms_spam/spam.csv"]
-
-    def run(*flags):
-        with tempfile.TemporaryDirectory() as scratch:
-            subprocess.run([*line, "--output", Path(scratch, "votes"), *flags], check=True, capture_output=True)
-
-    return median_seconds(3, words=run, one_sided=lambda: run("--protect", "spam"))
 
 
 if __name__ == "__main__":
     rows = {f"peers-{name}": functools.partial(peers, name) for name in ("agnews", "sms")}
     rows |= {f"growth-{kind}": functools.partial(growth, kind) for kind in KINDS}
-    main(rows | {"growth-training": training, "command": command})
+    main(rows | {"growth-training": training})

@@ -13,7 +13,7 @@ import robustnlp as rn
 from benchmarks.support.data_sets import SEED, columns, shuffled
 from benchmarks.support.evasions import evaded
 from benchmarks.support.filters import DATA
-from benchmarks.support.running import ROOT, main, table
+from benchmarks.support.running import main, table
 
 # The data, the surface, and the attack.
 WORDS = {
@@ -45,8 +45,6 @@ def words(row, data):
     texts, labels = map(list, zip(*shuffled(test), strict=True))
     answers = zip(rn.verify(classifier, texts), labels, strict=True)
     radii = np.array([answer.radius if answer.label == label else -1 for answer, label in answers])
-    if row == "agnews-words":
-        rn.certify(classifier, texts, labels, progress=False).plot(ROOT / "docs" / "radius.png")
     return {
         "rows": [len(train), len(test)],
         "training processor seconds": seconds,

@@ -3,8 +3,11 @@
 import ctypes
 import itertools
 import multiprocessing
+import os
 import re
 import statistics
+import subprocess
+import sys
 import time
 from collections import defaultdict
 from concurrent.futures import ProcessPoolExecutor
@@ -40,3 +43,19 @@ def median_run(rounds, measure, *arguments):
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), max_tasks_per_child=1) as pool:
         runs = [pool.submit(measure, *arguments).result() for _ in range(rounds)]
     return sorted(runs, key=lambda run: run["seconds"])[rounds // 2]
+
+
+def process(words, **options):
+    """Its output; and its time and peak memory. The peak is at least this process's size, so call it while small."""
+    started = time.perf_counter()
+    with subprocess.Popen(words, stdout=subprocess.PIPE, **options) as child:
+        output = child.stdout.read()
+        _, status, usage = os.wait4(child.pid, 0)
+    if status:
+        raise subprocess.CalledProcessError(status, words)
+    return output, {"process seconds": time.perf_counter() - started, "peak MB": usage.ru_maxrss * 1024 / 1e6}
+
+
+def command(*words, **options):
+    """As `process`, for one of robustnlp's commands."""
+    return process([sys.executable, "-m", "robustnlp", *map(str, words)], **options)
