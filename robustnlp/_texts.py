@@ -112,7 +112,7 @@ def one_of(name: str, value: object, choices: tuple[str, ...]) -> None:
 
 
 def length_of(item: Input) -> int:
-    return sum(map(len, parts_of(item)))
+    return len(item) if isinstance(item, str) else sum(map(len, item))
 
 
 def spread(inputs: list[Input], count: int) -> list[Input]:

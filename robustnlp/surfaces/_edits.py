@@ -5,6 +5,8 @@ import reprlib
 from collections import Counter
 from random import Random
 
+from rapidfuzz.distance import Levenshtein
+
 from robustnlp import _core
 from robustnlp._texts import Input, as_input, as_text, as_whole_number, parts_of
 from robustnlp.surfaces import _alphabets
@@ -117,6 +119,9 @@ class _EditThreat(Threat):
         return dataclasses.replace(self.surface, alphabet=_alphabets.listed(characters))
 
     def _cost(self, text: str, candidate: str, padded: bool) -> int | None:
+        if self.writes_any_character and not padded:
+            distance = Levenshtein.distance(text, candidate, score_cutoff=self.k)
+            return distance if distance <= self.k else None
         target = Target(candidate, padded=padded)
         return fewest_edits(
             text,

@@ -38,6 +38,16 @@ def test_with_no_drift_and_no_negative_votes_the_score_is_the_sum():
     assert native(table, 0).stretches((letters,))[0, 0] == 500 * (4 * 2 + 2 * 5 + 11)
 
 
+def test_no_piece_is_lost_or_invented_where_the_kernel_divides_a_text():
+    random = Random(0)
+    table = {piece: random.randint(1, 999) for piece in strings("aß", (2, 5, 8))}
+    texts = tuple("".join(random.choices("aß", k=length)) for length in range(540))
+    sums = [
+        sum(table[text[at : at + size]] for size in (2, 5, 8) for at in range(len(text) - size + 1)) for text in texts
+    ]
+    assert native(table, 0).stretches(texts)[:, 0].tolist() == sums
+
+
 def test_the_radius_is_that_of_the_worst_placing_of_the_edits():
     random, tolled = Random(0), 0
     for _ in range(120):
