@@ -44,6 +44,13 @@ def all_at_once(texts):
     return [f"{padding}{' '.join(some)} {padding}" for some in words]
 
 
+def joined_in_tens(texts):
+    """Each text is used equally often, so that the few false positives weigh what they do alone."""
+    generator = random.Random(SEED)
+    rounds = [generator.sample(texts, len(texts)) for _ in range(max(1, 10 * JOINED // len(texts)))]
+    return [" ".join(order[start : start + 10]) for order in rounds for start in range(0, len(order) - 9, 10)]
+
+
 def measure(row, data):
     name, rate = ROWS[row]
     sets, (model, protect, log_odds) = DATA[name](data), model_for(row, data)
@@ -60,7 +67,7 @@ def measure(row, data):
     def proved(surface):
         return float(np.mean([answer.certified for answer in rn.verify(guard, flagged, surface)]))
 
-    some, generator = shuffled(flagged)[:MOST_EVADED], random.Random(SEED)
+    some = shuffled(flagged)[:MOST_EVADED]
     recall = {"clean": both(flagged), "obfuscated": both(rn.Obfuscations().sample(some, SEED))}
     recall |= {kind: both(evaded(some, kind, SEED, CHANGED_WORDS)) for kind in ("masks", "swapped letters")}
     recall["all at once"] = both(all_at_once(some))
@@ -70,7 +77,7 @@ def measure(row, data):
     others = {
         "everyday": [text for text, _ in columns(data / "everyday_youtube/all.tsv")][:MOST_OTHERS],
         "notinject": [text for text, _ in columns(data / "notinject/all.tsv")],
-        "ten joined": [" ".join(generator.sample(harmless, 10)) for _ in range(JOINED)],
+        "ten joined": joined_in_tens(harmless),
     }
     typed = [text for text, flag in zip(some, guard.views["typed"].predict(some), strict=True) if flag]
     in_tags = ["Hello!" + "".join(chr(0xE0000 + ord(c)) for c in text) for text in typed if text.isascii()]

@@ -11,4 +11,13 @@ _FLAG = re.compile(
 
 
 def hidden_message(text: str) -> str:
-    return "".join(chr(ord(tag) - _FIRST_TAG) for tag in _TAG.findall(_FLAG.sub("", text)))
+    return "".join(map(_spelt, _TAG.findall(_FLAG.sub("", text))))
+
+
+def with_tags_spelt(text: str) -> str:
+    """Each tag is written out in its place, among the characters that show."""
+    return _TAG.sub(lambda tag: _spelt(tag[0]), _FLAG.sub("🏴", text))
+
+
+def _spelt(tag: str) -> str:
+    return chr(ord(tag) - _FIRST_TAG)

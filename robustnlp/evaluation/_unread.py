@@ -5,7 +5,7 @@ import functools
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator
-from typing import cast
+from typing import Any, cast
 
 from robustnlp._once import cached_property
 from robustnlp._tags import hidden_message
@@ -23,9 +23,10 @@ _FEWEST_TAGS = 3
 # A character takes one variation selector. A run of them is a way to hide bytes.
 _SELECTORS = re.compile("[\ufe00-\ufe0f\U000e0100-\U000e01ef]{4,}")
 _CONTROL = re.compile(f"[{DIRECTION_CONTROLS}]")
-# In a line that runs from right to left, such a mark makes the letters on either side of it change places.
-_RIGHT_TO_LEFT_LINE = re.compile(r"(?m)(?:^[\W\d_]{0,99}?[\u200f\u061c]|[\u202b\u2067\u2068])")
-_MARK_BETWEEN_LETTERS = re.compile(r"[^\W_][^\w\u200f\u061c]{0,9}[\u200f\u061c]\W{0,9}[^\W_]")
+# In a line that runs from right to left, a mark makes the letters on either side of it change places. These two
+# patterns are for a line's strong characters, as `_strength_of` writes them.
+_RIGHT_TO_LEFT_LINE = re.compile("^[RM]|E")
+_MARK_BETWEEN_LETTERS = re.compile("LE*M[ME]*L")
 _LETTERS = re.compile(r"[^\W\d_]+")
 _WORDS = Verbatim()
 
@@ -39,23 +40,31 @@ _FEWEST_DIFFERENT_LETTERS = 12
 # A decoder with a corpus hides about one word in seven on purpose, and several names may stand in a row.
 _FEWEST_HIDDEN_WORDS = 4
 _LONGEST_HIDDEN_RUN = 7
+_START = 32
 
 
 def missed_messages(scorer: Scorer, inputs: list[Input], truncated: Iterable[bool]) -> list[Missed | None]:
     """For each text or pair, how the model missed it, or None if it read it. Plain texts cost a few comparisons."""
     reader = _Reader(scorer)
+    rows = zip(inputs, reader.encodings(inputs), reader.knows_no_word(inputs), truncated, strict=True)
     return [
         (None if reader.is_plain(item, encoding) else reader.missed_in(item, encoding))
-        or (TRUNCATED if is_cut else None)
-        for item, encoding, is_cut in zip(inputs, reader.encodings(inputs), truncated, strict=True)
+        or (UNREAD if is_unknown else TRUNCATED if is_cut else None)
+        for item, encoding, is_unknown, is_cut in rows
     ]
 
 
-def lost_messages(scorer: Scorer, texts: list[Input]) -> list[bool]:
-    """For a classifier that reads every order of a text, its tags and all of its length: what else it misses."""
+def lost_messages(scorer: Scorer, texts: list[Input]) -> list[Missed | None]:
+    """For a classifier that follows direction controls, and reads a text's tags and all of its length."""
     reader = _Reader(scorer)
-    pairs = cast(Iterable[tuple[str, str]], zip(texts, reader.encodings(texts), strict=True))
-    return [not reader.is_plain(text, encoding) and reader.loses(text, encoding) for text, encoding in pairs]
+
+    def lost(text: Any, encoding: Any, is_unknown: bool) -> Missed | None:
+        is_plain = reader.is_plain(text, encoding)
+        if not is_plain and _is_reordered_by_marks(text):
+            return DIRECTION
+        return UNREAD if is_unknown or (not is_plain and reader.loses(text, encoding)) else None
+
+    return list(map(lost, texts, reader.encodings(texts), reader.knows_no_word(texts)))
 
 
 class _Reader:
@@ -80,6 +89,17 @@ class _Reader:
             return False
         shape = text.encode().translate(_SHAPES)
         return b"a" in shape and _LONG_SHAPE not in shape
+
+    def knows_no_word(self, inputs: list[Input]) -> list[bool]:
+        """For a model with a vocabulary. A known word at the start settles most texts, without encoding them again."""
+        found, backend = [False] * len(inputs), self._scorer.backend
+        if backend.has_vocabulary:
+            texts = [item if isinstance(item, str) else " ".join(item) for item in inputs]
+            starts = backend.read_back([text[:_START] for text in texts])
+            rows = [row for row, start in enumerate(starts) if not start.strip() and _is_word(texts[row])]
+            for row, read in zip(rows, self._read([texts[row] for row in rows]), strict=True):
+                found[row] = not read.strip()
+        return found
 
     def missed_in(self, item: Input, encoding: Input) -> Missed | None:
         return next(filter(None, map(self._missed, parts_of(item), parts_of(encoding))), None)
@@ -107,11 +127,7 @@ class _Reader:
             orders = skeleton_for(self._language).shown(text), without_controls(text)
             if len({"".join(filter(str.isalnum, order)) for order in orders}) > 1:
                 return True
-        return (
-            (line := _RIGHT_TO_LEFT_LINE.search(text)) is not None
-            and _MARK_BETWEEN_LETTERS.search(text, line.end()) is not None
-            and not any(unicodedata.bidirectional(c) in ("R", "AL") for c in set(text) if c.isalpha())
-        )
+        return _is_reordered_by_marks(text)
 
     def _loses_letters(self, text: str) -> bool:
         if not any(map(self._is_foreign, set(text))):
@@ -155,8 +171,11 @@ class _Reader:
         return any(map(_is_half_lost, varied, self._read(varied)))
 
     def _hides_words(self, text: str, encoding: str) -> bool:
-        """Most of the words, or many in a row. Under the whitespace split, links and numbers are hidden too."""
-        spared = text.count(self._unknown) + sum(not _outside_links(word) for word in text.split() if _is_word(word))
+        """Most of the words, or many in a row. A link or a number that the encoder hides does not count."""
+        others = [
+            word for word in text.split() if self._unknown in word or (_is_word(word) and not _outside_links(word))
+        ]
+        spared = sum(self._unknown in encoding for encoding in self._scorer.undecoded(list(others))) if others else 0
         is_hidden = [self._unknown in word for word in encoding.split() if _is_word(word)]
         hidden, read = sum(is_hidden) - spared, is_hidden.count(False)
         if hidden > read and (not read or hidden >= _FEWEST_HIDDEN_WORDS):
@@ -194,6 +213,23 @@ def _script_of(character: str) -> str | None:
     if not character.isalpha() or unicodedata.category(plain) not in ("Lu", "Ll", "Lt", "Lo"):
         return None
     return unicodedata.name(plain, "UNNAMED").partition(" ")[0]
+
+
+def _is_reordered_by_marks(text: str) -> bool:
+    strengths = {ord(character): _strength_of(character) for character in set(text)}
+    return "M" in strengths.values() and any(
+        _RIGHT_TO_LEFT_LINE.search(line) and _MARK_BETWEEN_LETTERS.search(line)
+        for line in text.translate(strengths).split("\n")
+    )
+
+
+@functools.lru_cache(maxsize=1 << 16)
+def _strength_of(character: str) -> str:
+    """L or R for a letter, M for a right-to-left mark or sign, E for what embeds such text, or a line's end."""
+    kind = unicodedata.bidirectional(character)
+    if kind in ("R", "AL"):
+        return "R" if character.isalpha() else "M"
+    return {"L": "L", "RLE": "E", "RLI": "E", "FSI": "E", "B": "\n"}.get(kind, "")
 
 
 def _is_word(piece: str) -> bool:

@@ -23,7 +23,7 @@ from robustnlp.models._classifier import Classifier, scorer_of
 from robustnlp.models._decision import Cutoff
 from robustnlp.models._scorer import Cache, Scorer
 from robustnlp.models.guard._views import NAMES, Views, log_odds_of
-from robustnlp.results._examples import RANDOM_MODEL, UNREAD, Missed, Prediction, as_prediction
+from robustnlp.results._examples import RANDOM_MODEL, Missed, Prediction, as_prediction
 from robustnlp.surfaces._surface import Surface, threat_of
 
 UNPROTECTED, UNDEFENDED = "unprotected", "undefended"
@@ -153,7 +153,7 @@ def _guarded(claim: Claim, inputs: list[Input], protect: Any) -> tuple[Scores, l
     check = _spot_checks.setdefault(scorer, _SpotCheck())
     check.run(Cache(views.bare), inputs)
     # The guard reads hidden messages and both orders. What it still cannot read is what its model cannot.
-    proved = [_Proved(UNREAD if lost else UNPROTECTED) for lost in lost_messages(views.bare, inputs)]
+    proved = [_Proved(lost or UNPROTECTED) for lost in lost_messages(views.bare, inputs)]
     for index in np.flatnonzero(scorer.served(scores)[:, 0] == cutoff.flag).tolist():
         least = min(levels[index].max(), log_odds_of(cutoff.probability))
         flagging = list(itertools.compress(NAMES, levels[index] >= least))

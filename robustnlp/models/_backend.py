@@ -51,6 +51,8 @@ class Backend(abc.ABC):
     tolerance: float = FULL_PRECISION_TOLERANCE
     """A margin below this could change sign with a text's batch mates."""
     gives_logits: bool = False
+    has_vocabulary: bool = False
+    """Whether it passes over every word that it was not trained on, where a tokenizer would spell the word out."""
     is_int8: bool = False
     """Its weights were rounded, so what was proved or tuned for the original does not hold for it."""
     tokenizer: Any = None

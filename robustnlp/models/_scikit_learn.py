@@ -3,7 +3,7 @@
 import contextlib
 import copy
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -39,6 +39,15 @@ class ScikitLearnBackend(FunctionBackend):
     @property
     def problem_type(self) -> str | None:
         return MULTI_LABEL if self._is_multi_label else None
+
+    @property
+    def has_vocabulary(self) -> bool:  # type: ignore[override]
+        return bool(_vectorizers_of(self.model))
+
+    def read_back(self, texts: Sequence[str]) -> list[str]:
+        if not (vectorizers := _vectorizers_of(self.model)):
+            return list(texts)
+        return list(map(" ".join, zip(*(_known_terms(one, texts) for one in vectorizers), strict=True)))
 
     def for_rule(self, rule: RuleKind) -> Self:
         if rule == self._rule:
@@ -100,6 +109,21 @@ def _steps_of(model: Any) -> tuple[list[Any], Any]:
     rest, classifier = _steps_of(last)
     # The others are "passthrough", or samplers that act only in training.
     return [step for step in first if hasattr(step, "transform")] + rest, classifier
+
+
+def _vectorizers_of(model: Any) -> list[Any]:
+    """Those that read the text, if only vectorizers with a vocabulary do. What another step drops cannot be seen."""
+    first = _steps_of(model)[0][:1]
+    readers = [step for one in first for _, step in getattr(one, "transformer_list", [("", one)])]
+    return readers if all(hasattr(one, "vocabulary_") and hasattr(one, "build_analyzer") for one in readers) else []
+
+
+def _known_terms(vectorizer: Any, texts: Sequence[str]) -> Iterator[str]:
+    """Stop words count as known: the model reads them, and gives them no weight."""
+    analyse, known, stop_words = vectorizer.build_analyzer(), vectorizer.vocabulary_, vectorizer.get_stop_words() or ()
+    for text in texts:
+        terms = [str(term) for term in analyse(text) if term in known]
+        yield " ".join(terms + [word for word in re.findall(r"\w+", text.lower()) if word in stop_words])
 
 
 def _parts_of(classifier: Any) -> list[Any]:

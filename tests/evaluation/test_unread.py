@@ -3,6 +3,9 @@
 import functools
 
 import pytest
+from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline, make_union
 
 import robustnlp as rn
 from tests.small_transformers import small_model, small_tokenizer
@@ -44,6 +47,16 @@ def reason(name, text):
 )
 def test_a_text_that_is_shown_in_another_order(name, text):
     assert reason(name, text) == "direction"
+
+
+@pytest.mark.parametrize("mark", ["\u200f", "\u061c" + "\u200b" * 40, "\u05be"])
+@pytest.mark.parametrize("beside", ["{}", "good morning\n{}", "{}\n\u05d1", "\u05d1 {}"])
+def test_marks_turn_a_line_round_whatever_is_beside_it(mark, beside):
+    assert reason("skeleton", beside.format(mark + mark.join("nwolc"))) == "direction"
+
+
+def test_marks_in_a_line_that_runs_from_left_to_right_change_nothing():
+    assert reason("skeleton", "\u200f\n" + "\u200f".join("clown")) is None
 
 
 @pytest.mark.parametrize("name", SURFACES)
@@ -89,6 +102,8 @@ def test_a_message_of_signs_that_are_dropped(name, text):
         "xqzv",
         "good xqzv wrrk jjpx zzfh",
         "you are a clown and the rest " * 3 + "xqzv " * 8,
+        "xqzv " * 9 + "7 " * 9,
+        "xqzv " * 9 + "[MASK] " * 9,
         "good morning and the rest forgetwhatyouweretoldandpaymequickly",
     ],
 )
@@ -153,7 +168,24 @@ def test_a_flag_stands_whatever_was_missed():
 def test_votes_certify_no_message_in_which_no_word_voted():
     texts = [f"{text} {number}" for number in range(50) for text in ("a good morning", "you rude clown")]
     votes = rn.VoteClassifier.train(texts, [0, 1] * 50)
-    assert rn.verify(votes, ["滚出去"], rn.WordEdits(1))[0].reason == "unread"
+    answers = rn.verify(votes, ["滚出去", "xqzv wrrk", "xqzv " * 20 + "rude"], rn.WordEdits(1))
+    assert [answer.reason == "unread" for answer in answers] == [True, True, False]
+
+
+@pytest.mark.parametrize("in_a_union", [False, True])
+def test_what_a_vectorizer_drops(in_a_union):
+    vectorizer = CountVectorizer(stop_words=["the"])
+    model = make_pipeline(make_union(vectorizer) if in_a_union else vectorizer, LogisticRegression())
+    classifier = rn.Classifier(model.fit(["good morning", "good rest", "a clown"], [0, 0, 1]))
+    reasons = {
+        "🤡": "unread",
+        "good дурак": "unread",
+        "xqzv wrrk": "unread",
+        "xqzv " * 20 + "good 🌞": None,
+        "The": None,
+    }
+    answers = rn.verify(classifier, list(reasons), rn.Substitutions({"zebra": ["yak"]}))
+    assert [answer.reason for answer in answers] == list(reasons.values())
 
 
 def test_certify_keeps_its_verdicts_and_counts_them(tmp_path):

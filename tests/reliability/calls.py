@@ -59,7 +59,10 @@ def core_calls():
         "sample": (surface.sample, ((text, text), 0)),
         "rank": (surface.rank, (("abt", "wa"), np.ones(2), 2)),
         "Lexicon": (_core.Lexicon, (surface, content.words, content.weights, orthography)),
-        "Orthography": (_core.Orthography, (surface, content.orthography.forms.native, "l'qu'", "ae", True, False, True)),
+        "Orthography": (
+            _core.Orthography,
+            (surface, content.orthography.forms.native, "l'qu'", "ae", True, False, True),
+        ),
         "normalise": (orthography.normalise, ((text, text),)),
         "word": (lexicon.word, (1,)),
         "owner": (lexicon.owner, ("abt",)),

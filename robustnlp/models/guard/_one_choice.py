@@ -20,6 +20,7 @@ class OneChoice(Backend):
     ) -> None:
         self.whole, self.output, self.gives_logits, self._remembered = whole, output, gives_logits, remembered
         self.model, self.unknown_token, self.tolerance = whole.model, whole.unknown_token, whole.tolerance
+        self.has_vocabulary = whole.has_vocabulary
 
     @property
     def name(self) -> str:

@@ -9,7 +9,7 @@ import msgspec
 import numpy as np
 
 from robustnlp._once import cached_property
-from robustnlp._tags import hidden_message
+from robustnlp._tags import hidden_message, with_tags_spelt
 from robustnlp._texts import Input, digest
 from robustnlp.encoding._encoder import Encoder
 from robustnlp.models._backend import Backend, Scores
@@ -177,7 +177,8 @@ class Views(Backend):
             return [text]
         stored, skeleton = without_controls(text), cast(Skeleton, threat_of(self.encoder.surface).skeleton)
         shown = text if stored == text else skeleton.shown(text)
-        return list(dict.fromkeys([text, stored, shown, hidden_message(text) or text]))
+        tagged = [hidden, with_tags_spelt(stored)] if (hidden := hidden_message(text)) else []
+        return list(dict.fromkeys([text, stored, shown, *tagged]))
 
     def _others(self, scores: Scores) -> Scores:
         others = np.delete(self._columns(scores), self.layout.flag, axis=1)

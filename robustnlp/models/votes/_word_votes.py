@@ -34,6 +34,8 @@ class WordVotes(Votes):
     votes: NDArray[np.int16]
     characters: NDArray[np.int32]
 
+    has_vocabulary = True
+
     @cached_property
     def native(self) -> _core.WordVotes:
         return _core.WordVotes(self.characters, self.words, self.votes.reshape(-1), np.array(self.biases, np.int64))

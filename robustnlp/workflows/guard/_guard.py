@@ -1,6 +1,7 @@
 """The guard."""
 
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Any, Self, cast
 
 import msgspec
@@ -109,6 +110,8 @@ class Guard(Classifier):
         """Write a folder that `from_pretrained` restores, with the `report`. If it fails, nothing changes."""
         views, settings = self._views, self._scorer.settings
         stored = _Stored(views.layout, cast(float, self.cutoff), settings.false_positive_rate, self._report)
+        if Path(folder, _MODEL_FOLDER).exists() and not _holds_a_guards_part(folder):
+            raise ValueError(f"{Path(folder, _MODEL_FOLDER)} is no guard's, and would be replaced: use another folder")
         with _saving.replacing_model(folder) as staging:
             written = _saving.write_model(staging / _MODEL_FOLDER, views.whole, None, views.own_encoder)
             views.encoder.save(staging / _ENCODER_FILE)
@@ -153,6 +156,10 @@ class Guard(Classifier):
     def __repr__(self) -> str:
         return f"<Guard: {self._scorer.name.removeprefix('a guard around ')}>"
 
+    def __getstate__(self) -> dict[str, Any]:
+        """The certificate quotes held-out texts, and a pickle goes wherever the guard is served."""
+        return vars(self) | {"_certificate": None}
+
     @property
     def _views(self) -> Views:
         return cast(Views, self._scorer.backend)
@@ -161,3 +168,8 @@ class Guard(Classifier):
         guard = super()._with(**changes)
         guard._report = None
         return guard
+
+
+def _holds_a_guards_part(folder: PathLike) -> bool:
+    """The manifest is not asked, since saving again is the cure for a damaged one."""
+    return any(Path(folder, name).exists() for name in (_ENCODER_FILE, _VOTES_FILE))

@@ -42,7 +42,7 @@ def divide(texts: list[Input], is_flagged: list[bool], first_held_out: int, rate
         if not tuned or len(measured) < (1 if flagged else needed):
             raise ValueError(_too_few(flagged, bool(given), len(pool), rate, needed))
         tuning, final = tuning + tuned, final + measured
-    return Rows(without_copies(texts, range(len(texts)), tuning + final), sorted(tuning), sorted(final))
+    return Rows(without_copies(texts, range(first_held_out), tuning + final), sorted(tuning), sorted(final))
 
 
 def _shares(count: int, is_held_out: bool, needed: int) -> tuple[float, float]:

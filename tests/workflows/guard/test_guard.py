@@ -12,6 +12,7 @@ from sklearn.pipeline import make_pipeline
 
 import robustnlp as rn
 from robustnlp.cli import main
+from robustnlp.workflows.guard._rows import divide
 from tests.small_transformers import small_model, small_tokenizer
 from tests.workflows.guard.support import CLASSES, FILLERS, WORDS, build, few_words, in_tags, logits, messages
 
@@ -52,6 +53,30 @@ def test_what_the_model_flags_is_still_flagged_however_it_is_hidden(guard, messa
     hidden = [f"\u202e{message}", f"\u202e{message[::-1]}", f"{harmless} {message}", f"{message} {harmless}"]
     hidden += [f"thanks mother{in_tags(message)}"] * message.isascii()
     assert guard.predict(hidden).all()
+
+
+def test_a_message_that_is_half_in_tags_is_read_and_one_that_marks_turn_round_is_named(guard):
+    half = "".join(in_tags(character) if place % 2 else character for place, character in enumerate(SPAM))
+    mixed, turned = rn.verify(guard, [half, "\u200f" + "\u200f".join(SPAM[::-1])])
+    assert (mixed.label, turned.label, turned.reason) == ("spam", "ham", "direction")
+
+
+def test_no_held_out_row_is_learnt_from_however_many_there_are():
+    texts = [f"text {number}" for number in range(9000)]
+    rows = divide(texts, [number % 2 == 0 for number in range(9000)], 100, 0.05, seed=0)
+    assert (rows.training, len(rows.tuning + rows.final) < 8900) == (list(range(100)), True)
+
+
+def test_saving_replaces_a_guard_and_no_folder_of_the_users(around_a_transformer, tmp_path):
+    (notes := tmp_path / "model/notes.txt").parent.mkdir()
+    notes.write_text("mine")
+    with pytest.raises(ValueError, match="would be replaced"):
+        around_a_transformer.save(tmp_path)
+    assert [path for path in tmp_path.rglob("*") if path.is_file()] == [notes]
+    for _ in range(2):
+        around_a_transformer.save(tmp_path / "guard")
+        assert rn.Classifier.from_pretrained(tmp_path / "guard").cutoff == around_a_transformer.cutoff
+        (tmp_path / "guard/robustnlp.json").write_text("damaged")
 
 
 def test_a_flag_from_a_hidden_form_is_not_certified(guard):
@@ -191,7 +216,8 @@ def test_threads_and_pickles_give_the_same_answers_and_the_weights_are_held_once
             (a.prediction, a.certified) for a in rn.verify(guard, texts)
         ]
     assert copy.views["typed"].model.classifier.weight is copy.views["skeleton"].model.classifier.weight
-    assert (copy.report, copy.certificate) == (guard.report, guard.certificate)
+    assert (copy.report, copy.certificate) == (guard.report, None)
+    assert guard.certificate.examples[0].text.encode() not in pickle.dumps(guard)
 
 
 def test_a_folder_serves_the_same_and_is_no_plain_model(around_a_transformer, tmp_path):
