@@ -43,7 +43,8 @@ def peers(name, data):
     with tempfile.NamedTemporaryFile("w", encoding="utf-8") as file:
         file.writelines(f"__label__{label} {text}\n" for text, label in zip(texts, labels, strict=True))
         file.flush()
-        fast = fasttext.train_supervised(file.name, thread=1, verbose=0)
+        # With fewer threads its training can end in NaN. It predicts on one.
+        fast = fasttext.train_supervised(file.name, thread=10, verbose=0)
     calls = {"tfidf": tfidf.predict, "fasttext": fast.predict}
     for kind in KINDS:
         votes = trained(kind, name, data)
