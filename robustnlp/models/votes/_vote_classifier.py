@@ -20,9 +20,8 @@ class VoteClassifier(Classifier):
     """A classifier whose score is a sum of bounded votes, so that one pass gives a text's certified radius.
 
     Make one with `train` or `load`. Each word votes, and it is certified against `WordEdits` and `Edits`. With
-    `protect`, that class scores as the best stretch of the text's skeleton does, and is
-    certified against `Padding`, `Obfuscations` and
-    `Edits` at once. It suits texts whose evidence is spread out, and fails where one word decides.
+    `protect`, that class scores as the best stretch of the text's skeleton does, and is certified against `Padding`,
+    `Obfuscations` and `Edits` at once. It suits texts whose evidence is spread out, and fails where one word decides.
     """
 
     def __init__(self, votes: Votes) -> None:
