@@ -47,7 +47,7 @@ FAULTS = {
     ),
     "reverse-accents-too": Fault("csrc/core/text/direction.c", "&end)) && i > 0", "&end)) && !fold", SKELETON),
     "forget-the-shared-letter": Fault(
-        "csrc/core/decoding/find_words.c",
+        "csrc/core/decoding/lattice.c",
         "open_cell(grid, sharing, &from);",
         "open_cell(grid, from.count ? before : sharing, &from);",
         FINDER,

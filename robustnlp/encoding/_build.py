@@ -60,7 +60,8 @@ class Settings:
                 raise ValueError(f"{name} must lie between 0 and 1, not {value!r}")
         if self.case not in ("lower", "keep"):
             raise ValueError(f"case must be 'lower' or 'keep', not {self.case!r}")
-        if len(as_text(self.credit, "credit")) > _MAX_CREDIT_LENGTH:
+        object.__setattr__(self, "credit", as_text(self.credit, "credit"))
+        if len(self.credit) > _MAX_CREDIT_LENGTH:
             raise ValueError(f"credit is longer than {_MAX_CREDIT_LENGTH:,} characters")
         if not (isinstance(self.decoder, Decoder) or self.decoder in (None, "ngram")):
             raise ValueError(f"there is no decoder {self.decoder!r:.60}: pass 'ngram', None, or a NeuralDecoder(name)")

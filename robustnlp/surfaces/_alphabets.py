@@ -24,7 +24,7 @@ ALL_CHARACTERS = sys.maxunicode + 1 - 0x800
 
 
 def as_alphabet(value: Any) -> str:
-    if isinstance(value, Unset) or as_text(value, "alphabet") in (ANY, KEYBOARD):
+    if isinstance(value, Unset) or (value := as_text(value, "alphabet")) in (ANY, KEYBOARD):
         return value  # type: ignore[no-any-return]
     if re.search(r"[^\W_]-[^\W_]", value) or value.lower() in _LIKE_NAMES:
         raise ValueError(

@@ -234,8 +234,8 @@ class Threat:
         if isinstance(spellings, str):
             raise ValueError(f"{name}.spellings must give a collection of spellings, not one string")
         # A set's order changes from one process to the next, and results should not.
-        for spelling in sorted(spellings) if isinstance(spellings, set | frozenset) else spellings:
-            if as_text(spelling, f"a spelling from {name}") not in seen:
+        for given in sorted(spellings) if isinstance(spellings, set | frozenset) else spellings:
+            if (spelling := as_text(given, f"a spelling from {name}")) not in seen:
                 seen.add(spelling)
                 yield spelling
 

@@ -67,6 +67,12 @@ def test_truncation_and_damage_anywhere_are_noticed(load):
         load(data + b"\0")
 
 
+def test_half_an_emoji_in_the_credit_is_stored_as_it_is_read(tmp_path):
+    encoder = rn.Encoder.build({"at": 1}, decoder=None, credit="Ann \ud83d")
+    encoder.save(tmp_path / "encoder")
+    assert (encoder.credit, rn.Encoder.load(tmp_path / "encoder")) == ("Ann \ufffd", encoder)
+
+
 def test_other_files_and_newer_versions_are_named(load):
     with pytest.raises(ValueError, match="not a robustnlp encoder"):
         load(b"sentence\tlabel\n" * 10)
@@ -95,7 +101,7 @@ def test_other_files_and_newer_versions_are_named(load):
         ({"characters": np.array([0, 2, 0])}, "character table"),
         ({"gamma": float("nan")}, "header"),
         ({"case": "title"}, "header"),
-        ({"credit": "\ud800"}, "credit"),
+        ({"credit": 7}, "header"),
     ],
 )
 def test_a_right_checksum_does_not_excuse_wrong_content(load, change, message):

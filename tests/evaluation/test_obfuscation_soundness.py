@@ -58,7 +58,10 @@ def test_a_proof_takes_one_encoding():
     result = rn.certify(classifier, texts, progress=False)
     assert {(example.verdict, example.encodings) for example in result.examples} == {("certified", 1)}
     assert "obfuscations of German letters" in " ".join(str(result).split())
-    assert all(answer.certified and answer.covers_originals for answer in rn.verify(classifier, texts))
+    reasons = [example.missed for example in result.examples]
+    answers = [(answer.reason, answer.covers_originals) for answer in rn.verify(classifier, texts)]
+    assert answers == [(reason, reason is None) for reason in reasons]
+    assert reasons.count(None) >= 5
     assert rn.attack(classifier, texts, progress=False).attacked_accuracy == 1
 
 

@@ -1,21 +1,32 @@
 """Every decided verdict against the model's answers on every text that the attacker can write."""
 
+import contextlib
 from collections import Counter
 
 import numpy as np
 import pytest
 
 import robustnlp as rn
+from robustnlp.models._classifier import scorer_of
 from tests.reference.text import attacks
 from tests.worlds import random_model, random_text, random_world
 
 pytestmark = pytest.mark.filterwarnings("ignore:the model (is constant|does no better)")
 
 
+def decisions(classifier, texts):
+    """As `predict`, which refuses scores with a NaN. Those get -1 here."""
+    with contextlib.suppress(ValueError):
+        return classifier.predict(texts)
+    found = scorer_of(classifier).decide(classifier.scores(texts))[0]
+    assert (found == -1).any()
+    return found if classifier.thresholds is not None and found.shape[1] > 1 else found[:, 0]
+
+
 def brute_force(classifier, text, label, surface, budget, protect):
     """The verdict, the cheapest break's cost, and the classes that no attack takes away."""
     costs = {attack: cost for attack, cost in attacks(text, surface).items() if budget is None or cost <= budget}
-    answers = dict(zip(costs, classifier.predict(list(costs)).tolist(), strict=True))
+    answers = dict(zip(costs, decisions(classifier, list(costs)).tolist(), strict=True))
     truth = answers[text] if label is None else label
     if isinstance(truth, int):
         has = {truth} if protect is None or truth in protect else set()

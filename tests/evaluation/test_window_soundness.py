@@ -13,7 +13,7 @@ from robustnlp.evaluation import _window_proofs
 from robustnlp.models._classifier import scorer_of
 from tests.encoding.test_orthography import marked_world
 from tests.evaluation import test_wide_soundness as wide
-from tests.evaluation.test_soundness import brute_force
+from tests.evaluation.test_soundness import brute_force, decisions
 from tests.reference.text import attacks
 from tests.small_transformers import small_model, small_tokenizer
 from tests.worlds import FICKLE_WEIGHTS, fickle_texts, figure_two, random_text, random_world
@@ -78,7 +78,7 @@ def random_classifier(generator, encoder):
 
 def check(generator, encoder, texts, surface):
     classifier, is_coarse = random_classifier(generator, encoder)
-    labels = np.maximum(0, classifier.predict([generator.choice([text] * 30 + texts) for text in texts])).tolist()
+    labels = np.maximum(0, decisions(classifier, [generator.choice([text] * 30 + texts) for text in texts])).tolist()
     budget = None if isinstance(surface, rn.Edits) else generator.choice([None, None, 0, 1, 2, 3])
     limit, protect = generator.choice([10_000, 10_000, 10_000, 4]), generator.choice([None, None, None, [1]])
     exhaustive = generator.random() < 0.2
@@ -92,7 +92,7 @@ def check(generator, encoder, texts, surface):
         assert set(example.certified_classes) == classes if is_exact else set(example.certified_classes) <= classes
         if example.verdict == "broken":
             assert surface.allows(text, example.counterexample, budget)
-            served = classifier.predict([example.counterexample, text])
+            served = decisions(classifier, [example.counterexample, text])
             assert np.array_equal(served[0], example.counterexample_prediction)
             assert not np.array_equal(*served)
             assert attacks(text, surface)[example.counterexample] <= example.words_changed

@@ -15,6 +15,8 @@ pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
 # Each was changed on purpose, and CHANGELOG.md has its upgrade step.
 CHANGED = {"rn.TextFooler synonym_model", "attack --synonym-model"}
+# Without --synonyms, which those releases refused here, the method is still FreeLB.
+CHOSEN_LATER = {"train --method": [None, None]}
 ARCHIVES = sorted(Path(__file__).parent.glob("*.tar.xz"))
 
 
@@ -89,6 +91,6 @@ def test_every_name_argument_and_flag_is_still_there(archive):
     for flag, (*settings, was_required, choices) in then["flags"].items():
         if flag in CHANGED:
             continue
-        assert now["flags"][flag][:-2] == settings, flag
+        assert now["flags"][flag][:-2] == CHOSEN_LATER.get(flag, settings), flag
         assert was_required or not now["flags"][flag][-2], flag
         assert set(choices) <= set(now["flags"][flag][-1]), flag

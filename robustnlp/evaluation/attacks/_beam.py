@@ -60,11 +60,11 @@ class BeamSearch(Attack):
         return f"beam search, {', '.join(settings)}"
 
     def search(self, clean: Answer, random: Random) -> Search:
-        template, threat = Template(clean.text, self._spans), self._threat
+        template = Template(clean.text, self._spans)
         beam: _Beam = {template.words: clean}
         order = random.sample(range(len(template.words)), len(template.words))
-        if threat.ranks_words and self._budget != 0:
-            probes = self._probes(threat, template, clean.text)
+        if self._threat.ranks_words and self._budget != 0:
+            probes = self._probes(template, clean.text)
             answers = yield list(probes.values())
             if answers and (best := strongest(answers)).fooled:
                 return best.text
@@ -74,7 +74,7 @@ class BeamSearch(Attack):
             word = template.words[index]
             spellings = self._spellings(word)
             grown = (replaced(words, index, typo) for words in beam for typo in spellings if typo != word)
-            new = self._allowed(threat, grown, template, clean.text)
+            new = self._allowed(grown, template, clean.text)
             answers = yield list(new.values())
             if answers and (best := strongest(answers)).fooled:
                 return best.text
@@ -115,24 +115,24 @@ class BeamSearch(Attack):
     def _spans(self, text: str) -> list[tuple[int, int]]:
         return self._threat.spans(text)
 
-    def _probes(self, threat: Threat, template: Template, original: Input) -> dict[int, Input]:
+    def _probes(self, template: Template, original: Input) -> dict[int, Input]:
         """For each word, the text with only that one respelt."""
         return {
             index: text
             for index, word in enumerate(template.words)
             for typo in self._spellings(word)[1:2]
-            for text in self._allowed(threat, [replaced(template.words, index, typo)], template, original).values()
+            for text in self._allowed([replaced(template.words, index, typo)], template, original).values()
         }
 
     def _allowed(
-        self, threat: Threat, grown: Iterable[tuple[str, ...]], template: Template, original: Input
+        self, grown: Iterable[tuple[str, ...]], template: Template, original: Input
     ) -> dict[tuple[str, ...], Input]:
         if self._budget is not None:
             grown = (words for words in grown if _respelt(words, template.words) <= self._budget)
         texts = {words: template.fill(words) for words in grown}
-        if self._words_are_independent and not threat.checks_whole_texts:
+        if self._words_are_independent and not self._threat.checks_whole_texts:
             return texts
-        return {words: text for words, text in texts.items() if threat.costs_at_most(original, text, None)}
+        return {words: text for words, text in texts.items() if self._threat.surface.allows(original, text)}
 
     def _pruned(self, beam: _Beam, original: tuple[str, ...]) -> _Beam:
         """Under a limit each number of words respelt has a beam, or the first words visited would use it all up."""
