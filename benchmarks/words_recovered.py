@@ -1,27 +1,18 @@
-"""How many words come back through an encoder: by gamma, in pairs, in German, and in every language.
+"""How many words come back through an encoder: by gamma, in pairs, and in German.
 
-    python benchmarks/words_recovered.py DATA_FOLDER [gamma] [pairs] [german] [languages]
-
-Run it from the repository's root. The folder holds sst2, mnli, qqp, qnli, mrpc, agnews, typos and wild/germeval2018.
-Figures go to results/words_recovered.json.
+The folder holds sst2, mnli, qqp, qnli, mrpc, agnews, typos and wild/germeval2018.
 """
 
-import itertools
 import random
 import re
-import runpy
 import statistics
 import unicodedata
 import warnings
-from pathlib import Path
-
-import wordfreq
 
 import robustnlp as rn
 from benchmarks.support.running import main
 
 WORD = re.compile(r"\[mask\]|[^\W\d_]+(?:['’][^\W\d_]+)*")
-SENTENCES = runpy.run_path(str(Path(__file__).parents[1] / "tests" / "sentences.py"))
 
 
 def rows(path, header=1):
@@ -118,34 +109,6 @@ def hidden(encodings):
     return 100 * statistics.mean(word == "[mask]" for text in encodings for word in WORD.findall(text.lower()))
 
 
-def languages(_):
-    """The tests' sentences, with wordfreq's real lists. Which words are unknown does not depend on gamma."""
-    french, lost = rn.Encoder.build(language="fr"), {}
-    for language, text in SENTENCES["SENTENCES"].items():
-        encoder = french if language == "fr" else rn.Encoder.build(language=language, gamma=1)
-        words = [word for form in (text, unicodedata.normalize("NFD", text)) for word in form.split()]
-        lost[language] = [word for word in words if "[MASK]" in encoder.encode(word)]
-    return {
-        "lost": {language: words for language, words in lost.items() if words},
-        "French words lost": hidden(french.encode(SENTENCES["FRENCH"])),
-        "French words recovered": recovered(SENTENCES["FRENCH"], french.encode(SENTENCES["FRENCH"])),
-        "encodings of a French sentence": typical_reach(french, SENTENCES["FRENCH"]),
-    }
-
-
-def one_encoding(_):
-    """The share of running text that no typo can change: each language's 3,000 commonest words, by their frequency."""
-    figures = {}
-    for language in SENTENCES["SENTENCES"]:
-        listed = itertools.islice(wordfreq.get_frequency_dict(language).items(), 3000)
-        weights = {word: weight for word, weight in listed if not any(map(str.isdigit, word))}
-        for name, value in (("default", None), ("gamma 0.3", 0.3)):
-            encoder = rn.Encoder.build(language=language, gamma=value, decoder=None)
-            stable = sum(weight for word, weight in weights.items() if encoder.reach(word).count == 1)
-            figures.setdefault(language, {})[name] = 100 * stable / sum(weights.values())
-    return figures
-
-
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    main([gamma, pairs, german, languages, one_encoding])
+    main([gamma, pairs, german])
