@@ -46,3 +46,17 @@ def test_the_paired_interval_matches_the_textbook():
 def test_the_papers_encoder_is_still_the_one_that_was_measured():
     measured = results_of("jones2020")["agglomerative_sst2_seed0"]["encoder"]
     assert jones2020.encoder_for("agglomerative", []).fingerprint == measured
+
+
+def test_the_page_shows_the_stored_results():
+    page = jones2020_report.PAGE.read_text(encoding="utf-8")
+    assert jones2020_report.filled(page, results_of("jones2020")) == page
+    assert all(table in page for table in jones2020_report.tables(results_of("jones2020")).values())
+
+
+def test_our_rows_join_the_tables_once_every_task_has_them():
+    results = {name: run for name, run in results_of("jones2020").items() if "ours" not in name}
+    ours = {name.replace("agglomerative", "ours"): run for name, run in results.items() if "agglomerative" in name}
+    assert "| Gain | +0.0 ± 0.0 |" in jones2020_report.tables(results | ours)["comparison"]
+    del ours["ours_rte_seed0"]
+    assert "comparison" not in jones2020_report.tables(results | ours)

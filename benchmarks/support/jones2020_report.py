@@ -46,6 +46,7 @@ BOUNDS = {
     "lower": "Exact",
 }
 LAST_BUDGET, LAST_DOUBLING = 6, 8
+COUNTED = "encodings_{}_{}"
 HEADER = ["", *TITLES.values(), "Mean"]
 
 
@@ -57,8 +58,13 @@ def seeds_of(results, defence, task):
     return [run for name, run in results.items() if name.startswith(f"{defence}_{task}_seed")]
 
 
+def measured(results, defences, name="{}_{}_seed0"):
+    """Those of the defences that have a result for every task."""
+    return [defence for defence in defences if all(name.format(defence, task) in results for task in TITLES)]
+
+
 def histogram(results, defence, task):
-    counts = results[f"encodings_{defence}_{task}"]["histogram"]
+    counts = results[COUNTED.format(defence, task)]["histogram"]
     return [count / sum(counts) for count in counts]
 
 
@@ -117,16 +123,22 @@ def tables(results):
     def of(*rows):
         return table(HEADER, [row(results, *each) for each in rows])
 
-    return {
-        "comparison": comparison(results),
-        "bert": bert(results),
-        "clean": of(*((title, name, "clean") for name, title in NAMES.items())),
-        "attacked": of(*((title, name, "attack") for name, title in NAMES.items())),
-        "certified": of(*((NAMES[name], name, "certified") for name in ENCODERS), ("Majority", "plain", "majority")),
+    def rows(defences, measure):
+        return [(NAMES[name], name, measure) for name in defences]
+
+    made = {
+        "clean": of(*rows(measured(results, NAMES), "clean")),
+        "attacked": of(*rows(measured(results, NAMES), "attack")),
+        "certified": of(*rows(measured(results, ENCODERS), "certified"), ("Majority", "plain", "majority")),
         "permutations": of(("No defence", "plain", "permutation_attack"), ("Components", "permutation", "certified")),
-        "one-encoding": of(*((NAMES[name], name, "one encoding") for name in ENCODERS)),
+        "one-encoding": of(*rows(measured(results, ENCODERS, COUNTED), "one encoding")),
         "bounds": of(*((title, "agglomerative", name) for name, title in BOUNDS.items())),
     }
+    if measured(results, ["ours"]):
+        made["comparison"] = comparison(results)
+    if {"bert_agglomerative", "bert_ours"} <= results.keys():
+        made["bert"] = bert(results)
+    return made
 
 
 def filled(page, results):
@@ -138,7 +150,7 @@ def filled(page, results):
 def draw_histograms(results, figure):
     labels = ["1", *(f"≤{2**power}" for power in range(1, LAST_DOUBLING)), "more"]
     for panel, task in zip(figure.subplots(2, 3, sharex=True, sharey=True).flat, TITLES, strict=True):
-        for offset, name in enumerate(ENCODERS, -1):
+        for offset, name in enumerate(measured(results, ENCODERS, COUNTED), -1):
             shares = histogram(results, name, task) + [0.0] * LAST_DOUBLING
             heights = [100 * share for share in (*shares[:LAST_DOUBLING], sum(shares[LAST_DOUBLING:]))]
             panel.bar([place + 0.28 * offset for place in range(len(labels))], heights, 0.28, label=NAMES[name])
@@ -159,10 +171,10 @@ def draw_gamma(results, figure):
 def draw_budget(results, figure):
     budgets = range(LAST_BUDGET + 1)
     for panel, task in zip(figure.subplots(2, 3, sharex=True).flat, TITLES, strict=True):
-        for colour, name in (("C1", "agglomerative"), ("C2", "ours")):
+        for name in measured(results, ("agglomerative", "ours")):
             curves = [run["by_budget"] for run in seeds_of(results, name, task)]
             means = [100 * fmean(curve[min(budget, len(curve) - 1)] for curve in curves) for budget in budgets]
-            panel.plot(budgets, means, color=colour, label=NAMES[name])
+            panel.plot(budgets, means, color=f"C{ENCODERS.index(name)}", label=NAMES[name])
         panel.set_title(TITLES[task])
     return "Words that the attacker may respell", "Certified accuracy, %"
 
@@ -178,5 +190,5 @@ def report(results):
             figure.axes[0].legend(frameon=False)
             figure.savefig(PAGE.parent / "figures" / f"jones2020-{name}.png", dpi=90, metadata={"Software": None})
     except (KeyError, ValueError) as missing:
-        return f"{PAGE} is written once every row is measured: {missing!r}"
+        return f"{PAGE} is written once the paper's rows are measured: {missing!r}"
     return "\n\n".join(tables(results).values())
