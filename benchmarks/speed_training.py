@@ -17,7 +17,7 @@ from robustnlp.training._ascent import Ascent, AscentRule
 
 MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 BATCH = 32
-SIZES = {"small": 200, "large": 2000}
+SIZES = {"small": 200, "large": 800}
 
 
 def race(contenders, rounds, prepare=lambda: None):
