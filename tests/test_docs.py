@@ -124,7 +124,8 @@ def test_the_page_on_serving():
         finally:
             server.shutdown()
     expected = rn.verify(names["classifier"], texts[:12], limit=1000)
-    assert replies[:12] == [(200, [dataclasses.asdict(answer)]) for answer in expected]
+    # A score's last digits depend on its batch mates.
+    assert replies[:12] == [(200, [pytest.approx(dataclasses.asdict(answer), abs=1e-5)]) for answer in expected]
     assert [status for status, _ in replies[12:]] == [400] * 3
 
 

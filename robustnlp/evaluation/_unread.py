@@ -95,8 +95,8 @@ class _Reader:
         found, backend = [False] * len(inputs), self._scorer.backend
         if backend.has_vocabulary:
             texts = [item if isinstance(item, str) else " ".join(item) for item in inputs]
-            starts = backend.read_back([text[:_START] for text in texts])
-            rows = [row for row, start in enumerate(starts) if not start.strip() and _is_word(texts[row])]
+            starts = backend.knows_a_word([text[:_START] for text in texts])
+            rows = [row for row, is_known in enumerate(starts) if not is_known and _is_word(texts[row])]
             for row, read in zip(rows, self._read([texts[row] for row in rows]), strict=True):
                 found[row] = not read.strip()
         return found

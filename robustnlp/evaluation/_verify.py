@@ -214,15 +214,16 @@ def _proved(claim: Claim, text: Input, record: Record) -> _Proved:
 def _answers(scorer: Scorer, scores: Scores, proved: list[_Proved], is_symmetric: bool) -> list[Verification]:
     shown = scorer.shown(scores)
     classes = scorer.classes or tuple(map(str, range(shown.shape[1])))
-    answers = []
-    for decisions, row, (reason, radius, view) in zip(
-        scorer.served(scores).tolist(), shown.tolist(), proved, strict=True
-    ):
-        prediction, is_certified = as_prediction(tuple(decisions)), reason is None
-        if isinstance(prediction, int):
-            named: tuple[Any, Any] = classes[prediction], row[prediction]
-        else:
-            named = tuple(itertools.compress(classes, prediction)), tuple(itertools.compress(row, prediction))
-        covers_originals = is_certified and is_symmetric
-        answers.append(Verification(prediction, is_certified, radius, covers_originals, *named, reason, view))
-    return answers
+    decisions = scorer.served(scores)
+    if decisions.shape[1] == 1:
+        predictions: list[Any] = decisions[:, 0].tolist()
+        labels: list[Any] = [classes[prediction] for prediction in predictions]
+        chosen: list[Any] = np.take_along_axis(shown, decisions, axis=1)[:, 0].tolist()
+    else:
+        predictions = list(map(tuple, decisions.tolist()))
+        labels = [tuple(itertools.compress(classes, prediction)) for prediction in predictions]
+        chosen = list(map(tuple, map(itertools.compress, shown.tolist(), predictions)))
+    return [
+        Verification(prediction, reason is None, radius, reason is None and is_symmetric, label, score, reason, view)
+        for prediction, label, score, (reason, radius, view) in zip(predictions, labels, chosen, proved, strict=True)
+    ]

@@ -105,6 +105,10 @@ class Backend(abc.ABC):
         """What is left of each text in the model's input: without unknown tokens, and before any cut."""
         return list(texts)
 
+    def knows_a_word(self, texts: Sequence[str]) -> list[bool]:
+        """For a model with a vocabulary. It may say no in error, which only costs time."""
+        return [bool(read.strip()) for read in self.read_back(texts)]
+
     def visible(self, reach: Encodings) -> Encodings:
         """A part of the reach that gives every request that the whole gives, at no higher cost."""
         return reach

@@ -61,7 +61,7 @@ def test_a_notebook_gets_scoped_styles_and_no_formulas(result, example, parse):
     shown = parse(result(broken)._repr_html_())
     assert shown.tags[0][1]["class"].split() == ["robustnlp-report", "tex2jax_ignore", "mathjax_ignore"]
     assert {data for _, data in shown.nodes if "$" in data or "\\" in data} == {"$", "\\"}
-    styles = re.sub(r"/\*.*?\*/|:is\(.*?\)", "", "".join(shown.inside("style")))
+    styles = re.sub(r"/\*.*?\*/|:is\(.*?\)|@media [^{]*\{", "", "".join(shown.inside("style")))
     selectors = [selector.strip() for group in re.findall(r"([^{}]+)\{", styles) for selector in group.split(",")]
     assert {selector.split()[0] for selector in selectors} == {".robustnlp-report"}
     assert set(re.findall(r"\bcolor: (\w+|#)", styles)) == {"inherit"}

@@ -57,6 +57,10 @@ class WordVotes(Votes):
     def read_back(self, texts: Sequence[str]) -> list[str]:
         return [" ".join(self.words[row - 1] for row in self.native.rows(text).tolist() if row) for text in texts]
 
+    def knows_a_word(self, texts: Sequence[str]) -> list[bool]:
+        has_votes: list[bool] = (self.totals(tuple(texts)) != self.biases).any(axis=1).tolist()
+        return has_votes
+
     def covers(self, threat: Threat) -> bool:
         return threat.inner is threat and threat.unit in ("word edit", "edit")
 
