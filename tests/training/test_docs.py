@@ -9,7 +9,11 @@ import torch
 import transformers
 
 import robustnlp as rn
+from robustnlp.cli import main
 from tests.hf.support import arguments, examples
+from tests.pages import samples
+from tests.small_transformers import save_masked_model, small_tokenizer
+from tests.training import swaps
 from tests.training.support import (
     LSTM,
     assert_close,
@@ -22,10 +26,11 @@ from tests.training.support import (
     tiny,
 )
 from tests.training.tasks import prompt, task
+from tests.training.wordnet import use_small_wordnet
 
 PAGE = (Path(__file__).parents[2] / "docs" / "training.md").read_text(encoding="utf-8")
 LOOP, TRAINER, LIGHTNING = re.findall(r"```diff\n(.*?)```", PAGE, re.DOTALL)
-CLOSURE, PROMPTS, OWN_METHOD, MEASURING, MONITOR = re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL)
+RECIPE, WORDNET, SWAPS, CLOSURE, PROMPTS, OWN_METHOD, MEASURING, MONITOR = samples("docs/training.md", "python")
 
 
 def side(diff, dropped):
@@ -78,6 +83,40 @@ def test_the_lightning_example_under_mixed_precision(run):
         for precision in ("32-true", "bf16-mixed")
     )
     assert 0.9 < torch.cosine_similarity(full, mixed, dim=0) < 1
+
+
+def test_the_table_from_wordnet_has_single_words_of_the_commonest_senses(run, tmp_path, monkeypatch):
+    use_small_wordnet(tmp_path, monkeypatch)
+    run(WORDNET)
+    table = dict(line.split("\t") for line in Path("wordnet.tsv").read_text().splitlines())
+    assert table["film"] == "movie pic celluloid"
+    assert table["good"] == "fine well"
+    assert "plot" not in table
+
+
+@pytest.mark.filterwarnings("ignore:the model is no more accurate")
+def test_the_examples_that_swap_words(run, tmp_path):
+    Path("wordnet.tsv").write_text("".join(f"{word}\t{' '.join(others)}\n" for word, others in swaps.TABLE.items()))
+    save_masked_model(tmp_path / "pretrained")
+    texts, labels = zip(*swaps.examples(40), strict=True)
+    exec(RECIPE, names := {"rn": rn, "name": "pretrained", "texts": texts, "labels": labels})
+    assert isinstance(names["monitor"].attack, rn.WordSwaps)
+    assert names["monitor"].best["train_robust_loss"] > names["monitor"].best["train_clean_loss"]
+    assert rn.Classifier.from_pretrained("model").classes == names["classifier"].classes
+
+    model = swaps.model()
+    names |= {"torch": torch, "model": model, "tokenizer": small_tokenizer()}
+    exec(SWAPS, names | {"optimizer": torch.optim.SGD(model.parameters(), 0.1)})
+    assert differs(flat_weights(model), flat_weights(swaps.model()))
+
+
+@pytest.mark.usefixtures("among_stand_ins", "own_logging")
+@pytest.mark.parametrize("command", re.findall(r"(?m)^robustnlp (.*)", PAGE))
+def test_the_commands(command):
+    Path("wordnet.tsv").write_text("the\tthis that\n")
+    words = command.split()
+    assert main(words) == 0
+    assert Path(words[words.index("--output") + 1], "curves.json").exists()
 
 
 def test_the_closure_example(run):
