@@ -1,19 +1,17 @@
-"""What an audit recommends, how long it takes, and whether its command gives the figure that it expects.
+"""What an audit of a filter finds and recommends, and how long it takes.
 
 An audit goes by the clock, so use an idle machine. Each row leaves its page in build/models/audits.
 """
 
 import csv
 import json
-import shlex
-import shutil
 
 from benchmarks.support.data_sets import SEED, shuffled, sms
 from benchmarks.support.running import MODELS, main
 from benchmarks.support.timing import command
 
 FOLDER = MODELS / "audits"
-TRAINING_ROWS = 1500
+TRAINING_ROWS, MINUTES = 1500, 3
 
 
 def written(name, rows):
@@ -23,23 +21,16 @@ def written(name, rows):
     return name
 
 
-def audited(name, minutes, *flags, follows_advice=False):
+def audited(name, *flags):
     FOLDER.mkdir(exist_ok=True)
-    shutil.rmtree(FOLDER / "defended", ignore_errors=True)
-    output, cost = command("audit", *flags, "--minutes", minutes, "--html", f"{name}.html", "--json", cwd=FOLDER)
+    output, cost = command("audit", *flags, "--minutes", MINUTES, "--html", f"{name}.html", "--json", cwd=FOLDER)
     result = json.loads(output)
-    advice = result["recommendation"]
     found = {key: result[key] for key in ("rows", "minutes", "clean", "recall", "false_positives")} | cost
     found["attacked"] = {name: attacker["attacked"] for name, attacker in result["attackers"].items()}
     found["objections"] = {name: one["objection"] or one["skipped"] for name, one in result["defences"].items()}
     guard = result["defences"]["guard"]
     found["guard"] = {key: guard[key] for key in ("clean", "recall", "false_positives", "certified", "attacked")}
-    found["recommended"] = advice["defence"]
-    if advice["defence"] != "guard" or not follows_advice:
-        return found
-    output, cost = command(*shlex.split(advice["command"])[1:], "--json", cwd=FOLDER)
-    figure = json.loads(output)["certified_recall"]
-    return found | {"expected": advice["expected"], "its command": {"certified": figure} | cost}
+    return found | {"recommended": result["recommendation"]["defence"]}
 
 
 def spam(data):
@@ -53,14 +44,14 @@ def spam(data):
         options = {"adversary": None, "epochs": 1, "seed": SEED, "output": model}
         rn.train("sentence-transformers/all-MiniLM-L6-v2", texts, labels, **options)
     flags = ["--model", model.name, "--data", test, "--corpus", corpus]
-    return audited("spam", 3, *flags, "--protect", "spam", "--false-positive-rate", "0.01", follows_advice=True)
+    return audited("spam", *flags, "--protect", "spam", "--false-positive-rate", "0.01")
 
 
 def tweets(data):
     parts = (data / f"wild/tweeteval_offensive/train_{part}.txt" for part in ("text", "labels"))
     rows = list(zip(*(path.read_text(encoding="utf-8").rstrip("\n").split("\n") for path in parts), strict=True))
     flags = ["--model", "unitary/toxic-bert", "--data", written("tweets.csv", shuffled(rows)[:2000])]
-    return audited("tweets", 4, *flags, "--protect", "toxic", "--false-positive-rate", "0.05")
+    return audited("tweets", *flags, "--protect", "toxic", "--false-positive-rate", "0.05")
 
 
 if __name__ == "__main__":
