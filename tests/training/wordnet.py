@@ -8,7 +8,7 @@ SENSES = {
     ("noun", "n"): ["film movie moving_picture Pic", "film celluloid", "film membrane", "plot"],
     ("adj", "a"): ["good fine", "bad awful", "dull boring"],
     ("adv", "r"): ["well good"],
-    ("verb", "v"): ["love enjoy"],
+    ("verb", "v"): ["love enjoy", "is exists"],
 }
 
 
