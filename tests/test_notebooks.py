@@ -8,6 +8,7 @@ import matplotlib.pyplot as plt
 import pytest
 
 from tests.pages import ROOT
+from tests.training.wordnet import use_small_wordnet
 from tests.workflows.audit.support import use_few_words
 
 pytestmark = [
@@ -56,9 +57,13 @@ def test_encodings(run):
     assert merged.stability < apart.stability
 
 
-def test_adversarial_training(run):
-    monitors = run("3_adversarial_training", EPOCHS=1, TRAIN_ROWS=8, HELD_OUT_ROWS=4)["monitors"]
-    assert monitors["plain"].history != monitors["FreeLB"].history
+@pytest.mark.filterwarnings("ignore:the model is no more accurate")
+def test_adversarial_training(run, tmp_path, monkeypatch):
+    use_small_wordnet(tmp_path, monkeypatch)
+    names = run("3_adversarial_training", EPOCHS=1, TRAIN_ROWS=32, TRAIN_WORDS=99, TEST_ROWS=3, TEST_WORDS=99)
+    monitors = names["monitors"]
+    assert len(names["results"]["WordSwaps"].examples) == 3
+    assert monitors["plain"].history != monitors["WordSwaps"].history
     assert monitors["plain"].plot()._repr_png_().startswith(b"\x89PNG")
 
 

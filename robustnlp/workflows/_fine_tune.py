@@ -87,6 +87,12 @@ class RawTexts(Rows):
         return self._collator([(self._texts[row], self._targets[row]) for row in rows])
 
 
+def tokenizer_of(student: Classifier) -> Any:
+    """`Classifier.tokenizer` without its warning about a cutoff, which is for those who would serve with it."""
+    scorer = scorer_of(student)
+    return scorer.backend.tokenizer if scorer.encoder is None else scorer.backend.served_tokenizer(scorer.encoder)
+
+
 def token_limit(student: Classifier, wanted: int | None) -> int:
     """Where to cut texts for training: never after the place where the classifier does."""
     scorer = scorer_of(student)

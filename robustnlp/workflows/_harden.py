@@ -27,6 +27,7 @@ from robustnlp.workflows._fine_tune import (
     fine_tune,
     save_with_curves,
     token_limit,
+    tokenizer_of,
     workplace,
 )
 from robustnlp.workflows._training_set import Division, Examples, HeldOut, Truth, WantedCutoff
@@ -120,7 +121,7 @@ def harden(
         if encoder is None:
             encoder = Encoder.build(**{"corpus": [examples.texts[row] for row in division.training], **encoder_options})
         defended = student.with_encoder(encoder)
-        tokenizer = defended.tokenizer  # Before the long work, in case it cannot be defended.
+        tokenizer = tokenizer_of(defended)  # Before the long work, in case it cannot be defended.
         if folder is not None:
             stages_of(encoder).check_savable()
 
@@ -136,7 +137,7 @@ def harden(
         if teacher is True:
             recipe.report(f"training the teacher on {len(division.labelled):,} rows, undefended")
             undefended, labelled = student.with_encoder(None), examples.texts[: examples.training_end]
-            plain = TokenizedTexts(undefended.tokenizer, labelled, given, token_limit(student, max_length))
+            plain = TokenizedTexts(tokenizer_of(undefended), labelled, given, token_limit(student, max_length))
             fine_tune(network, plain, division.labelled, Plain(), None, recipe)
             answers = _teaching.ask(undefended, student, examples.texts)
         recipe.report(f"training on {division}, {network.device}")

@@ -24,6 +24,7 @@ from robustnlp.workflows._fine_tune import (
     fine_tune,
     save_with_curves,
     token_limit,
+    tokenizer_of,
     workplace,
 )
 from robustnlp.workflows._training_set import Division, Examples, HeldOut, WantedCutoff
@@ -94,12 +95,12 @@ def train(
         cutoff = WantedCutoff.of(student, false_positive_rate, flag, _student.cutoff_rate(model))
         division = Division(examples, truths, cutoff, seed)
         recipe.check_flood(adversary, len(division.training))
-        limit = token_limit(student, max_length)
-        tokenized = TokenizedTexts(student.tokenizer, examples.texts, truths, limit)
+        tokenizer, limit = tokenizer_of(student), token_limit(student, max_length)
+        tokenized = TokenizedTexts(tokenizer, examples.texts, truths, limit)
 
         def rows_for(method: object) -> Rows:
             if isinstance(method, WordSwaps):
-                return RawTexts(method.collator(student.tokenizer, max_length=limit), examples.texts, truths)
+                return RawTexts(method.collator(tokenizer, max_length=limit), examples.texts, truths)
             return tokenized
 
         monitor.reset()

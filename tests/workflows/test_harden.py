@@ -210,6 +210,7 @@ def test_the_command_trains_a_filter(folder, tmp_path, capsys):
 
 
 @pytest.mark.parametrize("workflow", [functools.partial(rn.harden, encoder=rn.Encoder.build(WEIGHTS)), rn.train])
+@pytest.mark.filterwarnings("error:a tokenizer knows nothing")
 def test_a_cutoff_is_chosen_anew_or_refused(tmp_path, workflow):
     flagging = classifier(cutoff=0.9, flag="ham")
     flagging.save(tmp_path)
