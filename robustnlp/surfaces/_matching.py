@@ -11,7 +11,7 @@ from robustnlp.surfaces._frontier import Frontier, Move, State, check_repeats, f
 from robustnlp.surfaces._skeleton import Skeleton
 
 _START: State = (0, "")
-_CHECKED_EVERY, _FEW_STATES, _STATES_A_STEP = 256, 64, 512
+_CHECKED_EVERY, _FEW_STATES, _STATES_A_STEP = 256, 64, 64
 _MOST_PLACES = 1 << 32
 
 

@@ -16,6 +16,8 @@ from robustnlp.surfaces._skeleton import Skeleton, without_controls
 from robustnlp.surfaces._surface import SEARCH_DRAWS, Surface, Threat, Unextendable
 from robustnlp.surfaces._typos import Verbatim
 
+# By how many letters one edit can change a skeleton's length, with room to spare: a ligature has up to 18.
+_MOST_LETTERS_AN_EDIT = 64
 _SAMPLED_SHARE = 0.6
 _EVERY_WORD = Verbatim(edit_links=True)
 
@@ -141,6 +143,8 @@ class ObfuscationThreat(LayerThreat):
         if own == wanted:
             return 0
         if self.surface.surface is None:
+            return None
+        if self.unit == "edit" and abs(len(own) - len(wanted)) > _MOST_LETTERS_AN_EDIT * (self.most_cost(None) or 0):
             return None
         # A search asks about many obfuscations of each attack.
         if (text, wanted) not in self._costs:

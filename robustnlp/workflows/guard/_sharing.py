@@ -13,19 +13,29 @@ _STRETCH_WEIGHTS = (0.05, 0.1, 0.2, 0.35, 0.6, 1, 2)
 # A few harmless texts decide any one cutoff, so several rates around the user's are judged.
 _RATES = np.geomspace(0.6, 1.6, 7)
 # What a point of recall is worth: with no attacker, under obfuscation, and with padding too.
-_WORTH = np.array([3, 1, 0.5])
+_WORTH = np.array([2, 1, 0.5])
+# The stretches know only the training rows' words, so on other traffic they may not make up for what the model gives
+# away. Past the first two points, that loss counts by itself too.
+_FREE_LOSS, _COST_OF_LOSS = 0.02, 2
 
 
 def best_scales(scores: Scores, is_flagged: np.ndarray, rate: float) -> tuple[Scale, Scale]:
     """From labelled rows, with a column of scores for each view."""
     typed, skeleton, stretches = scores.T
 
+    def recall(levels: Scores, served: Scores) -> float:
+        """Of these levels, at the cutoffs that give the rates to the levels that are served."""
+        cutoffs = np.quantile(served[~is_flagged], 1 - (rate * _RATES).clip(max=1))
+        return float((levels[is_flagged, None] > cutoffs).mean())
+
+    alone = recall(typed, typed)
+
     def worth(scales: tuple[Scale, Scale]) -> float:
-        padded = scales[1].level_of(stretches)
-        proved = np.maximum(scales[0].level_of(skeleton), padded)
-        levels = np.stack([np.maximum(typed, proved), proved, padded])
-        cutoffs = np.quantile(levels[0, ~is_flagged], 1 - (rate * _RATES).clip(max=1))
-        return float(_WORTH @ (levels[:, is_flagged, None] > cutoffs).mean(axis=(1, 2)))
+        read, padded = scales[0].level_of(skeleton), scales[1].level_of(stretches)
+        by_model, proved = np.maximum(typed, read), np.maximum(read, padded)
+        served = np.maximum(by_model, padded)
+        loss = max(0, alone - recall(by_model, served) - _FREE_LOSS)
+        return float(_WORTH @ [recall(levels, served) for levels in (served, proved, padded)]) - _COST_OF_LOSS * loss
 
     return max(
         itertools.product(

@@ -13,6 +13,7 @@ from sklearn.pipeline import make_pipeline
 import robustnlp as rn
 from robustnlp.cli import main
 from robustnlp.workflows.guard._rows import divide
+from robustnlp.workflows.guard._sharing import best_scales
 from tests.small_transformers import small_model, small_tokenizer
 from tests.workflows.guard.support import CLASSES, FILLERS, WORDS, build, few_words, in_tags, logits, messages
 
@@ -65,6 +66,19 @@ def test_no_held_out_row_is_learnt_from_however_many_there_are():
     texts = [f"text {number}" for number in range(9000)]
     rows = divide(texts, [number % 2 == 0 for number in range(9000)], 100, 0.05, seed=0)
     assert (rows.training, len(rows.tuning + rows.final) < 8900) == (list(range(100)), True)
+
+
+def test_the_stretches_get_less_of_the_rate_where_the_model_cannot_spare_it():
+    is_flagged = np.arange(6000) < 2000
+
+    def stretches_share(separation):
+        generator = np.random.default_rng(0)
+        model, stretches = generator.normal(separation * is_flagged), generator.normal(1.5 * is_flagged)
+        scales = best_scales(np.column_stack([model, model, stretches]), is_flagged, 0.05)
+        typed, padded = model[~is_flagged], scales[1].level_of(stretches)[~is_flagged]
+        return (padded > np.quantile(np.maximum(typed, padded), 0.95)).mean()
+
+    assert stretches_share(1.5) < 0.03 < stretches_share(6)
 
 
 def test_saving_replaces_a_guard_and_no_folder_of_the_users(around_a_transformer, tmp_path):
