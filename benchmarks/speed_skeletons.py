@@ -108,7 +108,7 @@ def growth(folder):
         text = prose(folder, n)
         changed = f"hi {text[: n // 2]}z{text[n // 2 :]} bye"
         calls[f"padded words, {n:,} characters"] = functools.partial(padded_words.allows, text, changed)
-    for n in (667, 6667):
+    for n in (333, 3333):
         calls[f"padded repeats, {3 * n:,} characters"] = functools.partial(
             padded_edits.allows, "ha " * n + "x", "ha " * 2 * n
         )

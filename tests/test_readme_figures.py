@@ -7,6 +7,8 @@ import shlex
 import pytest
 
 import robustnlp as rn
+from benchmarks import guard
+from benchmarks.support.running import results_of
 from robustnlp.cli import main
 from tests.pages import ROOT, samples
 
@@ -35,6 +37,11 @@ def test_the_number_of_spellings(english):
 
 
 def test_every_other_figure_stands_in_the_docs_with_its_method():
-    pages = "".join((ROOT / "docs" / name).read_text(encoding="utf-8") for name in ("measurements.md", "jones2020.md"))
+    pages = "".join((ROOT / "docs" / name).read_text(encoding="utf-8") for name in ("measurements.md", "training.md"))
     assert len(FIGURES) >= 2
-    assert [figure for figure in re.findall(r"\d+\.\d(?=%)", README) if figure not in pages] == []
+    assert [figure for figure in re.findall(r"\d+\.\d(?=%| \|)", README) if figure not in pages] == []
+
+
+def test_the_guards_tables_are_those_of_its_results():
+    page = (ROOT / "docs/measurements.md").read_text(encoding="utf-8")
+    assert [table for table in guard.report(results_of("guard")).split("\n\n") if table not in page] == []

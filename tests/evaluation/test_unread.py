@@ -192,7 +192,7 @@ def test_certify_keeps_its_verdicts_and_counts_them(tmp_path):
     result = rn.certify(behind("skeleton"), ["good", "滚出去", "🤡", "\u202eclown"], progress=False)
     assert result.certified_accuracy == 1
     assert result.missed == {"truncated": 0, "unread": 2, "direction": 1}
-    assert "3 of the certified verdicts say nothing" in " ".join(str(result).split())
+    assert "missed the message behind 3 of the certified verdicts" in " ".join(str(result).split())
     result.save(tmp_path / "result.json")
     assert rn.CertificationResult.load(tmp_path / "result.json").missed == result.missed
 

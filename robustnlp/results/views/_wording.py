@@ -245,7 +245,10 @@ def _certification_facts(result: CertificationFindings) -> Iterator[Fact]:
         yield Fact("Direction", f"a screen shows {counted(reordered, 'example')} in another order than is stored")
     hollow = sum(e.verdict == "certified" and (e.truncated or e.missed is not None) for e in result.examples)
     if hollow and result.protect is None:
-        yield Fact("Missed", f"{hollow:,} of the certified verdicts say nothing of a message that the model missed")
+        yield Fact(
+            "Missed",
+            f"the model missed the message behind {hollow:,} of the certified verdicts, which verify would withhold",
+        )
 
 
 def _meaning(result: CertificationFindings) -> str:
