@@ -17,14 +17,14 @@ _EXTRAS = {
 @contextlib.contextmanager
 def quiet_transformers() -> Iterator[None]:
     """Progress bars and tables of weights would bury a one-line error. Only downloads still show their progress."""
-    from huggingface_hub import utils as hub
+    from huggingface_hub.utils.tqdm import enable_progress_bars
     from transformers import logging
 
     verbosity, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
     logging.set_verbosity_error()
     if bars:
         logging.disable_progress_bar()
-        hub.enable_progress_bars()
+        enable_progress_bars()
     try:
         yield
     finally:
