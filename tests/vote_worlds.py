@@ -43,8 +43,11 @@ def checked_example(classifier, text, surface):
     (example,) = rn.certify(classifier, [text], surface=surface, progress=False).examples
     (answer,) = rn.verify(classifier, [text], surface)
     assert answer.prediction == example.prediction
-    # Only verify withholds the proof for a text of signs alone, of which no vote reads anything.
-    if answer.reason != "unread" or any(map(str.isalpha, text)):
+    # Only verify withholds the proof for a text of which no vote reads anything.
+    if answer.reason == "unread":
+        assert (example.missed, answer.radius, answer.certified) == ("unread", None, False)
+        assert not any(map(str.isalpha, text)) or classifier.model.read_back([text]) == [""]
+    else:
         assert answer.radius == example.radius
         assert answer.certified == (example.attacked and example.verdict == "certified")
     if example.verdict != "certified":
