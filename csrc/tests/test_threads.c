@@ -123,8 +123,8 @@ static void check_word_finding(void) {
     small_finder loaded;
     rn_texts alone = {0}, shared = {0};
     OK(load_finder(&loaded, &file));
-    OK(rn_finder_encode_all(&loaded.finder, texts, COUNT(texts), 1, &alone, NULL));
-    OK(rn_finder_encode_all(&loaded.finder, texts, COUNT(texts), THREADS, &shared, NULL));
+    OK(rn_finder_encode_all(&loaded.finder, texts, COUNT(texts), NULL, 1, &alone, NULL));
+    OK(rn_finder_encode_all(&loaded.finder, texts, COUNT(texts), NULL, THREADS, &shared, NULL));
     CHECK(rn_text_equal(rn_view(&alone.bytes), rn_view(&shared.bytes)));
     rn_texts_free(&alone);
     rn_texts_free(&shared);
