@@ -58,7 +58,7 @@ PROFILES = {
     "paper-bert": Run(),
     "paper-deberta": Run(model="microsoft/deberta-v3-base"),
     "bert": Run(
-        rows=640, epochs=8, batch_size=16, learning_rate=3e-5, passes=3, step_size=0.045, watched=(64, 128), attacked=0
+        rows=400, epochs=6, batch_size=16, learning_rate=3e-5, passes=3, step_size=0.045, watched=(48, 100), attacked=0
     ),
     "minilm": dataclasses.replace(_SMALL, learning_rate=2e-4, watched=(192, 384), attacked=0),
     "minilm3": dataclasses.replace(_SMALL, layers=3, learning_rate=2e-4, watched=(384, 384), attacked=200),

@@ -1,4 +1,4 @@
-"""The tables and the figure of docs/zhu2023.md."""
+"""The tables and the figures of docs/zhu2023.md."""
 
 import statistics
 
@@ -8,6 +8,7 @@ from benchmarks.support.running import ROOT, table
 
 SST2 = "minilm3_sst2_"
 FLOODED = "_flood0.2"
+BERT, BERT_FLOODED = "bert_sst2_freelb", "_flood0.1"
 METHODS = {"freelb": "FreeLB", "tavat": "TAVAT", "infobert": "InfoBERT"}
 # Accuracy under TextFooler in the paper's Table 2.
 PUBLISHED = {"plain": 7.0, "freelb": 8.9, "tavat": 14.6, "infobert": 6.3}
@@ -25,11 +26,14 @@ SUMMARY = ["Least test loss", "Last test loss", "Robust accuracy", "Clean accura
 
 
 def report(results):
-    draw(results)
+    draw(results, "bert", {BERT: "FreeLB on BERT-base"}, BERT_FLOODED)
+    draw(results, "methods", {SST2 + method: title for method, title in METHODS.items()}, FLOODED)
     return "\n\n".join(tables(results))
 
 
 def tables(results):
+    bert = {"FreeLB": BERT, "flooded": BERT + BERT_FLOODED}
+    yield table(["", *SUMMARY], [[name, *summary(seeds(results, setting))] for name, setting in bert.items()])
     rows = []
     for method in ("plain", *(f"{method}{flood}" for method in METHODS for flood in ("", FLOODED))):
         sst2, news = (seeds(results, f"minilm3_{task}_{method}") for task in ("sst2", "agnews"))
@@ -69,13 +73,13 @@ def summary(runs):
     return f"{statistics.fmean(map(min, losses)):.2f}", f"{last_loss:.2f}", f"{100 * robust:.1f}", f"{100 * clean:.1f}"
 
 
-def draw(results):
-    """Bands span the seeds."""
-    figure = Figure((3.3 * len(METHODS), 2.9), layout="constrained")
-    for axes, (method, title) in zip(figure.subplots(1, len(METHODS)), METHODS.items(), strict=True):
-        for colour, flood, label in (("C3", "", ""), ("C0", FLOODED, ", flooded")):
+def draw(results, name, titles, flooded):
+    """A panel for each setting that has a title. Bands span the seeds."""
+    figure = Figure((max(6, 3.3 * len(titles)), 2.9), layout="constrained")
+    for axes, (setting, title) in zip(figure.subplots(1, len(titles), squeeze=False)[0], titles.items(), strict=True):
+        for colour, flood, label in (("C3", "", ""), ("C0", flooded, ", flooded")):
             for dashes, split, part in (("-", "held_out", "test"), ("--", "train", "training")):
-                points = list(zip(*curves(seeds(results, SST2 + method + flood), split, "loss"), strict=True))
+                points = list(zip(*curves(seeds(results, setting + flood), split, "loss"), strict=True))
                 epochs = range(1, len(points) + 1)
                 axes.plot(epochs, list(map(statistics.fmean, points)), dashes, color=colour, label=part + label)
                 axes.fill_between(
@@ -85,4 +89,4 @@ def draw(results):
         axes.grid(alpha=0.25)
         axes.spines[["top", "right"]].set_visible(False)
     figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=4, frameon=False)
-    figure.savefig(ROOT / "docs" / "figures" / "zhu2023-methods.png", dpi=90, metadata={"Software": None})
+    figure.savefig(ROOT / "docs" / "figures" / f"zhu2023-{name}.png", dpi=90, metadata={"Software": None})

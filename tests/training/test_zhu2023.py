@@ -56,4 +56,4 @@ def test_a_rows_name_is_its_settings():
 
 def test_the_page_shows_the_results():
     page = (running.ROOT / "docs" / "zhu2023.md").read_text(encoding="utf-8")
-    assert [table in page for table in zhu2023_report.tables(running.results_of("zhu2023"))] == [True] * 3
+    assert [table in page for table in zhu2023_report.tables(running.results_of("zhu2023"))] == [True] * 4
