@@ -144,7 +144,13 @@ def fit_stretches(
 
 class Encoder:
     def __init__(
-        self, lexicon: Lexicon, representatives: NDArray[np.uint32], keeps_case: bool, fold: Fold = ..., /
+        self,
+        lexicon: Lexicon,
+        representatives: NDArray[np.uint32],
+        keeps_case: bool,
+        keeps_ends: bool,
+        fold: Fold = ...,
+        /,
     ) -> None: ...
     def encode(self, texts: tuple[str, ...], unknown: str, /) -> list[str]: ...
     def survey(self, threads: int, /) -> tuple[NDArray[np.uint32], NDArray[np.uint32]]: ...

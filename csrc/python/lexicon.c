@@ -59,9 +59,9 @@ static PyObject *owner(PyObject *self, PyObject *argument) {
 
 static PyObject *encoder_new(PyTypeObject *type, PyObject *arguments, PyObject *Py_UNUSED(keywords)) {
     PyObject *lexicon, *representative_object, *fold = NULL;
-    int keeps_case;
-    if (!PyArg_ParseTuple(arguments, "O!Op|O!", lexicon_type, &lexicon, &representative_object, &keeps_case,
-                          rn_fold_type, &fold))
+    int keeps_case, keeps_ends;
+    if (!PyArg_ParseTuple(arguments, "O!Opp|O!", lexicon_type, &lexicon, &representative_object, &keeps_case,
+                          &keeps_ends, rn_fold_type, &fold))
         return NULL;
     PyArrayObject *representatives = rn_as_vector(representative_object, NPY_UINT32, lexicon_of(lexicon)->count);
     rn_encoder_object *self = representatives ? (rn_encoder_object *)PyType_GenericAlloc(type, 0) : NULL;
@@ -71,6 +71,7 @@ static PyObject *encoder_new(PyTypeObject *type, PyObject *arguments, PyObject *
         self->fold = Py_XNewRef(fold);
         status = rn_encoder_init(&self->encoder, lexicon_of(lexicon), fold ? &((rn_fold_object *)fold)->fold : NULL,
                                  PyArray_DATA(representatives), keeps_case);
+        self->encoder.keeps_ends = keeps_ends;
     }
     Py_XDECREF((PyObject *)representatives);
     return rn_keep_if_ok(status, (PyObject *)self);

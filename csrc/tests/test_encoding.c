@@ -108,6 +108,7 @@ static void check_lexicon(const rn_lexicon *lexicon, rn_random *random) {
                     text_of(folding ? "" : "abé")));
     rn_encoder encoder;
     OK(rn_encoder_init(&encoder, lexicon, folding < 2 ? &fold : NULL, representatives, rn_random_below(random, 2)));
+    encoder.keeps_ends = folding == 3;
     check_texts(&encoder, random);
     rn_fold_free(&fold);
     rn_encoder_free(&encoder);

@@ -154,6 +154,7 @@ static rn_status assemble(world *loaded, const rn_text *in, rn_cancel *cancel) {
                         in[FOLD_ALPHABET]));
     RN_TRY(rn_encoder_init(&loaded->encoder, &loaded->lexicon, flags & FOLDS ? &loaded->fold : NULL,
                            ITEMS(in[REPRESENTATIVES], uint32_t), flags & KEEPS_CASE));
+    loaded->encoder.keeps_ends = flags & KEEPS_ENDS;
     return rn_ngram_init(&loaded->model, &loaded->encoder, *ITEMS(in[SMOOTHING_NUMBERS], rn_smoothing),
                          ITEMS(in[PRIORS], float), ARRAY(in[BIGRAMS], rn_bigram), cancel);
 }

@@ -37,7 +37,7 @@ typedef enum {
     SECTION_COUNT,
 } section;
 
-enum { KEEPS_CASE = 1, FOLDS = 2, REDUCES = 4, FLAG_COMBINATIONS = 8 };
+enum { KEEPS_CASE = 1, FOLDS = 2, REDUCES = 4, KEEPS_ENDS = 8, FLAG_COMBINATIONS = 16 };
 
 /* Ranks and clusters a few words, counts their bigrams, and adds the sections to an empty list. */
 rn_status build_sections(rn_texts *sections, uint8_t surface_number, uint8_t flags, unsigned threads,

@@ -53,6 +53,7 @@ class Settings:
     pair_confidence: float = 0.0
     orthography: Orthography | None = None
     punctuated: bool = False
+    ends: bool = False
 
     def __post_init__(self) -> None:
         for name, value in (("gamma", self.gamma), ("confidence", self.confidence)):
@@ -67,6 +68,10 @@ class Settings:
             raise ValueError(f"there is no decoder {self.decoder!r:.60}: pass 'ngram', None, or a NeuralDecoder(name)")
         if self.case == "keep" and self.reading.fold is not None:
             raise ValueError("an encoder for look-alikes, or for any character, discards case: leave case='keep' out")
+        if self.ends not in (True, False):
+            raise ValueError(f"ends must be True or False, not {self.ends!r:.60}")
+        if self.ends and not self.reading.has_fixed_ends:
+            raise ValueError("ends=True needs a surface that keeps a word's first and last character, such as ED1()")
 
 
 def choose_decoder(decoder: Decoder | str | Default | None, preset: str | None, merges: bool) -> Decoder | str | None:
@@ -232,7 +237,7 @@ def _content(
     texts, digests = distinct_texts(corpus)
     counts, credit = None, settings.credit
     if settings.decoder is not None:
-        clusters = _core.Encoder(lexicon, representatives, False)
+        clusters = _core.Encoder(lexicon, representatives, False, False)
         counts, bigram_credit = count_bigrams(
             clusters, priors, settings.reading.prepared(texts), float(settings.confidence), settings.reading.language
         )
@@ -251,6 +256,7 @@ def _content(
         counts=counts,
         chooser=settings.decoder if isinstance(settings.decoder, Decoder) else None,
         orthography=settings.orthography,
+        ends=bool(settings.ends),
     )
 
 

@@ -51,6 +51,7 @@ class Encoder:
         keep: Iterable[str] = (),
         vectors: Mapping[str, Any] | None = None,
         punctuated: bool | None = None,
+        ends: bool = False,
         credit: str = "",
         threads: int | None = None,
     ) -> Self:
@@ -77,6 +78,8 @@ class Encoder:
             vectors: Words and their vectors. Words that point the same way then merge more readily.
             punctuated: Under the whitespace split, add the words' likely forms with the corpus's punctuation, such as
                 ``river,``, on top of `size`. It is the default for `ED1` with a corpus, and no weights or preset.
+            ends: Keep an unknown word's first and last character, as in ``v[MASK]i``, so that a model can match a
+                name across a pair. It is for `ED1` and `Permutation`, whose typos cannot change those.
             credit: Whom the words are owed to. It is stored in the encoder's file.
             threads: By default, every core. The result is the same for any number.
         """
@@ -85,7 +88,8 @@ class Encoder:
             skeletons.refuse_options(
                 preset=preset, gamma=gamma, confidence=confidence, vectors=vectors, punctuated=punctuated or None
             )
-            settings = _build.Settings(reading, 1.0, case, credit, _build.choose_decoder(decoder, None, True), 0.0)
+            decoder = _build.choose_decoder(decoder, None, True)
+            settings = _build.Settings(reading, 1.0, case, credit, decoder, 0.0, ends=ends)
             _build.thread_count(threads)
             return cls._holding(skeletons.build(reading, settings, weights, corpus, size, keep))
         if gamma is None:
@@ -94,7 +98,7 @@ class Encoder:
         confidences = (0.0 if corpus is None else 0.5, 0.0) if confidence is None else (confidence, confidence)
         orthography = _build.choose_orthography(reading, preset, has_own_words=weights is not None)
         forms = _build.choose_punctuated(reading, punctuated, corpus is not None, weights is None and preset is None)
-        settings = _build.Settings(reading, gamma, case, credit, decoder, *confidences, orthography, forms)
+        settings = _build.Settings(reading, gamma, case, credit, decoder, *confidences, orthography, forms, ends)
         workers = _build.thread_count(threads)
         return cls._holding(_build.build(settings, weights, corpus, size, keep, vectors, workers))
 

@@ -20,9 +20,9 @@ from robustnlp.surfaces._languages import as_language
 from robustnlp.surfaces._typos import ED1, Permutation, TypoSurface, Verbatim
 
 _VERSION = 1
-# Version 2 is an encoder for obfuscations. Version 3 is the first with two more keys in its header.
-_NEWEST = 3
-CONTAINER = Container("encoder", _NEWEST)
+# Version 2 is an encoder for obfuscations. An encoder is written in the oldest version that can hold it.
+_WITH_ORTHOGRAPHY, _WITH_ENDS = 3, 4
+CONTAINER = Container("encoder", _WITH_ENDS)
 
 _TYPOS: dict[str, type[TypoSurface]] = {"ED1": ED1, "Permutation": Permutation, "Verbatim": Verbatim}
 _SECTIONS = ("characters", "words", "weights", "representatives")
@@ -30,8 +30,11 @@ _HEADER_TYPES = {"surface": str, "surface_options": dict, "case": str, "gamma": 
 # A file has these too, unless the encoder has no corpus, no decoder and no vectors.
 _FURTHER_SECTIONS = ("corpus", "priors", "bigrams")
 _FURTHER_HEADER_TYPES = {"vectors": bool, "smoothing": dict, "confidence": float, "language_model": dict}
-# In version 3. Each is empty if the encoder reads words as they are typed, or decodes a pair's texts apart.
-_NEWEST_HEADER_TYPES = {"orthography": dict, "pairs": dict}
+# The dicts are empty if the encoder reads words as they are typed, or decodes a pair's texts apart.
+_NEWER_HEADER_TYPES: dict[int, dict[str, type]] = {
+    _WITH_ORTHOGRAPHY: {"orthography": dict, "pairs": dict},
+    _WITH_ENDS: {"orthography": dict, "pairs": dict, "ends": bool},
+}
 # These follow if the language is not English, or if the header's typos are not the surface that it was built for.
 _PURPOSE_SECTIONS = ("purpose", "fold", "accents")
 _MORE_SECTIONS = (len(_FURTHER_SECTIONS), len(_FURTHER_SECTIONS) + len(_PURPOSE_SECTIONS))
@@ -54,6 +57,7 @@ class Content:
     chooser: Decoder | None
     used_vectors: bool = False
     orthography: Orthography | None = None
+    ends: bool = False
 
     @property
     def has_own_decoder(self) -> bool:
@@ -89,10 +93,12 @@ def to_bytes(content: Content) -> bytes:
     if has_purpose:
         sections += _purpose_sections(content.reading)
     pairs = {} if counts is None or counts.pair_confidence is None else _together(counts.pair_confidence)
-    if content.orthography is None and not pairs:
+    if content.orthography is None and not pairs and not content.ends:
         return CONTAINER.pack(_VERSION, header, sections)
-    orthography = {} if content.orthography is None else content.orthography.record()
-    return CONTAINER.pack(_NEWEST, header | {"orthography": orthography, "pairs": pairs}, sections)
+    header |= {"orthography": {} if content.orthography is None else content.orthography.record(), "pairs": pairs}
+    if content.ends:
+        return CONTAINER.pack(_WITH_ENDS, header | {"ends": True}, sections)
+    return CONTAINER.pack(_WITH_ORTHOGRAPHY, header, sections)
 
 
 def _together(confidence: float) -> dict[str, Any]:
@@ -101,13 +107,15 @@ def _together(confidence: float) -> dict[str, Any]:
 
 def from_bytes(data: bytes) -> Content:
     header, sections = CONTAINER.unpack(data)
-    _check_header(header, _NEWEST_HEADER_TYPES if CONTAINER.version_of(data) == _NEWEST else {})
+    _check_header(header, _NEWER_HEADER_TYPES.get(CONTAINER.version_of(data), {}))
     corpus, priors, bigrams, *purpose = sections[len(_SECTIONS) :] or (b"", b"", b"")
     typos = _parse_typos(header["surface"], header["surface_options"])
     reading = _parse_purpose(purpose, typos) if purpose else reading_type(typos)(typos, "en", typos)
     counts = _parse_counts(header.get("smoothing", {}), priors, bigrams, header.get("confidence", 0.0))
     if pairs := header.get("pairs"):
         counts = _parse_pairs(pairs, counts)
+    if "ends" in header and not (header["ends"] and reading.has_fixed_ends):
+        raise ValueError("its header is malformed")
     return Content(
         reading=reading,
         case=header["case"],
@@ -122,6 +130,7 @@ def from_bytes(data: bytes) -> Content:
         chooser=_parse_language_model(header.get("language_model", {}), counts),
         used_vectors=header.get("vectors", False),
         orthography=Orthography.from_record(header["orthography"]) if header.get("orthography") else None,
+        ends="ends" in header,
     )
 
 

@@ -92,7 +92,7 @@ def _outputs(encoder: ClusterStages, text: str, spans: list[tuple[int, int]], un
     found = [written[start:end] for start, end in encoder.reading.word_surface.spans(written)]
     if len(found) != len(alone):
         return alone
-    return [unknown if word == _STAND_IN else word for word in found]
+    return [word.replace(_STAND_IN, unknown) for word in found]
 
 
 @dataclasses.dataclass(frozen=True)

@@ -80,7 +80,7 @@ def words_recovered(stages: Stages, inputs: list[Input], unknown: str) -> tuple[
     starts = _starts(sample, _REPORTED_CHARACTERS)
     recovered = total = 0
     for text, output in zip(_all_parts(starts), _all_parts(stages.encode(starts, unknown)), strict=True):
-        typed, written = (Counter(_words(side.replace(unknown, " "))) for side in (text, output))
+        typed, written = (Counter(_words(stages.without_unknown(side, unknown))) for side in (text, output))
         recovered += (typed & written).total()
         total += typed.total()
     return recovered, total

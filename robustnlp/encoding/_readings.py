@@ -118,6 +118,11 @@ class Reading:
         return isinstance(self.typos, Verbatim)
 
     @property
+    def has_fixed_ends(self) -> bool:
+        """Whether no expected attack changes a word's outer characters, so that an unknown word's can be written."""
+        return self.fold is None and not self.copies_unknown_words and not self._edits_ends
+
+    @property
     def default_gamma(self) -> float:
         # Where any letter may change, merging the words that share a typo would leave only a few clusters.
         return 1.0 if self.copies_unknown_words or self._edits_ends else 0.3

@@ -2,6 +2,7 @@
 
 import abc
 import dataclasses
+import re
 import reprlib
 from collections.abc import Sequence
 from typing import Any, Protocol
@@ -95,6 +96,10 @@ class Stages(abc.ABC):
         """Whether `decode_unseen` has any counts to take out."""
         return False
 
+    def without_unknown(self, encoding: str, unknown: str) -> str:
+        """With a space for all that stands for an unknown word."""
+        return encoding.replace(unknown, " ")
+
     def lists(self, word: str) -> bool:
         """Whether a prepared word is read as one of the lexicon."""
         return bool(self.cluster(word))
@@ -153,7 +158,7 @@ class ClusterStages(Stages):
             lexicon = native_lexicon(self.reading, splitter, content.words, content.weights, content.orthography)
         folds = () if self.reading.fold is None else (self.reading.fold.native,)
         self.lexicon = lexicon
-        self.native = _core.Encoder(lexicon, content.representatives, content.case == "keep", *folds)
+        self.native = _core.Encoder(lexicon, content.representatives, content.case == "keep", content.ends, *folds)
         self.ngram = None if content.counts is None else content.counts.model(self.native)
 
     def encode(self, texts: Any, unknown: str) -> Any:
@@ -196,6 +201,11 @@ class ClusterStages(Stages):
         query = Query(text, budget, most, self.native, unknown, self.decoding(unknown), self.reading.reduces)
         return self.reading.reach(surface, query)
 
+    def without_unknown(self, encoding: str, unknown: str) -> str:
+        if self.content.ends:
+            return re.sub(f".?{re.escape(unknown)}.?", " ", encoding)
+        return super().without_unknown(encoding, unknown)
+
     def lists(self, word: str) -> bool:
         return self.lexicon.owner(word) is not None
 
@@ -235,6 +245,7 @@ class ClusterStages(Stages):
         return (
             f"{size:,} {words} in {clusters:,} clusters, built for {reading.purpose} {split}, "
             f"gamma {content.gamma:g}, {'kept' if content.case == 'keep' else 'lower'} case"
+            + (", keeping unknown words' ends" if content.ends else "")
         ) + ("" if content.counts is None else f", with {decoder}")
 
     def _representatives_of(self, texts: tuple[str, ...], unknown: str) -> list[str]:

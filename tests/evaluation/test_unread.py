@@ -20,6 +20,7 @@ SURFACES = {
     "whitespace": rn.ED1("whitespace"),
     "edits": rn.Disguises(rn.Edits(1)),
     "disguises": rn.Disguises(),
+    "ends": rn.ED1("whitespace"),
 }
 
 
@@ -29,7 +30,7 @@ def in_tags(text):
 
 @functools.cache
 def behind(name):
-    encoder = rn.Encoder.build(WORDS, surface=SURFACES[name])
+    encoder = rn.Encoder.build(WORDS, surface=SURFACES[name], ends=name == "ends")
     return rn.Classifier(lambda texts: [[0.75, 0.25]] * len(texts), encoder=encoder, classes=["fine", "rude"])
 
 

@@ -59,13 +59,16 @@ def random_input(generator, surface):
             return item
 
 
-def check_world(seed):
+def check_world(seed, ends=False):
     generator = random.Random(seed)
     language, built_for = generator.choice(["en", "de"]), random_surface(generator)
     weights = {word: generator.randint(1, 9) for word in generator.sample(WORDS, generator.randint(1, len(WORDS)))}
     options = generator.choice([{}, {"gamma": 0.2}, {"gamma": 0.2, "corpus": [" ".join(WORDS)]}])
-    encoder = rn.Encoder.build(weights, surface=built_for, language=language, **options)
-    surface = generator.choice([encoder.surface] * 2 + [random_surface(generator)])._threat().in_language(language)
+    if ends:
+        built_for = rn.ED1(generator.choice(["words", "whitespace"]), alphabet="ab")
+    encoder = rn.Encoder.build(weights, surface=built_for, language=language, ends=ends, **options)
+    own = [] if ends else [encoder.surface] * 2
+    surface = generator.choice([*own, random_surface(generator)])._threat().in_language(language)
     classifier = rn.Classifier(
         random_model(seed, 2, generator.choice([0.002, 0.02, 0.2])), encoder=None if seed % 8 == 0 else encoder
     )
@@ -111,6 +114,13 @@ def test_verdicts_agree_with_trying_every_attack(first_seed):
     seen = Counter(outcome for seed in range(first_seed, first_seed + 200) for outcome in check_world(seed))
     for kind in ("ED1", "Edits", "Substitutions", "NoneType"):
         assert all(seen[kind, verdict] for verdict in ("certified", "broken")), f"the worlds have gone dull: {seen}"
+
+
+def test_and_so_they_do_where_the_attacker_changes_the_ends_that_an_encoder_keeps():
+    seen = Counter(outcome for seed in range(400, 600) for outcome in check_world(seed, ends=True))
+    for kind in ("ED1", "Edits", "Substitutions"):
+        assert all(seen[kind, verdict] for verdict in ("certified", "broken")), f"the worlds have gone dull: {seen}"
+    assert seen["NoneType", "broken"]
 
 
 @pytest.mark.parametrize("language", ["en", "de", "ru", "vi"])

@@ -71,12 +71,15 @@ class Lexicon:
                 return clusters
             clusters = self.in_rank_order(best)
 
-    def encode(self, text, clusters, case="lower"):
+    def encode(self, text, clusters, case="lower", ends=False):
         output, copied = "", 0
         for start, end in spans(text, self.surface):
             word = text[start:end]
             owner = self.owner(lower(word))
             written = next((cluster[0] for cluster in clusters if owner in cluster), "[MASK]")
+            if ends and owner is None:
+                shown = word if case == "keep" else lower(word)
+                written = shown if len(word) == 1 else shown[0] + written + shown[-1]
             if case == "keep" and owner is not None and word[0].isupper():
                 capitals = len(written) if len(word) > 1 and word[-1].isupper() else 1
                 written = written[:capitals].upper() + written[capitals:]

@@ -2,7 +2,7 @@
 
 rn_status rn_encoder_init(rn_encoder *encoder, const rn_lexicon *lexicon, const rn_fold *fold,
                           const uint32_t *representatives, bool keeps_case) {
-    *encoder = (rn_encoder){lexicon, fold, rn_allocate(lexicon->count, sizeof *representatives), keeps_case};
+    *encoder = (rn_encoder){lexicon, fold, rn_allocate(lexicon->count, sizeof *representatives), keeps_case, false};
     uint32_t *copy = encoder->representatives;
     if (!copy)
         return RN_NO_MEMORY;
@@ -67,12 +67,17 @@ static bool is_capital(const rn_characters *characters, rn_text word, size_t pos
     return rn_kind(characters, point) == RN_LETTER && rn_lower(characters, point) != point;
 }
 
+static size_t start_of_last(rn_text word) {
+    size_t last = word.length - 1;
+    while ((word.bytes[last] & 0xC0) == 0x80)
+        last--;
+    return last;
+}
+
 /* Case is read from the first and last character alone, which typos leave as they are. */
 static rn_status append_in_case_of(const rn_lexicon *lexicon, rn_word word, rn_text typed, rn_bytes *out) {
     const rn_characters *characters = &lexicon->surface->characters;
-    size_t last = typed.length - 1;
-    while ((typed.bytes[last] & 0xC0) == 0x80)
-        last--;
+    size_t last = start_of_last(typed);
     bool all_capitals = last > 0 && is_capital(characters, typed, last);
     uint32_t points[RN_LONGEST_READ(RN_MAX_WORD_LENGTH)];
     for (size_t i = 0; i < word.length; i++)
@@ -101,6 +106,26 @@ static rn_status append_elision(const rn_encoder *encoder, const rn_read_word *r
     return rn_append_points(out, points, whole.length);
 }
 
+static rn_status append_end(const rn_encoder *encoder, rn_text word, size_t position, rn_bytes *out) {
+    const rn_lexicon *lexicon = encoder->lexicon;
+    uint32_t point = rn_utf8_read(word, &position);
+    if (!encoder->keeps_case)
+        point = rn_lower_in(lexicon->orthography, &lexicon->surface->characters, point);
+    return rn_append_points(out, &point, 1);
+}
+
+/* reach/shortcuts.c relies on this reading no more of the word than its outer characters. */
+static rn_status append_unknown(const rn_encoder *encoder, rn_text word, rn_text unknown, rn_bytes *out) {
+    if (!encoder->keeps_ends)
+        return rn_append(out, unknown);
+    size_t last = start_of_last(word);
+    if (last > 0) {
+        RN_TRY(append_end(encoder, word, 0, out));
+        RN_TRY(rn_append(out, unknown));
+    }
+    return append_end(encoder, word, last, out);
+}
+
 static inline rn_status encode_word(const rn_encoder *encoder, rn_text word, rn_text unknown, rn_bytes *out) {
     const rn_lexicon *lexicon = encoder->lexicon;
     uint32_t points[RN_MAX_WORD_LENGTH + 1];
@@ -109,7 +134,8 @@ static inline rn_status encode_word(const rn_encoder *encoder, rn_text word, rn_
     if (owner == RN_NO_WORD) {
         rn_read_word read = read_unlisted(lexicon, word, lowered);
         if (read.word == RN_NO_WORD)
-            return rn_append(out, lexicon->surface->rules->copies_unknown_words ? word : unknown);
+            return lexicon->surface->rules->copies_unknown_words ? rn_append(out, word)
+                                                                 : append_unknown(encoder, word, unknown, out);
         if (read.elided_length > 0)
             return append_elision(encoder, &read, word, out);
         owner = read.word;
