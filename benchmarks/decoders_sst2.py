@@ -1,4 +1,4 @@
-"""Certifies SST-2 against typos: DistilBERT behind an encoder, not retrained, and MiniLM with and without `harden`.
+"""Certifies SST-2 against typos: DistilBERT behind an encoder, not retrained, and two models that `harden` trains.
 
 The folder holds sst2, with train_sentences.tsv, dev.tsv and test.tsv.
 """
@@ -7,6 +7,7 @@ import contextlib
 import functools
 import io
 import json
+import tempfile
 from collections import Counter
 
 import robustnlp as rn
@@ -24,6 +25,10 @@ FLAGS = {
     "no_corpus": "--data dev.tsv --split whitespace",
 }
 TRAINING_ROWS = 3000
+HARDEN_MPNET = (
+    "train --method worst-case --model sentence-transformers/all-mpnet-base-v2 --decoder FacebookAI/roberta-base "
+    "--split whitespace --data train_sentences.tsv --held-out test.tsv"
+)
 
 
 def figures(result):
@@ -37,11 +42,21 @@ def figures(result):
     }
 
 
+def output_of(command, data, *flags):
+    with contextlib.chdir(data / "sst2"), contextlib.redirect_stdout(io.StringIO()) as output:
+        cli.main([*command.split(), *flags, "--json"])
+    return json.loads(output.getvalue())
+
+
 def certified_by_command(flags, data):
     command = f"certify --model {DISTILBERT} {flags}"
-    with contextlib.chdir(data / "sst2"), contextlib.redirect_stdout(io.StringIO()) as output:
-        cli.main([*command.split(), "--json"])
-    return {"command": f"robustnlp {command}"} | figures(json.loads(output.getvalue()))
+    return {"command": f"robustnlp {command}"} | figures(output_of(command, data))
+
+
+def mpnet(data):
+    with tempfile.TemporaryDirectory() as folder:
+        output = output_of(HARDEN_MPNET, data, "--output", f"{folder}/defended")
+    return {"command": f"robustnlp {HARDEN_MPNET}"} | figures(output["certificate"])
 
 
 def development(data):
@@ -73,4 +88,4 @@ def hardening(data):
 
 if __name__ == "__main__":
     commands = {name: functools.partial(certified_by_command, flags) for name, flags in FLAGS.items()}
-    main({"bare": bare, **commands, "hardening": hardening})
+    main({"bare": bare, **commands, "hardening": hardening, "mpnet": mpnet})

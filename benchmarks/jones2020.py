@@ -17,9 +17,12 @@ from benchmarks.support import glue
 from benchmarks.support.jones2020_report import GAMMAS, report
 from benchmarks.support.paper_training import Plain, in_groups, padding
 from benchmarks.support.running import main
+from robustnlp.workflows._encoder_choice import encoder_for_training
 
 TYPOS, PERMUTATIONS = rn.ED1("whitespace"), rn.Permutation("whitespace")
 MAX_LENGTH, BATCH_SIZE, EPOCHS, SORTED_BATCHES, ATTACKED_ROWS = 128, 32, 2, 16, 200
+# For training on a CPU. Scoring is always in float32.
+IN_BFLOAT16 = torch.cpu.get_capabilities().get("avx512_bf16", False)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -32,18 +35,18 @@ class Size:
 
 SMALL = Size("sentence-transformers/all-MiniLM-L6-v2", 1e-4, 5000, 1000)
 BERT = Size("google-bert/bert-base-uncased", 4e-5)
-# For `Encoder.build`. Ours gets the training texts as its corpus, and otherwise the defaults of `harden`.
+# For `Encoder.build`. Ours is the one that `harden` builds.
 ENCODERS = {
     "components": {"preset": "jones2020", "gamma": 0.0},
     "agglomerative": {"preset": "jones2020"},
     "permutation": {"preset": "jones2020", "surface": PERMUTATIONS, "gamma": 0.0},
-    "ours": {"surface": TYPOS},
 } | {f"gamma{gamma}": {"preset": "jones2020", "gamma": gamma} for gamma in GAMMAS if gamma not in (0, 0.3)}
 
 
 def encoder_for(defence, rows):
-    corpus = [text for text, _ in rows] if defence == "ours" else None
-    return rn.Encoder.build(corpus=corpus, **ENCODERS[defence]) if defence in ENCODERS else None
+    if defence == "ours":
+        return encoder_for_training([text for text, _ in rows], surface=TYPOS)
+    return rn.Encoder.build(**ENCODERS[defence]) if defence in ENCODERS else None
 
 
 def shuffled_batches(rows):
@@ -62,7 +65,8 @@ def fine_tune(model, adversary, rows, collate, learning_rate):
     scheduler = transformers.get_linear_schedule_with_warmup(optimizer, steps // 10, steps)
     for _ in range(EPOCHS):
         for group in shuffled_batches(rows):
-            adversary.backward({name: value.to(model.device) for name, value in collate(group).items()})
+            with torch.autocast("cpu", torch.bfloat16, enabled=IN_BFLOAT16):
+                adversary.backward({name: value.to(model.device) for name, value in collate(group).items()})
             torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0, error_if_nonfinite=True)
             optimizer.step()
             scheduler.step()

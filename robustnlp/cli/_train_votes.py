@@ -13,6 +13,7 @@ from robustnlp.evaluation._certify import certify
 from robustnlp.models._classifier import Classifier
 from robustnlp.models.votes._vote_classifier import VoteClassifier
 from robustnlp.models.votes._vote_file import NAME_IN_FOLDER
+from robustnlp.results._model_certificate import save_certificate
 from robustnlp.surfaces._languages import as_language
 from robustnlp.surfaces._surface import threat_of
 from robustnlp.surfaces._typos import Verbatim
@@ -61,7 +62,7 @@ def run(arguments: argparse.Namespace, train: Dataset, held_out: Dataset | None)
         classifier.save(folder)
         certificate = None if held_out is None else certify(classifier, held_out.texts, held_out.labels)
         if certificate is not None:
-            certificate.save_html(folder / "certificate.html")
+            save_certificate(certificate, folder)
     if arguments.json:
         print(json.dumps({"output": arguments.output, "certificate": certificate and certificate.to_dict()}))
     elif certificate is None:

@@ -13,6 +13,7 @@ from robustnlp.encoding._encoder import Encoder, stages_of
 from robustnlp.evaluation._certify import certify
 from robustnlp.models._classifier import Classifier, Thresholds, attach_certificate, scorer_of
 from robustnlp.models.serving._defended import separated
+from robustnlp.results._model_certificate import save_certificate
 from robustnlp.training._collator import Collator
 from robustnlp.training._flood import Flood
 from robustnlp.training._monitor import Monitor
@@ -20,6 +21,7 @@ from robustnlp.training._worst_case import Distilling, WorstCase
 from robustnlp.training.adversaries._adversary import Adversary
 from robustnlp.training.adversaries._methods import Plain
 from robustnlp.workflows import _base_model, _student, _teaching
+from robustnlp.workflows._encoder_choice import encoder_for_training
 from robustnlp.workflows._fine_tune import (
     RawTexts,
     Recipe,
@@ -82,7 +84,7 @@ def harden(
             labels. With True, the model is first fine-tuned undefended, and then teaches itself.
         unlabelled: More texts, for the teacher to label. They join the encoder's corpus too.
         encoder: By default a defended model's own, or one built on the training texts.
-        output: A new folder for the defended model, its certificate, which quotes the held-out texts, and its curves.
+        output: A new folder for the defended model, its curves, and its certificate without the held-out texts.
         protect: The classes that the attacker wants to escape. Only their texts are attacked, in training too.
         false_positive_rate, flag: As for `train`. If one class is protected, that is the one flagged by default.
         limit: As for `certify`.
@@ -90,6 +92,7 @@ def harden(
         max_length: In tokens, for training and serving. By default a `Classifier`'s own, or the model's, up to 512.
         classes, thresholds, learning_rate, bf16: As for `train`. Certification is always in float32.
         encoder_options: For `Encoder.build`, such as ``decoder=NeuralDecoder(name)``, `surface` or `case`.
+            Against `ED1`, the defaults of `gamma`, `confidence` and `ends` are those that suit a retrained model.
     """
     recipe = Recipe(epochs, batch_size, learning_rate, bool(bf16), seed, bool(progress))
     if unknown := encoder_options.keys() - inspect.signature(Encoder.build).parameters.keys():
@@ -119,7 +122,7 @@ def harden(
         truths = given if answers is None else given + answers.decisions[len(given) :]
         division = Division(examples, truths, cutoff, seed)
         if encoder is None:
-            encoder = Encoder.build(**{"corpus": [examples.texts[row] for row in division.training], **encoder_options})
+            encoder = encoder_for_training([examples.texts[row] for row in division.training], **encoder_options)
         defended = student.with_encoder(encoder)
         tokenizer = tokenizer_of(defended)  # Before the long work, in case it cannot be defended.
         if folder is not None:
@@ -158,8 +161,7 @@ def harden(
         attach_certificate(defended, certificate)
         if folder is not None and monitor is not None:
             save_with_curves(folder, defended, monitor)
-            certificate.save(folder / "certificate.json")
-            certificate.save_html(folder / "certificate.html")
+            save_certificate(certificate, folder)
     return defended
 
 

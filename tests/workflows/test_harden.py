@@ -52,7 +52,8 @@ def test_it_returns_and_saves_a_defended_copy_with_a_true_certificate(tmp_path):
     assert len(held_out) == 12
     assert [text for text in texts if not hardened.encoder._stages.was_in_corpus(text)] == held_out
     assert hardened.certificate.certified_accuracy == 1
-    assert rn.CertificationResult.load(tmp_path / "out" / "certificate.json").examples == hardened.certificate.examples
+    assert rn.CertificationResult.load(tmp_path / "out" / "certificate.json").counts == hardened.certificate.counts
+    assert not any(text.encode() in file.read_bytes() for text in held_out for file in (tmp_path / "out").iterdir())
     assert "held_out_certified_loss" in json.loads((tmp_path / "out" / "curves.json").read_text())["history"][-1]
     serve = transformers.pipeline("text-classification", str(tmp_path / "out"), device="cpu")
     assert [answer["label"] for answer in serve(["wxa aa abuot", "bba aaa about"])] == ["spam", "ham"]
