@@ -82,7 +82,7 @@ def choose_decoder(decoder: Decoder | str | Default | None, preset: str | None, 
 
 def choose_gamma(reading: Reading, is_general: bool) -> float:
     """With only a general word list, a decoder gets fewer words back from a cluster, so fewer are merged."""
-    merges_typos = isinstance(reading.typos, ED1) and reading.default_gamma < _GENERAL_GAMMA
+    merges_typos = reading.expects_ed1 and reading.default_gamma < _GENERAL_GAMMA
     return _GENERAL_GAMMA if is_general and merges_typos else reading.default_gamma
 
 
@@ -101,7 +101,7 @@ def choose_punctuated(reading: Reading, wanted: Any, has_corpus: bool, is_usual:
         raise ValueError(f"punctuated must be True, False or None, not {wanted!r:.60}")
     if wanted and not is_possible:
         raise ValueError("punctuated=True needs a corpus to learn from, and a surface with split='whitespace'")
-    return is_possible and is_usual and isinstance(reading.typos, ED1) if wanted is None else bool(wanted)
+    return is_possible and is_usual and reading.expects_ed1 if wanted is None else bool(wanted)
 
 
 def thread_count(threads: int | None) -> int:

@@ -118,6 +118,10 @@ class Reading:
         return isinstance(self.typos, Verbatim)
 
     @property
+    def expects_ed1(self) -> bool:
+        return isinstance(self.typos, ED1)
+
+    @property
     def has_fixed_ends(self) -> bool:
         """Whether no expected attack changes a word's outer characters, so that an unknown word's can be written."""
         return self.fold is None and not self.copies_unknown_words and not self._edits_ends

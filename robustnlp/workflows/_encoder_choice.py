@@ -7,7 +7,6 @@ from typing import Any
 from robustnlp._texts import Input
 from robustnlp.encoding._build import choose_reading
 from robustnlp.encoding._encoder import Encoder
-from robustnlp.surfaces._typos import ED1
 
 # A typo that parts two matching words often changes the answer for a pair, so more words are merged.
 _FOR_PAIRS = {"gamma": 0.1, "ends": True}
@@ -19,9 +18,8 @@ _MOST_WORDS_IN_A_SENTENCE = 25
 def encoder_for_training(texts: Sequence[Input], **options: Any) -> Encoder:
     """As `Encoder.build`, with the texts as its corpus unless the options name another."""
     reading = choose_reading(options.get("surface"), options.get("preset"), options.get("language", "en"))
-    if options.get("preset") is None and isinstance(reading.typos, ED1) and reading.has_fixed_ends:
-        given = {name: value for name, value in options.items() if value is not None}
-        options |= {name: value for name, value in _best_against_typos(texts).items() if name not in given}
+    if options.get("preset") is None and reading.expects_ed1 and reading.has_fixed_ends:
+        options |= {name: value for name, value in _best_against_typos(texts).items() if options.get(name) is None}
     return Encoder.build(**{"corpus": texts, **options})
 
 
