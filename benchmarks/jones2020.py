@@ -147,7 +147,7 @@ def planned():
         rows[f"{name}_sst2_seed0"] = functools.partial(measure, name, "sst2", 0, SMALL)
     for task in glue.TITLES:
         for name in ("plain", "augmentation", "scrnn", "components", "agglomerative", "permutation", "ours"):
-            for seed in range(3 if name == "agglomerative" else 1):
+            for seed in range({"agglomerative": 3, "ours": 2}.get(name, 1)):
                 rows[f"{name}_{task}_seed{seed}"] = functools.partial(
                     measure, name, task, seed, SMALL, attacks=not seed
                 )
