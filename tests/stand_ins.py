@@ -20,7 +20,7 @@ SENTIMENT = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
 
 def fill(folder):
     # A folder takes the place of a model of the same name on the Hub.
-    for name in (SENTIMENT, "NAME_OR_FOLDER", "moderator"):
+    for name in (SENTIMENT, "sentence-transformers/all-mpnet-base-v2", "NAME_OR_FOLDER", "moderator"):
         classes = {0: "fine", 1: "offensive"} if name == "moderator" else CLASSES
         small_model(id2label=classes, initializer_range=0.3).save_pretrained(folder / name)
         small_tokenizer().save_pretrained(folder / name)
@@ -31,14 +31,15 @@ def fill(folder):
     for name, model in others.items():
         model.save_pretrained(folder / name)
         small_tokenizer().save_pretrained(folder / name)
-    save_masked_model(folder / "sentence-transformers/all-MiniLM-L6-v2")
+    for name in ("sentence-transformers/all-MiniLM-L6-v2", "FacebookAI/roberta-base"):
+        save_masked_model(folder / name)
 
     texts, labels = rn.demo_reviews()
     rows = [(text, int(label == "positive")) for text, label in zip(texts, labels, strict=True)]
     (folder / "SST-2").mkdir()
     for name in ("train.csv", "train.tsv", "train_sentences.tsv", "SST-2/train.tsv"):
         _write(folder / name, ("sentence", "label"), rows[4:])
-    for name in ("test.csv", "dev.tsv", "SST-2/dev.tsv"):
+    for name in ("test.csv", "test.tsv", "dev.tsv", "SST-2/dev.tsv"):
         _write(folder / name, ("sentence", "label"), rows[:4])
     _write(folder / "reviews.csv", ("Review", "Sentiment"), rows[:4])
     pyarrow.parquet.write_table(pa.table({"text": texts[:4], "label": labels[:4]}), folder / "big.parquet")
