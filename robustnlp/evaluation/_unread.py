@@ -10,7 +10,7 @@ from typing import Any, cast
 from robustnlp._once import cached_property
 from robustnlp._tags import hidden_message
 from robustnlp._texts import Input, parts_of
-from robustnlp.encoding._encoder import no_encoder, stages_of
+from robustnlp.encoding._encoder import stages_of
 from robustnlp.models._scorer import Scorer
 from robustnlp.results._examples import DIRECTION, TRUNCATED, UNREAD, Missed
 from robustnlp.surfaces._classes import skeleton_for
@@ -187,8 +187,12 @@ class _Reader:
         if not pieces:
             return []
         encodings = cast(list[str], self._scorer.undecoded(list(pieces)))
-        stages = self._stages or stages_of(no_encoder())
-        return self._scorer.backend.read_back([stages.without_unknown(text, self._unknown) for text in encodings])
+        return self._scorer.backend.read_back(list(map(self._without_unknown, encodings)))
+
+    def _without_unknown(self, encoding: str) -> str:
+        if self._stages is None:
+            return encoding.replace(self._unknown, " ")
+        return self._stages.without_unknown(encoding, self._unknown)
 
     def _is_foreign(self, character: str) -> bool:
         return _script_of(character) not in (None, self._script)
