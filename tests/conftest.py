@@ -1,7 +1,10 @@
 import gc
+import os
 import shutil
 import signal
+import sys
 from pathlib import Path
+from unittest import mock
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -13,6 +16,16 @@ settings.load_profile("seeded")
 
 # A shell starts a background job with Ctrl-C ignored, and the tests that send it would then never end.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+@pytest.fixture(autouse=True)
+def fresh_accelerator():
+    """accelerate keeps its device and precision in the process and its environment. Any Trainer sets them, and which
+    tests share a process differs from run to run."""
+    with mock.patch.dict(os.environ):
+        yield
+    if state := sys.modules.get("accelerate.state"):
+        state.AcceleratorState._reset_state(reset_partial_state=True)
 
 
 @pytest.fixture

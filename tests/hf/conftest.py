@@ -1,17 +1,6 @@
 import gc
-import os
-from unittest import mock
 
 import pytest
-from accelerate.state import AcceleratorState
-
-
-@pytest.fixture(autouse=True)
-def fresh_accelerator():
-    """accelerate keeps its device and precision in the process and its environment."""
-    with mock.patch.dict(os.environ):
-        yield
-    AcceleratorState._reset_state(reset_partial_state=True)
 
 
 @pytest.fixture(autouse=True)

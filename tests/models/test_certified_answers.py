@@ -41,10 +41,7 @@ def pipeline_scores(folder, texts):
 def test_autocast_that_training_left_in_the_model_is_off(has_hook, tmp_path):
     classifier = make_classifier()
     model, expected = classifier.model, classifier.scores(TEXTS)
-    try:
-        accelerate.Accelerator(mixed_precision="bf16", cpu=True).prepare(model)
-    finally:
-        accelerate.state.AcceleratorState._reset_state(reset_partial_state=True)
+    accelerate.Accelerator(mixed_precision="bf16", cpu=True).prepare(model)
     if has_hook:
         model.register_forward_hook(lambda *_: None)
     np.testing.assert_allclose(classifier.scores(TEXTS), expected, atol=1e-5)

@@ -120,12 +120,9 @@ def test_accelerates_backward_divides_by_its_own_count_once(method):
     batch = make_batch()
     expected = adversarial_gradient(method(flood=0.5), tiny(), batch)
     accelerator = accelerate.Accelerator(cpu=True, gradient_accumulation_steps=4)
-    try:
-        model, adversary = tiny(), method(flood=0.5)
-        model, optimizer = accelerator.prepare(model, torch.optim.SGD(model.parameters()))
-        adversary.attach(model, optimizer)
-        torch.manual_seed(1)
-        adversary.backward(batch, backward=accelerator.backward)
-    finally:
-        accelerate.state.AcceleratorState._reset_state(reset_partial_state=True)
+    model, adversary = tiny(), method(flood=0.5)
+    model, optimizer = accelerator.prepare(model, torch.optim.SGD(model.parameters()))
+    adversary.attach(model, optimizer)
+    torch.manual_seed(1)
+    adversary.backward(batch, backward=accelerator.backward)
     assert_close(flat_gradient(model), expected / 4)
