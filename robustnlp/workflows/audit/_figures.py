@@ -3,6 +3,7 @@
 import collections
 import dataclasses
 import itertools
+import math
 import statistics
 from collections.abc import Iterator
 
@@ -131,7 +132,7 @@ def audited_defence(plan: Plan, turns: Turns, defence: Defence) -> AuditedDefenc
         or None,
         changed_answers=_changed_answers(job, own, bare, shared),
     )
-    objections = itertools.chain(_objections(job, own, bare, shared), _objections_to_a_filter(plan, found))
+    objections = itertools.chain(_objections(plan, own, shared), _objections_to_a_filter(plan, found))
     return dataclasses.replace(found, objection=next(objections, defence.objection()))
 
 
@@ -160,8 +161,29 @@ def _changed_answers(job: Job, own: Answers, bare: Answers, shared: list[int]) -
     )
 
 
-def _objections(job: Job, own: Answers, bare: Answers, shared: list[int]) -> Iterator[str]:
+def _flags_past_the_rate(plan: Plan, own: Answers, shared: list[int]) -> Answers:
+    """The model's answers that change if its cutoff rises just enough to meet the rate, or the defence's.
+
+    A cutoff that was set on few rows can miss the rate, and no defence should have to match the recall that this buys.
+    """
+    job, series = plan.job, plan.model.clean
+    if job.rate is None:
+        return {}
+    records = dict(zip(series.rows, series.records, strict=False))
+    flags = {row: record for row in shared if (record := records[row]) and "chance" in record}
+    harmless = [row for row in shared if not job.is_protected(job.truths[row])]
+    allowed = max(math.ceil(job.rate * len(harmless) - 1e-9), sum(job.is_protected(own[row]) for row in harmless))
+    chances = sorted((flags[row]["chance"] for row in harmless if row in flags), reverse=True)
+    # Texts that tie with an allowed one keep their flags.
+    passed = max((chance for chance in chances[allowed:] if chance < chances[allowed - 1]), default=-math.inf)
+    return {row: tuple(record["unflagged"]) for row, record in flags.items() if record["chance"] <= passed}
+
+
+def _objections(plan: Plan, own: Answers, shared: list[int]) -> Iterator[str]:
     """One answer for every text is easy to certify and, where a class is rare, accurate. Mean recall shows it up."""
+    job, unflagged = plan.job, _flags_past_the_rate(plan, own, shared)
+    bare = answers_in(plan.model.clean) | unflagged
+    proviso = ", even with the model's cutoff raised for its excess of false positives" if unflagged else ""
     counts = _right_by_class(job, own)
     if statistics.fmean(wilson_interval(*count)[0] for count in counts) <= 1 / len(counts):
         yield "it was not shown to do better than guessing on clean text"
@@ -169,10 +191,10 @@ def _objections(job: Job, own: Answers, bare: Answers, shared: list[int]) -> Ite
     with_it, without = (statistics.fmean(right / rows for right, rows in _right_by_class(job, a)) for a in paired)
     chance = 1 / len({job.truths[row] for row in shared})
     if with_it - chance < _LEAST_LEAD_KEPT * (without - chance):
-        yield f"it cuts the classes' mean recall on clean text from {percent(without)} to {percent(with_it)}"
+        yield f"it cuts the classes' mean recall on clean text from {percent(without)} to {percent(with_it)}{proviso}"
     after, before = (recall(job, answers) for answers in paired)
     if after and before and before.value - after.value > _MOST_RECALL_LOST:
-        yield f"it cuts clean recall from {percent(before.value)} to {percent(after.value)}"
+        yield f"it cuts clean recall from {percent(before.value)} to {percent(after.value)}{proviso}"
 
 
 def _objections_to_a_filter(plan: Plan, defence: AuditedDefence) -> Iterator[str]:

@@ -8,7 +8,8 @@ from robustnlp._texts import Input
 from robustnlp.evaluation._checkpoint import Record
 from robustnlp.evaluation._runner import Task, schedule
 from robustnlp.models._classifier import Classifier, scorer_of
-from robustnlp.models._scorer import Cache
+from robustnlp.models._decision import Cutoff
+from robustnlp.models._scorer import Cache, Reply
 from robustnlp.workflows.audit._clock import Ask, Pace
 from robustnlp.workflows.audit._job import Job
 
@@ -118,7 +119,19 @@ def answers_of(classifier: Callable[[], Classifier], texts_of: Callable[[list[in
     """The answers with no attacker. They are timed, so nothing is remembered from before."""
 
     def measure(rows: list[int], paced: Paced) -> Iterator[tuple[int, Record]]:
-        replies = paced(Cache(scorer_of(classifier())).for_texts)(texts_of(rows))
-        return ((row, {"answer": list(reply.decisions)}) for row, reply in zip(rows, replies, strict=True))
+        scorer = scorer_of(classifier())
+        replies = paced(Cache(scorer).for_texts)(texts_of(rows))
+        return ((row, _answer_in(reply, scorer.rule.cutoff)) for row, reply in zip(rows, replies, strict=True))
 
     return measure
+
+
+def _answer_in(reply: Reply, cutoff: Cutoff | None) -> Record:
+    """A flag comes with its chance, and with the class that a higher cutoff would give."""
+    record: Record = {"answer": list(reply.decisions)}
+    if cutoff is not None and reply.decisions == (cutoff.flag,):
+        scores = reply.scores[None]
+        leads = cutoff.leads(scores)[0]
+        leads[cutoff.flag] = -math.inf
+        record |= {"chance": float(cutoff.chances(scores)[0]), "unflagged": [int(leads.argmax())]}
+    return record

@@ -260,3 +260,31 @@ def test_the_command_runs_as_printed_on_a_saved_model(monkeypatch, capsys, defen
 def test_a_mistake_is_named(time, options, message):
     with pytest.raises(ValueError, match=message):
         audit(time.model(scores=chances), *mail(200), **{"protect": "spam"} | options)
+
+
+@pytest.mark.parametrize(
+    ("caught", "objection"), [(1, None), (0.7, "even with the model's cutoff raised for its excess of false positives")]
+)
+def test_recall_that_the_model_buys_by_missing_the_rate_is_not_held_against_a_defence(
+    time, monkeypatch, caught, objection
+):
+    """Capitals raise the model's scores, and the encoder takes them away. Only measured rows have them."""
+
+    def chance(text):
+        jitter = zlib.crc32(text.lower().encode()) / 2**32
+        if count_signs([text])[0][1] > 1 and len(text) < 150 and (jitter < caught or "Today" in text):
+            return 0.9
+        return 0.5 * ("EVERY" in text) + 0.3 * ("Every" in text) + 0.1 * jitter
+
+    only(monkeypatch, "obfuscation encoder")
+    texts, labels = mail(900)
+    for number, row in enumerate(random.Random(0).sample(range(900), 900)[:300]):
+        plain = " ".join(word for word in texts[row].split() if word not in SIGNS["spam"])
+        shouted = f"{'EVERY' if labels[row] == 'ham' else 'Every'} {plain}"
+        texts[row] = f"Today {texts[row]}" if number % 5 else shouted
+    model = time.model(scores=lambda some: [[1 - one, one] for one in map(chance, some)])
+    result = audit(model, texts, labels, protect="spam", false_positive_rate=0.05)
+    encoder = result.defences["obfuscation encoder"]
+    assert result.false_positives.value > 0.15 > 2 * encoder.false_positives.value
+    assert encoder.recall_change.value < -0.1
+    assert (encoder.objection and encoder.objection.partition(", ")[2]) == objection, encoder.objection
