@@ -164,6 +164,11 @@ def _second_means_yes(classes: tuple[str, ...]) -> bool:
     return classes in _NO_AND_YES or (len(classes) == 2 and classes[0] == f"not {classes[1]}")
 
 
+def fewest_for_rate(rate: float) -> int:
+    """How many harmless texts `cutoff_for_rate` needs."""
+    return math.ceil(1 / rate - 1 - 1e-9)
+
+
 def cutoff_for_rate(chances: Scores, rate: float) -> float:
     """A cutoff at which a new harmless text is flagged with a chance of at most `rate`, given these harmless ones'."""
     if not len(chances) or np.isnan(chances).any():
@@ -173,7 +178,7 @@ def cutoff_for_rate(chances: Scores, rate: float) -> float:
     if allowed < 0:
         raise ValueError(
             f"{len(chances):,} harmless texts cannot show a false-positive rate of {rate:g}: give "
-            f"{math.ceil(1 / rate - 1 - 1e-9):,} or more, or ask for a higher rate"
+            f"{fewest_for_rate(rate):,} or more, or ask for a higher rate"
         )
     highest_passed = float(np.sort(chances)[::-1][allowed])
     next_up = float(chances[chances > highest_passed].min(initial=1))

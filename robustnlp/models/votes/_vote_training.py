@@ -11,7 +11,7 @@ from robustnlp import _core
 from robustnlp._texts import as_list
 from robustnlp.data._labels import class_indices, infer_classes, match_truths
 from robustnlp.data._split import Part, split, without_copies
-from robustnlp.models._decision import as_probability, cutoff_for_rate
+from robustnlp.models._decision import as_probability, cutoff_for_rate, fewest_for_rate
 from robustnlp.models.votes import _word_fitting
 from robustnlp.models.votes._stretch_training import fit_stretch_votes
 from robustnlp.models.votes._votes import Votes
@@ -115,7 +115,7 @@ def _train_words(
 
 
 def _threshold_rows(texts: tuple[str, ...], harmless: list[int], rate: float, seed: int) -> list[int]:
-    needed = math.ceil(1 / rate - 1 - 1e-9)
+    needed = fewest_for_rate(rate)
     for share in _THRESHOLD_SHARES:
         _, rows = split(texts, None, [Part(share, math.ceil(_ENOUGH_FALSE_POSITIVES / rate))], seed, harmless)
         if len(rows) >= max(needed, 1):

@@ -2,7 +2,6 @@
 
 import dataclasses
 import itertools
-import math
 import statistics
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -15,6 +14,7 @@ from robustnlp.encoding._losses import lost_word_doubts
 from robustnlp.evaluation._runner import Workload
 from robustnlp.evaluation.attacks._attempt import goal_for
 from robustnlp.models._classifier import Classifier, scorer_of
+from robustnlp.models._decision import fewest_for_rate
 from robustnlp.models._scorer import Cache
 from robustnlp.surfaces._substitutions import Substitutions
 
@@ -97,7 +97,7 @@ class Job:
 
     @property
     def fewest_for_cutoffs(self) -> int:
-        return math.ceil(1 / (self.rate or _USUAL_RATE) - 1 - 1e-9)
+        return fewest_for_rate(self.rate or _USUAL_RATE)
 
     @property
     def has_pairs(self) -> bool:

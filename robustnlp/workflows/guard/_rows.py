@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from robustnlp._texts import Input
 from robustnlp.data._split import Part, split, without_copies
+from robustnlp.models._decision import fewest_for_rate
 
 # Of the rows, where none are held out already. Held-out rows are shared in the same proportion.
 _FOR_TUNING, _FOR_CUTOFF = 0.16, 0.24
@@ -25,7 +26,7 @@ class Rows(NamedTuple):
 
 def divide(texts: list[Input], is_flagged: list[bool], first_held_out: int, rate: float, seed: int) -> Rows:
     """The rows from `first_held_out` on were given as held out. For a class that they lack, the others are drawn on."""
-    needed = math.ceil(1 / rate - 1 - 1e-9)
+    needed = fewest_for_rate(rate)
     tuning: list[int] = []
     final: list[int] = []
     for flagged in (True, False):
